@@ -7,7 +7,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/agent-reach/agent-reach/shared/internal/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 

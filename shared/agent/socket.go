@@ -11,7 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/agent-reach/agent-reach/shared/internal/wsframe"
+	"github.com/agent-reach/agent-reach/shared/internal/core/wsframe"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 

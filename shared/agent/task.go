@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/agent-reach/agent-reach/shared/client"
-	"github.com/agent-reach/agent-reach/shared/internal/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/prose"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/prose"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 

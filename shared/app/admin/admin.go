@@ -2,11 +2,11 @@
 package admin
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/console"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost/restapi"
-	"github.com/agent-reach/agent-reach/shared/internal/openapi"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/console"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/openapi"
 )
 
 // Mount adds the function's routes.
@@ -18,5 +18,5 @@ func Mount(api *httpapi.API) {
 
 // Run serves the function.
 func Run() {
-	lambdahost.Run(func(h *lambdahost.Host) restapi.Handler { return restapi.New(h, Mount) })
+	host.Run(func(h *host.Host) restapi.Handler { return restapi.New(h, Mount) })
 }

@@ -2,20 +2,20 @@
 package bridge
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/a2afront"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost/restapi"
-	"github.com/agent-reach/agent-reach/shared/internal/mcpfront"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/a2a"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/mcp"
 )
 
 // Mount adds the function's routes.
 func Mount(api *httpapi.API) {
-	a2afront.Mount(api)
-	mcpfront.Mount(api)
+	a2a.Mount(api)
+	mcp.Mount(api)
 }
 
 // Run serves the function.
 func Run() {
-	lambdahost.Run(func(h *lambdahost.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
+	host.Run(func(h *host.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
 }

@@ -2,12 +2,12 @@
 package ingest
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost/sqsbatch"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/host/sqsbatch"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 )
 
 // Run serves the function.
 func Run() {
-	lambdahost.Run(func(h *lambdahost.Host) sqsbatch.Handler { return sqsbatch.New(h, queue.Events) })
+	host.Run(func(h *host.Host) sqsbatch.Handler { return sqsbatch.New(h, queue.Events) })
 }

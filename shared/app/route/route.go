@@ -2,9 +2,9 @@
 package route
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost/restapi"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 )
 
 // Mount adds the function's routes.
@@ -12,5 +12,5 @@ func Mount(api *httpapi.API) { api.MountRouting() }
 
 // Run serves the function.
 func Run() {
-	lambdahost.Run(func(h *lambdahost.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
+	host.Run(func(h *host.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
 }

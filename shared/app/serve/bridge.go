@@ -1,14 +1,14 @@
 package serve
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/a2afront"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/mcpfront"
-	"github.com/agent-reach/agent-reach/shared/internal/openapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/a2a"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/mcp"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/openapi"
 )
 
 func mountBridge(api *httpapi.API) {
-	a2afront.Mount(api)
-	mcpfront.Mount(api)
+	a2a.Mount(api)
+	mcp.Mount(api)
 	openapi.Mount(api)
 }

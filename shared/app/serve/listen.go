@@ -7,7 +7,7 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 )
 
 const (

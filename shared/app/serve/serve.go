@@ -16,13 +16,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/adapter"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/netguard"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/router"
-	"github.com/agent-reach/agent-reach/shared/internal/semantic"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 )
 
@@ -82,7 +82,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	s.router = router.New(router.Options{
 		Store: s.store, Queue: s.queue, Log: s.log, SyncBudget: o.SyncBudget,
 		Agents:    adapter.New(formats),
-		Embedders: map[string]semantic.Embedder{"openai": semantic.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
+		Embedders: map[string]intents.Embedder{"openai": intents.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
 	})
 	s.onClose(func() error { return s.router.Flush(context.Background()) })
 	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {

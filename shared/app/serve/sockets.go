@@ -10,9 +10,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/agent-reach/agent-reach/shared/internal/adapter"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/socket"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/socket"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 

@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agent-reach/agent-reach/shared/internal/adapter"
-	"github.com/agent-reach/agent-reach/shared/internal/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/socket"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/router"
-	"github.com/agent-reach/agent-reach/shared/internal/socket"
+	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )

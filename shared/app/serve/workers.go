@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 )
 
 const (

@@ -2,9 +2,9 @@
 package socket
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost/socketapi"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/host/socketapi"
 )
 
 // Run serves the function.
-func Run() { lambdahost.Run(socketapi.New) }
+func Run() { host.Run(socketapi.New) }

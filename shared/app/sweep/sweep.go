@@ -6,17 +6,17 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/lambdahost"
-	"github.com/agent-reach/agent-reach/shared/internal/router"
+	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 )
 
 // sweepTime ends a sweep before the next is due.
 const sweepTime = 55 * time.Second
 
 // Run serves the function. It reads nothing from its event.
-func Run() { lambdahost.Run(wire) }
+func Run() { host.Run(wire) }
 
-func wire(h *lambdahost.Host) lambdahost.Handler[json.RawMessage, router.SweepReport] {
+func wire(h *host.Host) host.Handler[json.RawMessage, router.SweepReport] {
 	return func(ctx context.Context, _ json.RawMessage) (router.SweepReport, error) {
 		limited, cancel := context.WithTimeout(ctx, sweepTime)
 		defer cancel()

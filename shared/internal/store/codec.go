@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/agent-reach/agent-reach/shared/internal/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 )
 
 // FormatVersion is the first byte of every record's data. A release that changes what a stored

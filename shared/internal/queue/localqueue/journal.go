@@ -9,8 +9,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/agent-reach/agent-reach/shared/internal/pebbledir"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
 // format names this layout. Content is apart from state, so that a delivery does not rewrite it.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/agent-reach/agent-reach/shared/internal/pebbledir"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/internal/contract"
+	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
 // maxCachedBytes is the largest content that stays in memory, so that a backlog costs disk instead.

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agent-reach/agent-reach/shared/internal/awstest"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/queuetest"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
+	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
 )
 
 func TestConformance(t *testing.T) {

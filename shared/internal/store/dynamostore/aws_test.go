@@ -18,10 +18,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agent-reach/agent-reach/shared/internal/awstest"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
 	"github.com/agent-reach/agent-reach/shared/internal/store/storetest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
 )
 
 var key = store.Key{Partition: "task/1"}

@@ -14,9 +14,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/agent-reach/agent-reach/shared/internal/pebbledir"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
+	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
 var errClosed = errors.New("the store is closed")

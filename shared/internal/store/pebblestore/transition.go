@@ -6,8 +6,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/agent-reach/agent-reach/shared/internal/pebbledir"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
 // transition is the change of one row, with the index and expiry entries that follow from it.

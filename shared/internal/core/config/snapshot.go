@@ -1,0 +1,95 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/match"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Snapshot is one version of the config, ready to route with. It is shared: never change it.
+type Snapshot struct {
+	Version  int64
+	Config   protocol.Config
+	Settings Settings
+	Rules    *match.Index
+	// Agents are those that the config declares, by id.
+	Agents map[string]protocol.Registration
+}
+
+// Settings are the config's numbers with their defaults filled in.
+type Settings struct {
+	HeartbeatInterval, HeartbeatTimeout          time.Duration
+	DefaultTimeout, ConnectTimeout, ChainTimeout time.Duration
+	TaskTimeout, TaskRetention, RetryDelay       time.Duration
+	MaxDepth, MaxRetries, AsyncMaxAttempts       int
+	ContextQuota                                 int
+	Strategy                                     protocol.Strategy
+}
+
+const day protocol.Seconds = 24 * 3600
+
+// Compile prepares a config that Parse or Validate has passed. Every cold start pays for it, so it
+// checks nothing again.
+func Compile(cfg protocol.Config) (*Snapshot, error) {
+	rules, err := match.NewIndex(cfg.Rules)
+	if err != nil {
+		return nil, protocol.Errorf(protocol.CodeInvalidConfig, "%v", err)
+	}
+	agents := make(map[string]protocol.Registration, len(cfg.Agents))
+	for _, agent := range cfg.Agents {
+		agents[agent.ID] = agent
+	}
+	return &Snapshot{Version: cfg.Version, Config: cfg, Settings: settingsOf(&cfg), Rules: rules, Agents: agents}, nil
+}
+
+func settingsOf(cfg *protocol.Config) Settings {
+	router := &cfg.Router
+	interval := cmp.Or(cfg.Registry.HeartbeatInterval, 15)
+	return Settings{
+		HeartbeatInterval: interval.Duration(),
+		HeartbeatTimeout:  cmp.Or(cfg.Registry.HeartbeatTimeout, 3*interval).Duration(),
+		DefaultTimeout:    cmp.Or(router.DefaultTimeout, 30).Duration(),
+		ConnectTimeout:    cmp.Or(router.ConnectTimeout, 5).Duration(),
+		ChainTimeout:      cmp.Or(router.ChainTimeout, 90).Duration(),
+		TaskTimeout:       cmp.Or(router.TaskTimeout, 3600).Duration(),
+		TaskRetention:     cmp.Or(router.TaskRetention, 7*day).Duration(),
+		RetryDelay:        valueOr(router.RetryDelay, 1).Duration(),
+		MaxDepth:          cmp.Or(router.MaxDepth, 10),
+		MaxRetries:        valueOr(router.MaxRetries, 3),
+		AsyncMaxAttempts:  cmp.Or(router.AsyncMaxAttempts, 5),
+		ContextQuota:      cmp.Or(router.ContextQuota, 4000),
+		Strategy:          cmp.Or(router.Strategy, protocol.StrategyIntentPriority),
+	}
+}
+
+func valueOr[T any](value *T, fallback T) T {
+	if value == nil {
+		return fallback
+	}
+	return *value
+}
+
+// Redact returns cfg with every header value replaced by protocol.Redacted. It leaves cfg as it was.
+func Redact(cfg protocol.Config) protocol.Config {
+	cfg.Agents = slices.Clone(cfg.Agents)
+	for i := range cfg.Agents {
+		cfg.Agents[i].Headers = redactHeaders(cfg.Agents[i].Headers)
+	}
+	if cfg.Router.Embeddings != nil {
+		cfg.Router.Embeddings = new(*cfg.Router.Embeddings)
+		cfg.Router.Embeddings.Headers = redactHeaders(cfg.Router.Embeddings.Headers)
+	}
+	return cfg
+}
+
+func redactHeaders(headers map[string]string) map[string]string {
+	headers = maps.Clone(headers)
+	for name := range headers {
+		headers[name] = protocol.Redacted
+	}
+	return headers
+}

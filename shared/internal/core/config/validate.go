@@ -1,0 +1,181 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	// maxStoredBytes leaves a config at the limit room to grow into its long form.
+	maxStoredBytes = protocol.MaxConfigBytes + 512<<10
+	maxWarnings    = 100
+)
+
+var strategies = []string{
+	string(protocol.StrategyIntentPriority), string(protocol.StrategyRandom), string(protocol.StrategyLeastLoaded),
+	string(protocol.StrategyWeightedRoundRobin), string(protocol.StrategyFastest), string(protocol.StrategyCheapest),
+}
+
+// Validate rewrites cfg in long form and checks it, as Parse does. It returns warnings.
+func Validate(cfg *protocol.Config) ([]string, error) {
+	var c checker
+	c.config(cfg)
+	return c.warnings, c.fault.report(protocol.CodeInvalidConfig, nil)
+}
+
+// checker normalizes values in place, and keeps the first fault.
+type checker struct {
+	fault    *fault
+	warnings []string
+	owner    string
+	examples int
+}
+
+func (c *checker) failf(at path, format string, args ...any) {
+	if c.fault == nil {
+		c.fault = &fault{at: at, owner: c.owner, message: fmt.Sprintf(format, args...)}
+	}
+}
+
+func (c *checker) warnf(format string, args ...any) {
+	if len(c.warnings) < maxWarnings {
+		c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+// limit reports whether the config is still without fault.
+func (c *checker) limit(at path, count, most int, what string) bool {
+	if count > most && c.fault == nil {
+		c.failf(at, "there are more than the limit of %d %s", most, what)
+		c.fault.code = protocol.CodeTooLarge
+	}
+	return c.fault == nil
+}
+
+func (c *checker) config(cfg *protocol.Config) {
+	cfg.Version = 0
+	if !c.limit(path{"rules"}, len(cfg.Rules), protocol.MaxRules, "rules") ||
+		!c.limit(path{"agents"}, len(cfg.Agents), protocol.MaxAgents, "agents") {
+		return
+	}
+	within(c, path{"server", "port"}, cfg.Server.Port, 0, 65535)
+	c.duration(path{"registry", "heartbeat_interval"}, cfg.Registry.HeartbeatInterval, day)
+	c.duration(path{"registry", "heartbeat_timeout"}, cfg.Registry.HeartbeatTimeout, 3*day)
+	if s := settingsOf(cfg); s.HeartbeatTimeout <= s.HeartbeatInterval {
+		c.failf(path{"registry", "heartbeat_timeout"}, "must be longer than heartbeat_interval (%g), or agents go offline between heartbeats", s.HeartbeatInterval.Seconds())
+	}
+	c.router(path{"router"}, &cfg.Router)
+	for _, name := range slices.Sorted(maps.Keys(cfg.Intents)) {
+		intent, at := cfg.Intents[name], path{"intents", name}
+		c.name(at, name)
+		intent.Examples = c.phrases(at.key("examples"), intent.Examples)
+		cfg.Intents[name] = intent
+	}
+	eachNamed(c, "rule", "name", cfg.Rules, c.rule, func(r *protocol.Rule) string { return r.Name })
+	eachNamed(c, "agent", "id", cfg.Agents, c.agent, func(a *protocol.Registration) string { return a.ID })
+	if c.fault != nil {
+		return
+	}
+	if stored, err := jsontext.Marshal(cfg); err != nil {
+		c.failf(nil, "the config cannot be written as JSON: %v", err)
+	} else if len(stored) > maxStoredBytes {
+		c.failf(nil, "the config is larger than the limit of 5 MiB")
+		c.fault.code = protocol.CodeTooLarge
+	}
+}
+
+// eachNamed checks the items of a list, and that no two share a name.
+func eachNamed[T any](c *checker, noun, nameKey string, items []T, check func(path, *T), nameOf func(*T) string) {
+	seen := make(map[string]int, len(items))
+	for i := 0; i < len(items) && c.fault == nil; i++ {
+		at := path{noun + "s"}.item(i)
+		if name := nameOf(&items[i]); name != "" {
+			c.owner = fmt.Sprintf("%s %.128q", noun, name)
+		}
+		check(at, &items[i])
+		name := nameOf(&items[i])
+		if first, taken := seen[name]; taken {
+			c.failf(at.key(nameKey), "is a duplicate: %ss[%d] has the same %s", noun, first, nameKey)
+		}
+		seen[name], c.owner = i, ""
+	}
+}
+
+func (c *checker) router(at path, r *protocol.RouterConfig) {
+	oneOf(c, at.key("strategy"), &r.Strategy, strategies)
+	c.duration(at.key("default_timeout"), r.DefaultTimeout, protocol.MaxAgentTimeout)
+	c.duration(at.key("connect_timeout"), r.ConnectTimeout, protocol.MaxAgentTimeout)
+	c.duration(at.key("chain_timeout"), r.ChainTimeout, protocol.MaxTaskTimeout)
+	c.duration(at.key("task_timeout"), r.TaskTimeout, protocol.MaxTaskTimeout)
+	c.duration(at.key("task_retention"), r.TaskRetention, 365*day)
+	within(c, at.key("retry_delay"), valueOr(r.RetryDelay, 0), 0, 3600)
+	within(c, at.key("max_depth"), r.MaxDepth, 0, 100)
+	within(c, at.key("max_retries"), valueOr(r.MaxRetries, 0), 0, 100)
+	within(c, at.key("async_max_attempts"), r.AsyncMaxAttempts, 0, 100)
+	within(c, at.key("context_quota"), r.ContextQuota, 0, protocol.MaxEnvelopeBytes)
+	within(c, at.key("intent_threshold"), valueOr(r.IntentThreshold, 0), 0, 1)
+	if !r.DefaultTarget.IsZero() {
+		c.target(at.key("default_target"), r.DefaultTarget)
+	}
+	if r.Classifier != "" {
+		c.id(at.key("classifier"), r.Classifier)
+	}
+	if r.Summarizer != "" {
+		c.id(at.key("summarizer"), r.Summarizer)
+	}
+	if r.Embeddings != nil {
+		c.embeddings(at.key("embeddings"), r.Embeddings)
+	}
+	for _, producer := range slices.Sorted(maps.Keys(r.Producers)) {
+		c.name(at.key("producers", producer), producer)
+		for i, sender := range r.Producers[producer] {
+			c.name(at.key("producers", producer).item(i), sender)
+		}
+	}
+}
+
+func (c *checker) embeddings(at path, e *protocol.Embeddings) {
+	oneOf(c, at.key("provider"), &e.Provider, []string{"openai", "bedrock"})
+	if e.Provider != "bedrock" || e.Endpoint != "" {
+		c.url(at.key("endpoint"), &e.Endpoint)
+	}
+	c.headers(at.key("headers"), e.Headers)
+	within(c, at.key("threshold"), valueOr(e.Threshold, 0), 0, 1)
+}
+
+// phrases counts examples against their limit, and drops the blank ones.
+func (c *checker) phrases(at path, examples []string) []string {
+	examples = slices.DeleteFunc(examples, func(text string) bool { return strings.TrimSpace(text) == "" })
+	c.examples += len(examples)
+	c.limit(at, c.examples, protocol.MaxExamples, "examples")
+	return examples
+}
+
+// duration takes zero as "the default".
+func (c *checker) duration(at path, value, most protocol.Seconds) {
+	if value != 0 {
+		within(c, at, value, 0.001, most)
+	}
+}
+
+func within[T ~int | ~float64](c *checker, at path, value, least, most T) {
+	if inRange := least <= value && value <= most; !inRange {
+		plain := func(n T) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
+		c.failf(at, "is %v, and must be between %s and %s", value, plain(least), plain(most))
+	}
+}
+
+// oneOf reads a word in any letter case. It lets an empty one pass.
+func oneOf[T ~string](c *checker, at path, value *T, known []string) {
+	word := strings.ToLower(strings.TrimSpace(string(*value)))
+	if word != "" && !slices.Contains(known, word) {
+		c.failf(at, "unknown value %.64q; %s", string(*value), suggest(word, known))
+	}
+	*value = T(word)
+}

@@ -1,0 +1,153 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/match"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// maxTargets bounds a fan-out and a list of fallbacks, each of which a task records.
+const maxTargets = 100
+
+// actionKeys are the keys that each type of action reads. Any other would be ignored in silence.
+var actionKeys = map[protocol.ActionType][]string{
+	protocol.ActionForward:    {"type", "target", "fallback", "strategy", "set", "min_confidence"},
+	protocol.ActionPreprocess: {"type", "target", "fallback", "strategy", "set"},
+	protocol.ActionFanout:     {"type", "targets", "wait", "aggregator", "strategy", "set"},
+	protocol.ActionReject:     {"type", "message"},
+}
+
+var matchKeys = []string{"labels", "sender", "msg_type", "intent", "payload", "metadata", "context"}
+
+func (c *checker) rule(at path, r *protocol.Rule) {
+	r.Name = strings.TrimSpace(r.Name)
+	c.name(at.key("name"), r.Name)
+	if strings.Contains(r.Name, "/") || strings.Trim(r.Name, ".") == "" {
+		c.failf(at.key("name"), "is part of the rule's URL, so it cannot hold / or be only dots")
+	}
+	switch strings.ToLower(strings.TrimRight(r.Name, "0123456789_-. ")) {
+	case "", "r", "rule", "route", "test", "tmp", "temp", "new", "new_rule", "规则":
+		c.warnf("rule %q: the name does not say what the rule is for; prefer one like vip_complaints", r.Name)
+	}
+	c.match(at.key("match"), r.Match)
+	if bytes.ContainsAny(r.Match["payload.keywords"], "，、") {
+		c.warnf("rule %q: a keyword holds a full-width comma, which does not separate keywords; use an ASCII comma for that", r.Name)
+	}
+	c.expandShorthand(at, r)
+	c.action(at.key("action"), &r.Action)
+}
+
+func (c *checker) match(at path, m protocol.Match) {
+	fault, failed := errors.AsType[*match.KeyError](match.Check(m))
+	if !failed {
+		return
+	}
+	root, rest, _ := strings.Cut(fault.Key, ".")
+	switch _, written := m[fault.Key]; {
+	case errors.Is(fault, match.ErrUnknownKey) && root == "keywords":
+		c.failf(at.key(fault.Key), `unknown key; did you mean "payload.keywords"?`)
+	case errors.Is(fault, match.ErrUnknownKey) && !slices.Contains(matchKeys, root):
+		c.failf(at.key(fault.Key), "unknown key; %s", suggest(root, matchKeys))
+	case written:
+		c.failf(at.key(fault.Key), "%.300v", fault.Err)
+	default:
+		c.failf(at.key(root, rest), "%.300v", fault.Err)
+	}
+}
+
+func (c *checker) expandShorthand(at path, r *protocol.Rule) {
+	if !r.Target.IsZero() {
+		if !r.Action.Target.IsZero() {
+			c.failf(at.key("target"), "stands both here and in action; keep one")
+		}
+		r.Action.Target = r.Target
+	}
+	if len(r.Fallback) > 0 {
+		if len(r.Action.Fallback) > 0 {
+			c.failf(at.key("fallback"), "stands both here and in action; keep one")
+		}
+		r.Action.Fallback = r.Fallback
+	}
+	r.Target, r.Fallback = protocol.Target{}, nil
+}
+
+func (c *checker) action(at path, a *protocol.Action) {
+	oneOf(c, at.key("type"), &a.Type, []string{"forward", "preprocess", "fanout", "reject"})
+	if a.Type == "" {
+		a.Type = protocol.ActionForward
+	}
+	fields := reflect.ValueOf(a).Elem()
+	for i, key := range keysOf(fields.Type()) {
+		if !fields.Field(i).IsZero() && !slices.Contains(actionKeys[a.Type], key) {
+			c.failf(at.key(key), "does not belong to an action of type %s", a.Type)
+		}
+	}
+	switch a.Type {
+	case protocol.ActionForward, protocol.ActionPreprocess:
+		c.target(at.key("target"), a.Target)
+		c.targets(at.key("fallback"), a.Fallback)
+	case protocol.ActionFanout:
+		c.fanout(at, a)
+	case protocol.ActionReject:
+	}
+	oneOf(c, at.key("strategy"), &a.Strategy, strategies)
+	within(c, at.key("min_confidence"), a.MinConfidence, 0, 1)
+	if a.MinConfidence > 0 && len(a.Fallback) == 0 {
+		c.warnf("%s: min_confidence has no fallback to turn to", at)
+	}
+	oneOf(c, at.key("set", "priority"), &a.Set.Priority, []string{"normal", "high"})
+	c.duration(at.key("set", "timeout"), a.Set.Timeout, protocol.MaxTaskTimeout)
+	c.labels(at.key("set", "labels"), a.Set.Labels)
+	if a.Set.Intent != "" {
+		c.name(at.key("set", "intent"), a.Set.Intent)
+	}
+}
+
+// MaxBranches bounds the agents of a fan-out.
+const MaxBranches = 64
+
+func (c *checker) fanout(at path, a *protocol.Action) {
+	if len(a.Targets) == 0 {
+		c.failf(at.key("targets"), "a fan-out needs at least one target")
+	}
+	c.targets(at.key("targets"), a.Targets)
+	for i := 0; i < len(a.Targets) && c.fault == nil; i++ {
+		if slices.ContainsFunc(a.Targets[:i], func(t protocol.Target) bool { return t.String() == a.Targets[i].String() }) {
+			c.failf(at.key("targets").item(i), "%s is listed twice", a.Targets[i])
+		}
+	}
+	most := len(a.Targets)
+	if slices.ContainsFunc(a.Targets, func(t protocol.Target) bool { return t.Agent == "" }) {
+		most = MaxBranches // a role or labels may stand for many
+	}
+	within(c, at.key("wait"), int(a.Wait), 0, most)
+	if !a.Aggregator.IsZero() {
+		c.target(at.key("aggregator"), a.Aggregator)
+	}
+}
+
+func (c *checker) targets(at path, targets []protocol.Target) {
+	if c.limit(at, len(targets), maxTargets, "targets") {
+		for i, target := range targets {
+			c.target(at.item(i), target)
+		}
+	}
+}
+
+func (c *checker) target(at path, t protocol.Target) {
+	switch {
+	case t.IsZero():
+		c.failf(at, `is required: an agent id, "role:<capability>" or {labels: {…}}`)
+	case len(t.Labels) > 0:
+		c.labels(at.key("labels"), t.Labels)
+	case t.Role != "":
+		c.name(at, t.Role)
+	default:
+		c.id(at, t.Agent)
+	}
+}

@@ -1,0 +1,193 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+)
+
+// readYAML returns nil for a source without content.
+func readYAML(src []byte) (*node, *fault) {
+	// The parser builds its whole tree before the budget can count it.
+	separators := 0
+	for _, separator := range []string{",", "- ", "-\n", "-\r", ":"} {
+		separators += bytes.Count(src, []byte(separator))
+	}
+	if separators > maxValues {
+		return nil, lineFault(0, "the document holds more than %d values", maxValues)
+	}
+	var root *node
+	for decoder := yaml.NewDecoder(bytes.NewReader(src)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return root, nil
+		} else if err != nil {
+			return nil, lineFault(0, "not valid YAML or JSON: %.300s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(src))
+		}
+		n, f := fromYAML(document.Content[0], 0, new(budget))
+		switch {
+		case f != nil:
+			return nil, f
+		case n.kind == kindNull:
+		case root != nil:
+			return nil, lineFault(n.line, "a second document starts here; join the two into one")
+		default:
+			root = n
+		}
+	}
+}
+
+// likelyCause names the usual slips, which the parser's own messages do not.
+func likelyCause(src []byte) string {
+	number := 0
+	for line := range strings.Lines(string(src)) {
+		number++
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf(" (line %d is a Markdown fence; remove it)", number)
+		case strings.HasPrefix(strings.TrimSpace(line), "//"):
+			return fmt.Sprintf(" (line %d is a // comment; comments start with #)", number)
+		case strings.HasPrefix(line, "\t") && !bytes.HasPrefix(src, []byte("{")):
+			return fmt.Sprintf(" (line %d is indented with a tab; use spaces)", number)
+		case strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0") || strings.HasPrefix(line, "\u3000"):
+			return fmt.Sprintf(" (line %d has a no-break or full-width space; use a plain one)", number)
+		}
+	}
+	return ""
+}
+
+func fromYAML(y *yaml.Node, depth int, limits *budget) (*node, *fault) {
+	n := &node{line: y.Line}
+	if y.Kind == yaml.AliasNode {
+		y = y.Alias
+	}
+	if f := limits.spend(n.line, depth, len(y.Value)); f != nil {
+		return nil, f
+	}
+	switch tag := y.ShortTag(); {
+	case !strings.HasPrefix(tag, "!!"):
+		return nil, lineFault(n.line, "the tag %.64q means nothing here; put text that starts with ! in quotes", tag)
+	case y.Kind == yaml.MappingNode:
+		n.kind = kindObject
+		return n, n.addMembers(y, depth+1, limits)
+	case y.Kind == yaml.SequenceNode:
+		n.kind = kindList
+		for _, item := range y.Content {
+			child, f := fromYAML(item, depth+1, limits)
+			if f != nil {
+				return nil, f
+			}
+			n.children = append(n.children, child)
+		}
+	case tag == "!!null":
+	case y.Style == 0 && (tag == "!!bool" || isJSONNumber(y.Value)):
+		n.kind, n.text = kindLiteral, y.Value
+	default: // also 007, 1_000 and 2026-01-02, which would lose their spelling as anything but text
+		n.kind, n.text = kindText, y.Value
+	}
+	return n, nil
+}
+
+func (n *node) addMembers(mapping *yaml.Node, depth int, limits *budget) *fault {
+	var merged []*node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key := pair[0]
+		if key.Kind != yaml.ScalarNode {
+			return lineFault(key.Line, "a key must be plain text")
+		}
+		limits.bytes += len(key.Value)
+		child, f := fromYAML(pair[1], depth, limits)
+		switch {
+		case f != nil:
+			return f
+		case key.ShortTag() != "!!merge":
+			child.key, child.line = key.Value, key.Line
+			n.children = append(n.children, child)
+		case child.kind == kindList:
+			merged = append(merged, child.children...)
+		default:
+			merged = append(merged, child)
+		}
+	}
+	if f := n.checkKeys(); f != nil || merged == nil {
+		return f
+	}
+	taken := map[string]bool{}
+	for _, child := range n.children {
+		taken[child.key] = true
+	}
+	for _, source := range merged {
+		if source.kind != kindObject {
+			return lineFault(source.line, "<< merges only objects")
+		}
+		for _, child := range source.children {
+			if !taken[child.key] {
+				taken[child.key] = true
+				n.children = append(n.children, child)
+			}
+		}
+	}
+	return nil
+}
+
+func isJSONNumber(text string) bool {
+	return text != "" && strings.IndexByte("-0123456789", text[0]) >= 0 && json.Valid([]byte(text))
+}
+
+// YAML writes a value with the names and order of its JSON. Parse and ParseRule read it back unchanged.
+func YAML(v any) ([]byte, error) {
+	src, err := jsontext.Marshal(v)
+	if err != nil {
+		return nil, fmt.Errorf("write YAML: %w", err)
+	}
+	root, f := readJSON(src, nil)
+	if f != nil {
+		return nil, fmt.Errorf("write YAML: %s", f.message)
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(root.toYAML()), encoder.Close()); err != nil {
+		return nil, fmt.Errorf("write YAML: %w", err)
+	}
+	return out.Bytes(), nil
+}
+
+func (n *node) toYAML() *yaml.Node {
+	y := &yaml.Node{Kind: yaml.SequenceNode}
+	switch n.kind {
+	case kindNull:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
+	case kindLiteral:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.text}
+	case kindText:
+		return yamlText(n.text)
+	case kindObject:
+		y.Kind = yaml.MappingNode
+	case kindList:
+	}
+	for _, child := range n.children {
+		if n.kind == kindObject {
+			y.Content = append(y.Content, yamlText(child.key))
+		}
+		y.Content = append(y.Content, child.toYAML())
+	}
+	return y
+}
+
+func yamlText(text string) *yaml.Node {
+	y := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if text == "<<" || isJSONNumber(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		y.Style = yaml.DoubleQuotedStyle
+	}
+	return y
+}

@@ -1,0 +1,94 @@
+package sharedctx
+
+import (
+	"encoding/json"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+)
+
+// The keys of a context that have a meaning of their own.
+const (
+	keyHistory = "history"
+	keySummary = "summary"
+	keyFields  = "fields"
+)
+
+// object is a JSON object that keeps the order of its keys and the text of its values.
+type object struct {
+	keys   []string
+	values map[string]gjson.Result
+}
+
+// parseObject reads anything but an object as an empty one. Of a repeated key, the last counts.
+func parseObject(value gjson.Result) *object {
+	o := &object{values: map[string]gjson.Result{}}
+	if value.IsObject() {
+		value.ForEach(func(key, member gjson.Result) bool {
+			o.set(key.Str, member)
+			return true
+		})
+	}
+	return o
+}
+
+func (o *object) set(key string, value gjson.Result) {
+	if _, ok := o.values[key]; !ok {
+		o.keys = append(o.keys, key)
+	}
+	o.values[key] = value
+}
+
+func (o *object) encode() gjson.Result {
+	members := make([]string, len(o.keys))
+	for i, key := range o.keys {
+		members[i] = quote(key) + ":" + o.values[key].Raw
+	}
+	return gjson.Parse("{" + strings.Join(members, ",") + "}")
+}
+
+func (o *object) document() json.RawMessage { return json.RawMessage(o.encode().Raw) }
+
+func encodeArray(items []gjson.Result) gjson.Result {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.Raw
+	}
+	return gjson.Parse("[" + strings.Join(texts, ",") + "]")
+}
+
+func quote(text string) string { return string(jsontext.Raw(text)) }
+
+// canonical is the same for values that differ only as JSON libraries do: in spacing, the order
+// of keys, escapes and the spelling of numbers.
+func canonical(value gjson.Result) string {
+	var parts []string
+	switch {
+	case value.IsObject():
+		for key, member := range parseObject(value).values {
+			parts = append(parts, strconv.Quote(key)+":"+canonical(member))
+		}
+		slices.Sort(parts)
+		return "{" + strings.Join(parts, ",") + "}"
+	case value.IsArray():
+		for _, item := range value.Array() {
+			parts = append(parts, canonical(item))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case value.Type == gjson.String:
+		return strconv.Quote(value.Str)
+	case value.Type == gjson.Number && len(value.Raw) <= 64:
+		// 256 bits tell any two numbers of 64 digits apart.
+		if number, _, err := big.ParseFloat(value.Raw, 10, 256, big.ToNearestEven); err == nil {
+			return number.Text('p', 0)
+		}
+	}
+	return value.Raw
+}
+
+func equal(a, b gjson.Result) bool { return a.Raw == b.Raw || canonical(a) == canonical(b) }

@@ -1,0 +1,43 @@
+package task
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+var idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+// Digest is a 120-bit name for its parts. Stored ids depend on it: it must never change.
+func Digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return idEncoding.EncodeToString(sum[:15])
+}
+
+// ID is the id of the task that a sender's message makes, so that creating it twice is one write.
+func ID(sender, msgID string) string { return "t_" + Digest(sender, msgID) }
+
+// Fingerprint is equal for two requests with the same receiver and payload, however the JSON is
+// spaced, ordered or escaped.
+func Fingerprint(request protocol.Envelope) string {
+	var payload any
+	decoder := json.NewDecoder(bytes.NewReader(request.Payload))
+	decoder.UseNumber()
+	_ = decoder.Decode(&payload) // the payload was parsed on entry
+	return Digest(request.Receiver, string(jsontext.Raw(payload)))
+}
+
+// OwnID is the sender's own name for the work: payload.task_id, as text.
+func OwnID(payload json.RawMessage) string {
+	if !bytes.Contains(payload, []byte("_id")) {
+		return ""
+	}
+	return gjson.GetBytes(payload, "task_id").String()
+}

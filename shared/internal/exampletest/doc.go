@@ -1,2 +1,0 @@
-// Package exampletest runs what is in examples/ against a router. scripts/test-examples runs its tests.
-package exampletest

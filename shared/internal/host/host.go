@@ -1,0 +1,92 @@
+// Package host is what every Lambda function starts from: its settings, and a router on DynamoDB,
+// S3 and SQS. Its subpackages adapt one kind of event or service each, so that a binary links only its own.
+package host
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/awscall"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings/bedrock"
+	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/emf"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/xraytrace"
+)
+
+// shutdownTime is within the half second that Lambda leaves between SIGTERM and SIGKILL.
+const shutdownTime = 400 * time.Millisecond
+
+// Host is one instance of a function.
+type Host struct {
+	Settings
+	Log     *slog.Logger
+	Store   store.Store
+	Queue   *sqsqueue.Queue
+	Sockets *awscall.Sockets
+	Router  *router.Router
+}
+
+// New wires a Host. It calls nothing.
+func New(s Settings, log *slog.Logger) *Host {
+	s.AWS = xraytrace.Instrument(s.AWS)
+	h := &Host{
+		Settings: s, Log: log, Store: dynamostore.New(s.AWS, s.Table, s.Bucket, time.Now),
+		Queue: sqsqueue.New(s.AWS, s.Queues), Sockets: awscall.NewSockets(s.AWS, s.SocketURL),
+	}
+	h.Router = router.New(router.Options{
+		Store: h.Store, Queue: h.Queue, Tracer: xraytrace.Tracer{}, Log: log, SyncBudget: s.SyncBudget,
+		Agents: adapter.New(adapter.Options{
+			Policy: s.Policy, Lambda: awscall.NewLambda(s.AWS), Queues: h.Queue, Sockets: h.Sockets,
+			AllowedARNs: s.AllowedARNs, OwnQueues: slices.Collect(maps.Values(s.Queues)),
+		}),
+		Embedders: map[string]intents.Embedder{
+			"openai":  tracedEmbedder{"Embeddings", intents.NewOpenAI(s.Policy.Client())},
+			"bedrock": tracedEmbedder{"Bedrock", bedrock.New(s.AWS)},
+		},
+	})
+	return h
+}
+
+// Handler handles one event.
+type Handler[Event, Answer any] = func(context.Context, Event) (Answer, error)
+
+// Run reads the settings, wires a function's handler and serves it until Lambda ends the instance.
+func Run[Event, Answer any](wire func(*Host) Handler[Event, Answer]) {
+	lines := slog.NewJSONHandler(os.Stdout, nil)
+	settings, err := ReadSettings(os.Getenv)
+	if err != nil {
+		// Exiting would tell whoever invokes it only that it exited.
+		slog.New(lines).Error("the function cannot start", "error", err)
+		lambda.Start(func() error { return err })
+		return
+	}
+	log := slog.New(emf.NewHandler(lines, settings.Stack))
+	slog.SetDefault(log)
+	host := New(settings, log)
+	handle := wire(host)
+	lambda.StartHandlerFunc(func(ctx context.Context, event Event) (Answer, error) {
+		header, _ := ctx.Value("x-amzn-trace-id").(string)
+		return handle(tracing.WithOrigin(ctx, tracing.Origin{XRay: tracing.ParseXRay(header)}), event)
+	}, lambda.WithEnableSIGTERM(host.retire, func() { os.Exit(0) }))
+}
+
+// retire writes the last batch of rule counts, which no later request will. No request pays for it.
+func (h *Host) retire() {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
+	defer cancel()
+	if err := h.Router.Flush(ctx); err != nil {
+		h.Log.Warn("the last rule counts are lost", "error", err)
+	}
+}

@@ -1,0 +1,72 @@
+package restapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	// maxAnswerBytes is Lambda's limit on what a function returns, as JSON. Past it the caller would get
+	// a bare 502.
+	maxAnswerBytes = 6 << 20
+	// surelyFits is a body that stays within that even if each byte is escaped as six.
+	surelyFits = maxAnswerBytes / 8
+)
+
+type recorder struct {
+	header http.Header
+	status int
+	body   bytes.Buffer
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) WriteHeader(status int) {
+	if r.status == 0 && status >= http.StatusOK {
+		r.status = status
+	}
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.WriteHeader(http.StatusOK)
+	return r.body.Write(p)
+}
+
+// record serves a request, and gives the answer as the gateway takes it or else TOO_LARGE.
+func record(r *http.Request, serve http.HandlerFunc) (events.APIGatewayProxyResponse, error) {
+	w := recorder{header: http.Header{}}
+	serve(&w, r)
+	answer := events.APIGatewayProxyResponse{StatusCode: cmp.Or(w.status, http.StatusOK), MultiValueHeaders: w.header}
+	w.header.Del("Content-Length") // the gateway sets its own, and would rename this one
+
+	// http.ServeMux redirects by the path that it saw, which lacks the prefix.
+	if to, prefix := w.header.Get("Location"), httpapi.Prefix(r); strings.HasPrefix(to, "/") && !strings.HasPrefix(to, prefix+"/") {
+		w.header.Set("Location", prefix+to)
+	}
+	body := w.body.Bytes()
+	if len(body) > 0 && w.header.Get("Content-Type") == "" {
+		w.header.Set("Content-Type", http.DetectContentType(body)) // the gateway would call it JSON
+	}
+	switch {
+	case r.Method == http.MethodHead:
+	case utf8.Valid(body):
+		answer.Body = string(body)
+	default:
+		answer.Body, answer.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
+	}
+	if len(answer.Body) > surelyFits && len(jsontext.Raw(answer)) > maxAnswerBytes {
+		return events.APIGatewayProxyResponse{}, protocol.Errorf(protocol.CodeTooLarge,
+			"the answer of %d bytes is, once escaped, over Lambda's limit of 6 MiB; ask for a smaller part", len(body))
+	}
+	return answer, nil
+}

@@ -1,0 +1,127 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	schemeName = "bearer"
+	// maxSkillBytes keeps a card within the 1 MiB that clients, this router among them, will read.
+	maxSkillBytes = 512 << 10
+)
+
+var bearer = a2a.HTTPAuthSecurityScheme{Scheme: "Bearer", Description: "An Agent-Reach key or agent token"}
+
+// serveCard is open to all, because a client learns from the card how to authenticate. Without a key
+// the card says only that, and is the same whether or not the agent exists.
+func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) (err error) {
+	c := &call{api: api, router: api.Router, agent: r.PathValue("id"), baseURL: httpapi.BaseURL(r)}
+	if c.agent != "" {
+		if err := config.CheckID("the agent's id", c.agent); err != nil {
+			return err
+		}
+	}
+	card := c.publicCard()
+	if authorization := r.Header.Get("Authorization"); authorization != "" || api.AdminKey == nil {
+		if c.by, err = api.Authenticate(r.Context(), authorization); err != nil {
+			return err
+		}
+		if card, err = c.GetExtendedAgentCard(r.Context(), nil); err != nil {
+			return err
+		}
+	}
+	if versionOf(r) == a2a.Version {
+		return httpapi.WriteJSON(w, http.StatusOK, card)
+	}
+	both, err := inBothVersions(r.Context(), card)
+	if err != nil {
+		return err
+	}
+	return httpapi.WriteJSON(w, http.StatusOK, both)
+}
+
+// inBothVersions writes a card that clients of either version read: many name none when they fetch it.
+func inBothVersions(ctx context.Context, card *a2a.AgentCard) (json.RawMessage, error) {
+	both, err := a2av0.NewStaticAgentCardProducer(card).(a2asrv.AgentCardJSONProducer).CardJSON(ctx)
+	if err != nil || len(card.SecuritySchemes) == 0 {
+		return both, err
+	}
+	// The SDK leaves out 1.0's spelling of the scheme, without which its own client refuses the card.
+	return sjson.SetBytes(both, "securitySchemes."+schemeName, struct {
+		Type string `json:"type"`
+		a2a.HTTPAuthSecurityScheme
+		Current a2a.HTTPAuthSecurityScheme `json:"httpAuthSecurityScheme"`
+	}{"http", bearer, bearer})
+}
+
+func (c *call) publicCard() *a2a.AgentCard {
+	modes := []string{"text/plain", "application/json"}
+	card := &a2a.AgentCard{
+		Name: "Agent-Reach", Description: "Routes each message to the agent that can handle it.", Version: protocol.Version,
+		Capabilities:      a2a.AgentCapabilities{PushNotifications: true, ExtendedAgentCard: true},
+		DefaultInputModes: modes, DefaultOutputModes: modes, Skills: []a2a.AgentSkill{},
+	}
+	address := c.baseURL + root
+	if c.agent != "" {
+		card.Name, card.Description = c.agent, "An agent behind an Agent-Reach router."
+		if address += "/"; slices.Contains(resources, c.agent) {
+			address += escape
+		}
+		address += url.PathEscape(c.agent)
+	}
+	for _, version := range []a2a.ProtocolVersion{a2a.Version, a2av0.Version} {
+		for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON} {
+			card.SupportedInterfaces = append(card.SupportedInterfaces, &a2a.AgentInterface{URL: address, ProtocolBinding: binding, ProtocolVersion: version})
+		}
+	}
+	if c.api.AdminKey != nil {
+		card.SecuritySchemes = a2a.NamedSecuritySchemes{schemeName: bearer}
+		card.SecurityRequirements = a2a.SecurityRequirementsOptions{{schemeName: {}}}
+	}
+	return card
+}
+
+// GetExtendedAgentCard adds, as skills, the capabilities that the caller may see.
+func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
+	agents, err := c.agents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	card, room := c.publicCard(), maxSkillBytes
+	if c.agent != "" {
+		card.Description = cmp.Or(agents[0].Description, card.Description)
+	}
+	for _, offer := range inbound.Capabilities(agents) {
+		skill := a2a.AgentSkill{ID: offer.Name, Name: offer.Name, Description: offer.Description, Examples: offer.Examples, Tags: []string{offer.Name}}
+		if room -= len(jsontext.Raw(skill)); room < 0 {
+			card.Description += " It has more skills than this card holds; GET /agents lists them all."
+			break
+		}
+		card.Skills = append(card.Skills, skill)
+	}
+	return card, nil
+}
+
+func (c *call) agents(ctx context.Context) ([]protocol.Agent, error) {
+	if c.agent == "" {
+		return c.router.Agents(ctx, c.by, "")
+	}
+	agent, err := c.router.Agent(ctx, c.by, c.agent)
+	return []protocol.Agent{agent}, err
+}

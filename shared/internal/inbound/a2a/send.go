@@ -1,0 +1,194 @@
+package a2a
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	options := a2a.SendMessageConfig{}
+	if req.Config != nil {
+		options = *req.Config
+	}
+	if err := checkHistoryLength(options.HistoryLength); err != nil {
+		return nil, err
+	}
+	request, err := c.request(ctx, req.Message)
+	if err != nil {
+		return nil, err
+	}
+	var t protocol.Task
+	if options.ReturnImmediately || options.PushConfig != nil {
+		t, err = c.submit(ctx, request, options)
+	} else {
+		t, err = inbound.Ask(ctx, c.router, c.by, request)
+	}
+	if request.TaskID != "" && protocol.CodeOf(err) == protocol.CodeConflict {
+		return nil, a2a.NewError(a2a.ErrUnsupportedOperation, err.Error()+"; leave taskId out to start a new task")
+	} else if err != nil {
+		return nil, err
+	}
+	return show(t, options.HistoryLength), nil
+}
+
+// submit leaves the request to the queue. Its hook is stored before the caller hears of the task, and
+// is owed whatever news it came too late for.
+func (c *call) submit(ctx context.Context, request protocol.Envelope, options a2a.SendMessageConfig) (t protocol.Task, err error) {
+	until := time.Now()
+	if !options.ReturnImmediately {
+		until = until.Add(c.router.SyncBudget())
+	}
+	var hook task.Hook
+	if options.PushConfig != nil {
+		hook = c.hook(options.PushConfig)
+		if err := c.router.CheckHook(hook); err != nil {
+			return t, err
+		}
+	}
+	id, err := inbound.Submit(ctx, c.router, c.by, request)
+	if err == nil && options.PushConfig != nil {
+		err = c.router.SetHook(ctx, c.by, id, hook)
+	}
+	if err != nil {
+		return t, err
+	}
+	return c.router.Task(ctx, c.by, id, time.Until(until))
+}
+
+// request is the envelope for a message, addressed to the task that it names, if any.
+func (c *call) request(ctx context.Context, message *a2a.Message) (protocol.Envelope, error) {
+	request, err := c.envelope(message)
+	if err != nil || message.TaskID == "" {
+		return request, err
+	}
+	t, err := c.task(ctx, message.TaskID)
+	request.TaskID = t.TaskID
+	return request, err
+}
+
+// rawMessage is read from the body a second time, because the SDK rounds numbers.
+type rawMessage struct {
+	// Content is 0.3 REST's name for Parts.
+	Parts, Content []rawPart
+	Metadata       map[string]json.RawMessage
+}
+
+type rawPart struct {
+	Text *string
+	Data json.RawMessage
+	// Metadata marks, for the Go SDK, a value that was wrapped because 0.3 takes only objects.
+	Metadata struct {
+		Wrapped bool `json:"data_part_compat"`
+	}
+}
+
+// envelopeFields are the keys of a message's metadata that set an envelope's field. The others are notes.
+var envelopeFields = []string{"trace_id", "correlation_id", "parent_task_id", "intent", "labels", "priority", "allow_tools", "timeout", "context"}
+
+func (c *call) envelope(message *a2a.Message) (protocol.Envelope, error) {
+	var body struct {
+		Message rawMessage
+		Params  struct{ Message rawMessage }
+	}
+	switch {
+	case message == nil:
+		return protocol.Envelope{}, invalid("message is missing")
+	case strings.TrimSpace(message.ID) == "":
+		return protocol.Envelope{}, invalid("message.messageId is missing")
+	case !utf8.Valid(c.body):
+		return protocol.Envelope{}, invalid("the request is not UTF-8 text")
+	}
+	if err := json.Unmarshal(c.body, &body); err != nil {
+		return protocol.Envelope{}, invalid("the message cannot be read: %v", err)
+	}
+	raw := body.Params.Message
+	if c.rest {
+		raw = body.Message
+	}
+	payload, err := c.payload(append(raw.Parts, raw.Content...))
+	if err != nil {
+		return protocol.Envelope{}, err
+	}
+	fields := map[string]json.RawMessage{"msg_id": jsontext.Raw(message.ID), "receiver": jsontext.Raw(c.agent), "payload": payload}
+	for _, name := range envelopeFields {
+		if value, given := raw.Metadata[name]; given {
+			fields[name] = value
+			delete(raw.Metadata, name)
+		}
+	}
+	if len(raw.Metadata) > 0 {
+		fields["metadata"] = jsontext.Raw(raw.Metadata)
+	}
+	if message.ContextID != "" {
+		fields["correlation_id"] = jsontext.Raw(message.ContextID)
+	}
+	return protocol.ParseEnvelope(jsontext.Raw(fields))
+}
+
+// payload makes the text parts its question, and a lone data part the rest of it. Data that cannot
+// take the question without loss goes under "data".
+func (c *call) payload(parts []rawPart) (json.RawMessage, error) {
+	var texts []string
+	var data []json.RawMessage
+	for _, part := range parts {
+		switch {
+		case part.Text != nil:
+			texts = append(texts, *part.Text)
+		case part.Data != nil:
+			data = append(data, c.unwrap(part))
+		default:
+			return nil, a2a.NewError(a2a.ErrUnsupportedContentType, "only text and data parts are taken; put a file's URL in a data part")
+		}
+	}
+	question := strings.Join(texts, "\n")
+	switch {
+	case len(data) == 0 && question == "":
+		return nil, invalid("the message has no text and no data")
+	case len(data) == 1 && question == "":
+		return data[0], nil
+	case len(data) == 1 && gjson.ParseBytes(data[0]).IsObject():
+		if own := gjson.GetBytes(data[0], "question"); !own.Exists() || own.Str == question {
+			return sjson.SetRawBytes(data[0], "question", jsontext.Raw(question))
+		}
+	}
+	return jsontext.Raw(struct {
+		Question string            `json:"question,omitempty"`
+		Data     []json.RawMessage `json:"data,omitempty"`
+	}{question, data}), nil
+}
+
+func (c *call) unwrap(part rawPart) json.RawMessage {
+	value := gjson.ParseBytes(part.Data)
+	if inner := value.Get("data"); c.legacy && c.rest && inner.Exists() {
+		value = inner
+	}
+	if inner := value.Get("value"); c.legacy && part.Metadata.Wrapped && inner.Exists() {
+		value = inner
+	}
+	return json.RawMessage(value.Raw)
+}
+
+func (*call) SendStreamingMessage(context.Context, *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	return noStream
+}
+
+func (*call) SubscribeToTask(context.Context, *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+	return noStream
+}
+
+func noStream(yield func(a2a.Event, error) bool) {
+	yield(nil, a2a.NewError(a2a.ErrUnsupportedOperation, "this agent does not stream; poll the task, or set a push notification config"))
+}

@@ -1,0 +1,122 @@
+// Package httpapi is the router's HTTP API. Each Lambda function mounts its own share of the routes,
+// and reach serve mounts them all.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Options configure an API.
+type Options struct {
+	Router *router.Router
+	Log    *slog.Logger
+	// AdminKey gives the first admin key. It is asked only about a credential that the router did not
+	// issue. Nil makes the router open, which is safe on loopback alone.
+	AdminKey func(context.Context) (string, error)
+	// SocketURL is where WebSocket agents connect. Empty means /socket on this API.
+	SocketURL string
+	// Region is the AWS region, for links to X-Ray.
+	Region string
+}
+
+// API serves the routes that were mounted on it, and answers everything else with an error envelope.
+type API struct {
+	Options
+	mux      *http.ServeMux
+	patterns []string
+}
+
+// New makes an API with no routes.
+func New(o Options) *API {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	a := &API{Options: o, mux: http.NewServeMux()}
+	a.mux.HandleFunc("/", a.noSuchRoute)
+	return a
+}
+
+// Handler serves an authenticated caller. It has written nothing if it returns an error.
+type Handler func(w http.ResponseWriter, r *http.Request, by registry.Principal) error
+
+// Handle adds a route that needs a credential. The pattern is that of http.ServeMux.
+func (a *API) Handle(pattern string, handler Handler) {
+	a.HandlePublic(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		by, err := a.Authenticate(r.Context(), r.Header.Get("Authorization"))
+		if err == nil {
+			err = handler(w, r, by)
+		}
+		if err != nil {
+			a.Fail(w, r, err)
+		}
+	}))
+}
+
+// HandlePublic adds a route that is open to all.
+func (a *API) HandlePublic(pattern string, handler http.Handler) {
+	a.patterns = append(a.patterns, pattern)
+	a.mux.Handle(pattern, handler)
+}
+
+// Patterns lists the mounted routes.
+func (a *API) Patterns() []string { return slices.Clone(a.patterns) }
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer a.recoverPanic(w, r)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if a.AdminKey == nil {
+		if err := checkLocal(r); err != nil {
+			a.Fail(w, r, err)
+			return
+		}
+	}
+	a.mux.ServeHTTP(w, withOrigin(r))
+}
+
+// withOrigin notes the request's place in a trace. The host's own word on X-Ray beats the caller's.
+func withOrigin(r *http.Request) *http.Request {
+	origin := tracing.OriginOf(r.Context())
+	if header := r.Header.Get("Traceparent"); header != "" {
+		origin.W3C = tracing.ParseW3C(header)
+	}
+	if header := r.Header.Get("X-Amzn-Trace-Id"); header != "" && origin.XRay.Trace == "" {
+		origin.XRay = tracing.ParseXRay(header)
+	}
+	if origin == (tracing.Origin{}) {
+		return r
+	}
+	return r.WithContext(tracing.WithOrigin(r.Context(), origin))
+}
+
+func (a *API) recoverPanic(w http.ResponseWriter, r *http.Request) {
+	if cause := recover(); cause != nil {
+		a.Log.ErrorContext(r.Context(), "panic", "route", r.Pattern, "cause", cause, "stack", string(debug.Stack()))
+		a.Fail(w, r, protocol.Errorf(protocol.CodeStoreUnavailable, "the router failed on this request; its log has the cause"))
+	}
+}
+
+func (a *API) noSuchRoute(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if allowed == nil {
+		a.Fail(w, r, protocol.Errorf(protocol.CodeNotFound, "there is no route %.200q; /openapi.json lists them", r.URL.Path))
+		return
+	}
+	methods := strings.Join(allowed, ", ")
+	w.Header().Set("Allow", methods)
+	refusal := protocol.Errorf(protocol.CodeNotFound, "%.200q takes %s, not %.20s", r.URL.Path, methods, r.Method)
+	_ = WriteJSON(w, http.StatusMethodNotAllowed, errorEnvelope(r.Context(), refusal, protocol.Envelope{}))
+}

@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// WriteJSON answers with a value. It fails only before it has written anything.
+func WriteJSON(w http.ResponseWriter, status int, value any) error {
+	body, err := jsontext.Marshal(value)
+	if err != nil {
+		return err
+	}
+	body = append(body, '\n')
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	header.Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a caller that has gone cannot be told
+	return nil
+}
+
+// answer writes a call's result with 200, unless the call failed.
+func answer(w http.ResponseWriter, value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return WriteJSON(w, http.StatusOK, value)
+}
+
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// Refusal is err as a caller may see it. An outage's own text goes only to the log.
+func (a *API) Refusal(ctx context.Context, err error) *protocol.Error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return refusal
+	}
+	if !errors.Is(err, context.Canceled) {
+		a.Log.ErrorContext(ctx, "request failed", "error", err)
+	}
+	return protocol.Errorf(protocol.CodeStoreUnavailable, "the router cannot reach its store; try again, under the same msg_id if this was a send")
+}
+
+// Fail answers with an error envelope.
+func (a *API) Fail(w http.ResponseWriter, r *http.Request, err error) {
+	_ = a.refuse(w, r, err, protocol.Envelope{}) // an error envelope always encodes
+}
+
+// refuse answers with an error envelope that carries the given ids.
+func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error, ids protocol.Envelope) error {
+	refusal := a.Refusal(r.Context(), err)
+	if control := http.NewResponseController(w); r.ContentLength != 0 && control.EnableFullDuplex() == nil {
+		defer hearOut(control, r.Body)
+	}
+	return writeFailure(w, refusal.Code.HTTPStatus(), refusal, errorEnvelope(r.Context(), refusal, ids))
+}
+
+// hearOut sends a refusal at once, and then lets the caller finish sending for a moment. Closing on a
+// body in mid-flight resets the connection, and most clients would report that and not the refusal.
+func hearOut(control *http.ResponseController, body io.Reader) {
+	const patience, mostBytes = 2 * time.Second, 256 << 20
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(patience)) == nil {
+		_, _ = io.CopyN(io.Discard, body, mostBytes)
+	}
+}
+
+func writeFailure(w http.ResponseWriter, status int, failure *protocol.Error, envelope protocol.Envelope) error {
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(failure.RetryAfter.Seconds())))))
+	}
+	return WriteJSON(w, status, envelope)
+}
+
+func errorEnvelope(ctx context.Context, refusal *protocol.Error, ids protocol.Envelope) protocol.Envelope {
+	e, origin := refusal.Envelope(), tracing.OriginOf(ctx)
+	e.MsgID, e.Sender, e.Timestamp = "m_"+strings.ToLower(rand.Text()[:20]), task.RouterName, time.Now()
+	e.Receiver, e.CorrelationID, e.TraceID = ids.Receiver, ids.CorrelationID, cmp.Or(ids.TraceID, origin.W3C.Trace, origin.XRay.Root())
+	return e
+}
+
+// maxPageBytes keeps a page of large items within Lambda's 6 MB response, escaping included.
+const maxPageBytes = 2 << 20
+
+// firstPage gives up to limit items, and fewer if they are large, but never none of some.
+func firstPage[T any](items []T, limit int) []T {
+	size := 0
+	for i, item := range items {
+		if size += len(jsontext.Raw(item)); i == limit || i > 0 && size > maxPageBytes {
+			return items[:i]
+		}
+	}
+	return items
+}

@@ -1,0 +1,154 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// callTool gives a refusal or a failed task as the tool's result, where a model can read it.
+func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mcp.Result, error) {
+	t, err := c.run(ctx, params.Name, params.Arguments)
+	if unknown, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return nil, unknown
+	}
+	shown := outcome{TaskID: t.TaskID, Status: t.Status, Agent: t.Receiver, CorrelationID: t.CorrelationID, TraceID: t.TraceID, Error: t.Error}
+	switch {
+	case err != nil:
+		shown = outcome{Error: c.api.Refusal(ctx, err)}
+	case t.Status == protocol.TaskInputRequired:
+		shown.Next = "answer by calling " + askTool + " with this task_id"
+	case !t.Status.Terminal():
+		shown.Next = "call " + taskTool + " with this task_id and a wait; do not send the request again"
+	}
+	if t.Result != nil {
+		shown.Payload = t.Result.Payload
+	}
+	text := jsontext.Raw(shown)
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: text, IsError: shown.Error != nil}, nil
+}
+
+// outcome is the result of every tool. A refusal has only Error.
+type outcome struct {
+	Status protocol.TaskStatus `json:"status,omitempty"`
+	// Payload is the agent's answer or question.
+	Payload json.RawMessage `json:"payload,omitempty"`
+	Error   *protocol.Error `json:"error,omitempty"`
+	// Next tells a model what to do about a task that is still open.
+	Next          string `json:"next,omitempty"`
+	TaskID        string `json:"task_id,omitempty"`
+	Agent         string `json:"agent,omitempty"`
+	CorrelationID string `json:"correlation_id,omitempty"`
+	TraceID       string `json:"trace_id,omitempty"`
+}
+
+func (c caller) run(ctx context.Context, tool string, arguments json.RawMessage) (protocol.Task, error) {
+	if given := gjson.ParseBytes(arguments); given.Type == gjson.Null {
+		arguments = json.RawMessage(`{}`)
+	} else if !given.IsObject() {
+		return protocol.Task{}, invalid("the arguments must be an object")
+	}
+	switch tool {
+	case askTool:
+		return c.ask(ctx, arguments)
+	case taskTool:
+		return c.readTask(ctx, arguments)
+	}
+	offer, err := c.capabilityOf(ctx, tool)
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	if offer == nil {
+		return protocol.Task{}, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.128q", tool)}
+	}
+	if wrapped(offer.Schema) {
+		if arguments = json.RawMessage(gjson.GetBytes(arguments, "payload").Raw); len(arguments) == 0 {
+			return protocol.Task{}, invalid("the argument payload is missing")
+		}
+	}
+	// Naming the capability, not the role, leaves the operator's rules their say.
+	return c.send(ctx, protocol.Envelope{Intent: offer.Name, Labels: map[string]string{task.CapabilityLabel: offer.Name}, Payload: arguments})
+}
+
+func (c caller) ask(ctx context.Context, arguments json.RawMessage) (protocol.Task, error) {
+	given, err := read[struct {
+		Question      string          `json:"question"`
+		Payload       json.RawMessage `json:"payload"`
+		Receiver      string          `json:"receiver"`
+		TaskID        string          `json:"task_id"`
+		CorrelationID string          `json:"correlation_id"`
+		MsgID         string          `json:"msg_id"`
+	}](arguments)
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	switch payload := gjson.ParseBytes(given.Payload); {
+	case payload.Type == gjson.Null && given.Question == "":
+		return protocol.Task{}, invalid("give a question, a payload or both")
+	case payload.Type == gjson.Null:
+		given.Payload = json.RawMessage(`{}`)
+	case !payload.IsObject():
+		return protocol.Task{}, invalid("payload must be an object")
+	case given.Question != "" && payload.Get("question").Exists() && payload.Get("question").Str != given.Question:
+		return protocol.Task{}, invalid("question and payload.question differ; give one of them")
+	}
+	if given.Question != "" {
+		given.Payload, _ = sjson.SetRawBytes(given.Payload, "question", jsontext.Raw(given.Question)) // a fixed key in an object
+	}
+	return c.send(ctx, protocol.Envelope{
+		MsgID: given.MsgID, CorrelationID: given.CorrelationID, TaskID: given.TaskID, Receiver: given.Receiver, Payload: given.Payload,
+	})
+}
+
+// send holds a request to an envelope's limits, and waits for its task.
+func (c caller) send(ctx context.Context, request protocol.Envelope) (t protocol.Task, err error) {
+	request.MsgID = cmp.Or(strings.TrimSpace(request.MsgID), "m_"+strings.ToLower(rand.Text()[:20])) // with one, it is never forwarded unrecorded
+	if request, err = protocol.ParseEnvelope(jsontext.Raw(request)); err != nil {
+		return t, err
+	}
+	return inbound.Ask(ctx, c.api.Router, c.by, request)
+}
+
+func (c caller) readTask(ctx context.Context, arguments json.RawMessage) (protocol.Task, error) {
+	given, err := read[struct {
+		TaskID string           `json:"task_id"`
+		Wait   protocol.Seconds `json:"wait"`
+	}](arguments)
+	switch {
+	case err != nil:
+		return protocol.Task{}, err
+	case given.TaskID == "" || len(given.TaskID) > protocol.MaxIDBytes:
+		return protocol.Task{}, invalid("task_id must be given, in at most %d bytes", protocol.MaxIDBytes)
+	case given.Wait < 0:
+		return protocol.Task{}, invalid("wait must not be negative")
+	}
+	return c.api.Router.Task(ctx, c.by, given.TaskID, min(given.Wait, protocol.MaxTaskTimeout).Duration())
+}
+
+func read[T any](arguments json.RawMessage) (value T, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&value); err != nil {
+		return value, invalid("the arguments cannot be read: %.300s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return value, nil
+}
+
+func invalid(format string, args ...any) error {
+	return protocol.Errorf(protocol.CodeInvalidParams, format, args...)
+}

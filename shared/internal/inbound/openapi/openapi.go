@@ -1,0 +1,137 @@
+// Package openapi describes the HTTP API, the envelope and the config. The schemas are derived from the
+// types of package protocol, and tests hold them to real responses.
+package openapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Mount adds the documents, which are open to all.
+func Mount(api *httpapi.API) {
+	for path, write := range map[string]func(*http.Request) any{
+		"/openapi.json":          func(r *http.Request) any { return describe(httpapi.BaseURL(r)) },
+		"/schemas/envelope.json": func(*http.Request) any { return standalone(of[protocol.Envelope]()) },
+		"/schemas/config.json":   func(*http.Request) any { return standalone(of[protocol.Config]()) },
+	} {
+		api.HandlePublic("GET "+path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := httpapi.WriteJSON(w, http.StatusOK, write(r)); err != nil {
+				api.Fail(w, r, err)
+			}
+		}))
+	}
+}
+
+type document struct {
+	OpenAPI string `json:"openapi"`
+	Info    struct {
+		Title   string `json:"title"`
+		Version string `json:"version"`
+	} `json:"info"`
+	Servers    []server                        `json:"servers"`
+	Security   json.RawMessage                 `json:"security"`
+	Paths      map[string]map[string]operation `json:"paths"`
+	Components struct {
+		Schemas         map[string]*schema `json:"schemas"`
+		SecuritySchemes json.RawMessage    `json:"securitySchemes"`
+	} `json:"components"`
+}
+
+type server struct {
+	URL string `json:"url"`
+}
+
+type operation struct {
+	ID          string          `json:"operationId"`
+	Summary     string          `json:"summary"`
+	Description string          `json:"description,omitempty"`
+	Tags        []string        `json:"tags"`
+	Security    json.RawMessage `json:"security,omitempty"`
+	Parameters  []parameter     `json:"parameters,omitempty"`
+	RequestBody *body           `json:"requestBody,omitempty"`
+	Responses   map[string]body `json:"responses"`
+}
+
+type parameter struct {
+	Name        string  `json:"name"`
+	In          string  `json:"in"`
+	Description string  `json:"description,omitempty"`
+	Required    bool    `json:"required,omitempty"`
+	Schema      *schema `json:"schema"`
+}
+
+// body is a request's or a response's.
+type body struct {
+	Description string           `json:"description,omitempty"`
+	Required    bool             `json:"required,omitempty"`
+	Content     map[string]media `json:"content,omitempty"`
+}
+
+type media struct {
+	Schema *schema `json:"schema"`
+}
+
+func describe(baseURL string) document {
+	types := newCatalog("#/components/schemas/")
+	d := document{OpenAPI: "3.1.0", Servers: []server{{baseURL}}, Security: []byte(`[{"key":[]}]`), Paths: map[string]map[string]operation{}}
+	d.Info.Title, d.Info.Version = "Agent-Reach", protocol.Version
+	for _, group := range groups() {
+		for _, r := range group.routes {
+			method, path, _ := strings.Cut(r.pattern, " ")
+			if d.Paths[path] == nil {
+				d.Paths[path] = map[string]operation{}
+			}
+			d.Paths[path][strings.ToLower(method)] = r.operation(group, types)
+		}
+	}
+	d.Components.Schemas = types.named
+	d.Components.SecuritySchemes = []byte(`{"key":{"type":"http","scheme":"bearer","description":"A key, or an agent's token"}}`)
+	return d
+}
+
+var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
+
+func (r route) operation(in group, types *catalog) operation {
+	op := operation{ID: r.id, Summary: r.summary, Tags: []string{in.tag}, Responses: map[string]body{}}
+	if in.admin {
+		op.Description = "Needs an admin key."
+	}
+	if r.public {
+		op.Security = []byte(`[{},{"key":[]}]`)
+	}
+	for _, name := range pathParameter.FindAllStringSubmatch(r.pattern, -1) {
+		op.Parameters = append(op.Parameters, parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
+	}
+	for _, p := range r.params {
+		op.Parameters = append(op.Parameters, parameter{Name: p.name, In: p.in, Description: p.about, Schema: types.schemaOf(p.kind)})
+	}
+	content := func(t reflect.Type) map[string]media {
+		if t == nil {
+			return nil
+		}
+		kinds := map[string]media{"application/json": {types.schemaOf(t)}}
+		if t == of[protocol.Config]() || t == of[protocol.Rule]() {
+			kinds["application/yaml"] = kinds["application/json"]
+		}
+		return kinds
+	}
+	if r.takes != nil {
+		op.RequestBody = &body{Required: r.takes != of[protocol.Rotation]() && r.takes != of[protocol.Heartbeat](), Content: content(r.takes)}
+	}
+	for status, t := range r.gives {
+		op.Responses[strconv.Itoa(status)] = body{Description: http.StatusText(status), Content: content(t)}
+	}
+	failure := types.schemaOf(of[errorEnvelope]())
+	if in.tag == "a2a" {
+		failure = &schema{AnyOf: []*schema{failure, {Type: "object", Description: "An A2A error", Required: []string{"error"}}}}
+	}
+	op.Responses["default"] = body{Description: "A refusal, or a failed task. A 429 comes with Retry-After.", Content: map[string]media{"application/json": {failure}}}
+	return op
+}

@@ -1,0 +1,92 @@
+package socket
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// sessionLife outlasts a connection, so that a late word of its end still finds whose it was.
+const sessionLife = MaxAge + 15*time.Minute
+
+// session says whose a connection is, since only its first request has headers. It holds enough to
+// tell whether the credential still stands, and too little to use it.
+type session struct {
+	Agent string `json:"agent"`
+	// Credential is the digest of an issued key or token.
+	Credential string `json:"credential,omitempty"`
+	// AdminProof stands for any other secret, which can only be the first admin key.
+	AdminProof []byte `json:"admin_proof,omitempty"`
+}
+
+func newSession(connection, authorization, agent string) session {
+	scheme, secret, _ := strings.Cut(strings.TrimSpace(authorization), " ")
+	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && registry.Issued(secret) {
+		return session{Agent: agent, Credential: registry.Digest(secret)}
+	}
+	return session{Agent: agent, AdminProof: proof(secret, connection)}
+}
+
+func proof(secret, connection string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(connection))
+	return mac.Sum(nil)
+}
+
+// principal is the agent and no more, whatever the credential that connected could do.
+func (s session) principal() registry.Principal {
+	return registry.Principal{Name: s.Agent, Role: protocol.RoleAgent, Credential: s.Credential}
+}
+
+func sessionKey(connection string) store.Key { return store.Key{Partition: "connection/" + connection} }
+
+func (g *Gateway) save(ctx context.Context, connection string, s session) error {
+	err := store.Save(ctx, g.Store, store.Record{Key: sessionKey(connection), Expires: time.Now().Add(sessionLife)}, s)
+	if err != nil && !store.IsConflict(err) { // a conflict is a repeat of the same $connect
+		return fmt.Errorf("record the connection: %w", err)
+	}
+	return nil
+}
+
+func (g *Gateway) load(ctx context.Context, connection string) (s session, known bool, err error) {
+	s, version, err := store.Load[session](ctx, g.Store, sessionKey(connection))
+	if err != nil {
+		return s, false, fmt.Errorf("read the connection: %w", err)
+	}
+	return s, version > 0, nil
+}
+
+// verify gives a connection's session if its credential still stands. A revocation reaches a
+// connection as soon as it reaches the HTTP API, and a key's rate limit counts frames too.
+func (g *Gateway) verify(ctx context.Context, connection string) (session, error) {
+	s, known, err := g.load(ctx, connection)
+	switch {
+	case err != nil:
+		return s, err
+	case !known:
+		return s, protocol.Errorf(protocol.CodeUnauthenticated, "the router no longer knows this connection; connect again")
+	case s.Credential != "":
+		by, err := g.API.Router.Registry.AuthenticateDigest(ctx, s.Credential)
+		if err != nil {
+			return s, err
+		}
+		return s, g.API.Router.Registry.Throttle(ctx, by)
+	case g.API.AdminKey == nil:
+		return s, nil
+	}
+	adminKey, err := g.API.AdminKey(ctx)
+	if err != nil {
+		return s, fmt.Errorf("read the admin key: %w", err)
+	}
+	if !hmac.Equal(s.AdminProof, proof(adminKey, connection)) {
+		return s, registry.ErrUnknownCredential
+	}
+	return s, nil
+}

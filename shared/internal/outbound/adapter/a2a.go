@@ -1,0 +1,125 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	// A send returns at once, and the call then follows the task for quickTask, or half of the
+	// time it has left. A blocking send that timed out would never tell the task's id.
+	quickTask             = 5 * time.Second
+	firstPause, lastPause = 10 * time.Millisecond, 500 * time.Millisecond
+)
+
+// a2aFormat talks to A2A servers. It writes the wire format itself: the official client rounds
+// the numbers in data parts, and its 0.3 support links gRPC.
+type a2aFormat struct {
+	*web
+	services *lru.Cache[string, a2aService]
+	now      func() time.Time
+	patience time.Duration
+}
+
+// a2aRemote is a Reply's Remote.
+type a2aRemote struct {
+	Task    string `json:"task,omitempty"`
+	Context string `json:"context,omitempty"`
+	// Asked names the last question passed on. A server still shows it for a while after the answer.
+	Asked string `json:"asked,omitempty"`
+}
+
+func newA2A(w *web) *a2aFormat {
+	services, _ := lru.New[string, a2aService](protocol.MaxAgents) // fails only for a size below one
+	return &a2aFormat{web: w, services: services, now: time.Now, patience: quickTask}
+}
+
+func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
+	var remote a2aRemote
+	if call.Remote != "" && json.Unmarshal([]byte(call.Remote), &remote) != nil {
+		remote = a2aRemote{} // written by another format, before the agent registered again
+	}
+	switch {
+	case call.Purpose == delivery.Probe:
+		return delivery.Reply{}, f.look(ctx, call, cardURLs(call.Agent.Endpoint)...)
+	case call.Purpose == delivery.Notify, call.Purpose == delivery.Cancel && remote.Task == "":
+		return delivery.Reply{}, nil
+	case call.Purpose == delivery.Poll && remote.Task == "":
+		return delivery.Reply{}, invalidReply("the agent gave no task id to ask after")
+	}
+	service, ok := f.services.Get(serviceKey(call.Agent))
+	if !ok || f.now().After(service.expires) {
+		var err error
+		if _, service, err = f.fetchCard(ctx, call); err != nil {
+			return delivery.Reply{}, err
+		}
+	}
+
+	var result a2aResult
+	var err error
+	switch call.Purpose {
+	case delivery.Cancel:
+		_, err = f.ask(ctx, call, service, service.cancelTask(remote.Task), remote)
+		if protocol.CodeOf(err) == protocol.CodeExecutionFailed {
+			err = nil // the task has ended or is forgotten, and asking again would not change that
+		}
+		return delivery.Reply{}, err
+	case delivery.Poll:
+		result, err = f.ask(ctx, call, service, service.getTask(remote.Task), remote)
+	default:
+		if result, err = f.ask(ctx, call, service, service.sendMessage(call.Envelope, remote), remote); err == nil {
+			result = f.follow(ctx, call, service, result)
+		}
+	}
+	if err != nil {
+		f.services.Remove(serviceKey(call.Agent)) // the agent may have moved
+		return delivery.Reply{}, err
+	}
+	return result.reply()
+}
+
+func (f *a2aFormat) ask(ctx context.Context, call delivery.Call, service a2aService, r request, known a2aRemote) (a2aResult, error) {
+	got, err := f.send(ctx, call, r)
+	if err != nil {
+		return a2aResult{}, err
+	}
+	if err := got.refusal(); err != nil {
+		return a2aResult{}, err
+	}
+	if !got.isJSON() {
+		return a2aResult{}, cmp.Or(got.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+	}
+	return service.readResult(got.body, known)
+}
+
+// follow polls a working task for a short while. The server has the task, so a failure here is
+// left for the router's next poll to meet.
+func (f *a2aFormat) follow(ctx context.Context, call delivery.Call, service a2aService, result a2aResult) a2aResult {
+	window := f.patience
+	if deadline, ok := ctx.Deadline(); ok {
+		window = min(window, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, window)
+	defer cancel()
+	call.Purpose = delivery.Poll
+	for pause := firstPause; result.state == stateWorking; pause = min(2*pause, lastPause) {
+		select {
+		case <-ctx.Done():
+			return result
+		case <-time.After(pause):
+		}
+		next, err := f.ask(ctx, call, service, service.getTask(result.remote.Task), result.remote)
+		if err != nil {
+			return result
+		}
+		result = next
+	}
+	return result
+}

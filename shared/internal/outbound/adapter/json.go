@@ -1,0 +1,64 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// jsonFormat posts envelopes and reads envelopes.
+type jsonFormat struct{ *web }
+
+func (f jsonFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
+	switch call.Purpose {
+	case delivery.Poll:
+		return delivery.Reply{}, nil
+	case delivery.Push:
+		_, err := f.post(ctx, call, call.Agent.Endpoint, call.Envelope.Payload)
+		return delivery.Reply{}, err
+	case delivery.Probe:
+		call.Envelope = ping(call)
+	}
+	body, err := call.Envelope.MarshalJSON()
+	if err != nil {
+		return delivery.Reply{}, err
+	}
+	got, err := f.post(ctx, call, call.Agent.Endpoint, body)
+	switch {
+	case call.Purpose == delivery.Probe && got.status != 0:
+		return delivery.Reply{}, got.alive()
+	case err != nil || call.Purpose != delivery.Work:
+		return delivery.Reply{}, err
+	}
+	return readEnvelope(got)
+}
+
+func readEnvelope(got answer) (delivery.Reply, error) {
+	if len(bytes.TrimSpace(got.body)) == 0 {
+		if got.status != http.StatusAccepted {
+			return delivery.Reply{}, invalidReply("the agent answered HTTP %d with no body; send an envelope, or 202 to answer later", got.status)
+		}
+		return delivery.Reply{Envelope: &protocol.Envelope{MsgType: protocol.TypeResponse, Payload: []byte(`{"status":"accepted"}`)}}, nil
+	}
+	envelope, err := parseReply(got.body)
+	if err != nil {
+		return delivery.Reply{}, cmp.Or(got.rejectHTML(), err)
+	}
+	return delivery.Reply{Envelope: envelope}, nil
+}
+
+// ping is a probe's request. It has every field that a strict agent may require.
+func ping(call delivery.Call) protocol.Envelope {
+	id := cmp.Or(call.Envelope.MsgID, rand.Text())
+	return protocol.Envelope{
+		ProtocolVersion: protocol.Version, MsgType: protocol.TypeRequest, Intent: "ping",
+		MsgID: id, CorrelationID: cmp.Or(call.Envelope.CorrelationID, id), TraceID: cmp.Or(call.Envelope.TraceID, id),
+		Sender: "router", Receiver: call.Agent.ID, Timestamp: time.Now(), Payload: []byte(`{}`),
+	}
+}

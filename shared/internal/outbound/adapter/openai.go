@@ -1,0 +1,104 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/prose"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const completionsPath = "/chat/completions"
+
+// openAIFormat talks to a Chat Completions endpoint.
+type openAIFormat struct{ *web }
+
+type chatRequest struct {
+	Model    string          `json:"model,omitempty"`
+	Messages []chatMessage   `json:"messages"`
+	Tools    json.RawMessage `json:"tools,omitempty"`
+}
+
+type chatMessage struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+type chatPayload struct {
+	Answer    string          `json:"answer"`
+	ToolCalls json.RawMessage `json:"tool_calls,omitempty"`
+}
+
+func (f openAIFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
+	completions := chatURL(call.Agent.Endpoint, completionsPath)
+	if call.Purpose == delivery.Probe {
+		return delivery.Reply{}, f.look(ctx, call, chatURL(call.Agent.Endpoint, "/models"), completions)
+	}
+	if call.Purpose != delivery.Work {
+		return delivery.Reply{}, nil
+	}
+	chat := chatRequest{Model: call.Agent.Model}
+	if call.Agent.System != "" {
+		chat.Messages = append(chat.Messages, chatMessage{"system", call.Agent.System})
+	}
+	chat.Messages = append(chat.Messages, chatMessage{"user", prose.Render(call.Envelope)})
+	if call.Envelope.ToolsAllowed() && gjson.GetBytes(call.Agent.Tools, "0").Exists() {
+		chat.Tools = call.Agent.Tools
+	}
+	body, err := jsontext.Marshal(chat)
+	if err != nil {
+		return delivery.Reply{}, err
+	}
+	got, err := f.post(ctx, call, completions, body)
+	if err != nil {
+		return delivery.Reply{}, err
+	}
+	return readCompletion(got, call.Envelope.ToolsAllowed())
+}
+
+func readCompletion(got answer, toolsAllowed bool) (delivery.Reply, error) {
+	if !got.isJSON() {
+		return delivery.Reply{}, cmp.Or(got.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+	}
+	message := gjson.GetBytes(got.body, "choices.0.message")
+	if !message.IsObject() {
+		if gjson.GetBytes(got.body, "error").Type != gjson.Null {
+			return delivery.Reply{}, failed(protocol.CodeExecutionFailed, "the model reported an error%s", got.reason())
+		}
+		return delivery.Reply{}, invalidReply("the agent's reply is no chat completion: it has no choices[0].message")
+	}
+	var text strings.Builder
+	for _, part := range message.Get("content").Array() { // a string, or a list of parts
+		text.WriteString(cmp.Or(part.Str, part.Get("text").Str))
+	}
+	payload := chatPayload{Answer: cmp.Or(text.String(), message.Get("refusal").Str)}
+	if calls := message.Get("tool_calls"); toolsAllowed && calls.Get("0").Exists() {
+		payload.ToolCalls = json.RawMessage(calls.Raw)
+	}
+	return converted(jsontext.Raw(payload), got.body)
+}
+
+// chatURL is a resource of the API that endpoint names, by its base URL or its completions URL.
+// A bare host means /v1.
+func chatURL(endpoint, resource string) string {
+	u, err := url.Parse(endpoint)
+	if err != nil {
+		return endpoint
+	}
+	base, full := strings.CutSuffix(strings.TrimRight(u.Path, "/"), completionsPath)
+	if full && resource == completionsPath {
+		return endpoint
+	}
+	if base == "" && !full {
+		base = "/v1"
+	}
+	u.Path = base + resource
+	return u.String()
+}

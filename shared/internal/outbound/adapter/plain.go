@@ -1,0 +1,50 @@
+package adapter
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+)
+
+// plainFormat posts the bare payload to an endpoint that knows nothing of envelopes.
+type plainFormat struct {
+	*web
+	read func(answer) (delivery.Reply, error)
+}
+
+func (f plainFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
+	if call.Purpose == delivery.Probe {
+		return delivery.Reply{}, f.look(ctx, call, call.Agent.Endpoint)
+	}
+	if call.Purpose != delivery.Work {
+		return delivery.Reply{}, nil
+	}
+	got, err := f.post(ctx, call, call.Agent.Endpoint, call.Envelope.Payload)
+	if err != nil {
+		return delivery.Reply{}, err
+	}
+	if err := got.rejectHTML(); err != nil {
+		return delivery.Reply{}, err
+	}
+	if !utf8.Valid(got.body) {
+		return delivery.Reply{}, invalidReply("the agent's reply is not UTF-8 text")
+	}
+	return f.read(got)
+}
+
+func readPlain(got answer) (delivery.Reply, error) {
+	switch {
+	case len(bytes.TrimSpace(got.body)) == 0:
+		return converted([]byte(`{}`), nil)
+	case got.isJSON():
+		return converted(got.body, nil)
+	case got.claimsJSON():
+		return delivery.Reply{}, invalidReply("the agent's reply is labelled JSON but is not valid JSON")
+	}
+	text := string(got.body)
+	return converted(answerPayload(strings.TrimSpace(text)), jsontext.Raw(text))
+}

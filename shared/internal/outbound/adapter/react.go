@@ -1,0 +1,75 @@
+package adapter
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+)
+
+const (
+	lineStart  = `(?m)^[ \t>#-]*(?:\d+[.)][ \t]*)?`
+	finalWords = `final[ _-]?answer|最终答案|最终回答`
+)
+
+var (
+	finalOnOwnLine = marker(lineStart, finalWords)
+	finalAnywhere  = marker("", finalWords)
+	// A line that starts with "Action:" may well belong to the answer, so it does not end it.
+	nextStep = marker(lineStart, `(?:thought|observation)(?: ?\d+)?|思考|观察`)
+)
+
+// marker matches a label and its colon, in bold or not. It compiles on first use, for a fast start.
+func marker(prefix, words string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp {
+		label := `(?i:` + words + `)[ \t]*`
+		return regexp.MustCompile(prefix + `(?:[*_]{1,3}` + label + `(?:[*_]{1,3}[ \t]*[:：]|[:：](?:[*_]{1,3})?)|` + label + `[:：])`)
+	})
+}
+
+// readReAct takes a transcript as text, or as any string of a JSON answer.
+func readReAct(got answer) (delivery.Reply, error) {
+	original := got.body
+	if !got.isJSON() {
+		original = jsontext.Raw(string(got.body))
+	}
+	var final string
+	jsontext.Strings(original, func(transcript string) bool {
+		if text := finalAnswer(transcript); text != "" {
+			final = text // the last wins: an echoed prompt comes first
+		}
+		return true
+	})
+	if final == "" {
+		return delivery.Reply{}, invalidReply(`the agent's transcript has no "Final Answer:" with text after it`)
+	}
+	return converted(answerPayload(final), original)
+}
+
+// finalAnswer is the text after a transcript's last final-answer marker, or empty.
+func finalAnswer(transcript string) string {
+	transcript = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(transcript)
+	found := finalOnOwnLine().FindAllStringIndex(transcript, -1)
+	if found == nil {
+		found = finalAnywhere().FindAllStringIndex(transcript, -1)
+	}
+	if found == nil {
+		return ""
+	}
+	start, end := found[len(found)-1][0], found[len(found)-1][1]
+	text := transcript[end:]
+	if next := nextStep().FindStringIndex(text); next != nil {
+		text = text[:next[0]]
+	}
+	text = strings.TrimSpace(text)
+	// Bold or a code fence that opened before the answer closes after it.
+	if strings.Count(transcript[:start], "```")%2 == 1 {
+		text = strings.TrimSuffix(text, "```")
+	}
+	if strings.Count(transcript[start:end], "**") == 1 {
+		text = strings.TrimSuffix(strings.TrimSpace(text), "**")
+	}
+	return strings.TrimSpace(text)
+}

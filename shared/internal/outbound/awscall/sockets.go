@@ -1,0 +1,67 @@
+package awscall
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
+)
+
+const maxErrorBytes = 4 << 10
+
+// Sockets posts to the connections of one API Gateway WebSocket stage.
+type Sockets struct {
+	client client
+	stage  string
+}
+
+var _ adapter.SocketPoster = (*Sockets)(nil)
+
+// NewSockets makes a Sockets without using the network. stageURL is
+// https://<api>.execute-api.<region>.amazonaws.com/<stage>, or the same with wss.
+func NewSockets(config aws.Config, stageURL string) *Sockets {
+	if rest, ok := strings.CutPrefix(stageURL, "ws"); ok {
+		stageURL = "http" + rest
+	}
+	return &Sockets{newClient(config), strings.TrimRight(stageURL, "/")}
+}
+
+// Post implements adapter.SocketPoster.
+func (s *Sockets) Post(ctx context.Context, connection string, frame []byte) error {
+	return s.call(ctx, http.MethodPost, connection, frame)
+}
+
+// Close ends a connection. It returns adapter.ErrGone if that has ended already.
+func (s *Sockets) Close(ctx context.Context, connection string) error {
+	return s.call(ctx, http.MethodDelete, connection, nil)
+}
+
+func (s *Sockets) call(ctx context.Context, method, connection string, frame []byte) error {
+	stage := s.stage
+	// An emulator's endpoint stands in for AWS's host, never for one that the deployer chose.
+	if u, err := url.Parse(stage); err == nil && strings.Contains(u.Host, ".execute-api.") {
+		if endpoint := s.client.override(ctx, "ApiGatewayManagementApi"); endpoint != "" {
+			stage = endpoint + u.Path
+		}
+	}
+	header := http.Header{"Content-Type": {"application/octet-stream"}}
+	resp, err := s.client.send(ctx, method, "execute-api", s.client.config.Region, stage+"/@connections/"+url.QueryEscape(connection), header, frame)
+	if err != nil {
+		return fmt.Errorf("%s to connection: %w", method, err)
+	}
+	defer resp.Body.Close()
+	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBytes) // so that the connection is reused
+	switch {
+	case resp.StatusCode == http.StatusGone:
+		return adapter.ErrGone
+	case resp.StatusCode/100 != 2:
+		return fmt.Errorf("%s to connection: HTTP %d %s", method, resp.StatusCode, resp.Header.Get("X-Amzn-Errortype"))
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package configs keeps the config's numbered versions, and each instance's cache of the newest.
+package configs
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	cacheFor = 30 * time.Second
+	// retryAfter spares most requests the wait for a store that is away.
+	retryAfter = 5 * time.Second
+	// checkTimeout and loadTimeout bound what a refresh adds to the request that makes it.
+	checkTimeout = time.Second
+	loadTimeout  = 10 * time.Second
+)
+
+// Store reads and changes the config. It is safe for concurrent use.
+type Store struct {
+	// Vet, if set before the first change, may refuse or complete each valid config before it is stored.
+	Vet func(ctx context.Context, old protocol.Config, next *protocol.Config) (warnings []string, err error)
+
+	store store.Store
+	now   func() time.Time
+	log   *slog.Logger
+
+	cache      atomic.Pointer[cached]
+	refreshing atomic.Bool
+	loading    *semaphore.Weighted // so that a burst of requests compiles a version once
+	writing    *semaphore.Weighted // so that one instance's writers do not race each other
+}
+
+type cached struct {
+	entry    entry
+	snapshot *config.Snapshot
+	since    map[string]int64
+	until    time.Time
+}
+
+// New returns a Store with an empty cache.
+func New(s store.Store, now func() time.Time, log *slog.Logger) *Store {
+	return &Store{store: s, now: now, log: log, loading: semaphore.NewWeighted(1), writing: semaphore.NewWeighted(1)}
+}
+
+// Current returns the config as of at most 30 seconds ago, or the last one seen while the store is
+// away. It fails only if it has seen none. Before the first change, the config is version 0.
+func (s *Store) Current(ctx context.Context) (*config.Snapshot, error) {
+	c := s.cache.Load()
+	if c == nil {
+		return s.Fresh(ctx)
+	}
+	if s.now().Before(c.until) || !s.refreshing.CompareAndSwap(false, true) {
+		return c.snapshot, nil
+	}
+	defer s.refreshing.Store(false)
+	// The refresh serves every request, so this one's cancellation must not end it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
+	defer cancel()
+	fresh, err := s.refresh(ctx, checkTimeout)
+	if err != nil {
+		s.log.WarnContext(ctx, "routing by the cached config", "version", c.entry.Version, "error", err)
+		s.cache.CompareAndSwap(c, &cached{c.entry, c.snapshot, c.since, s.now().Add(retryAfter)})
+		return s.cache.Load().snapshot, nil
+	}
+	return fresh.snapshot, nil
+}
+
+// Fresh returns the newest config, at the cost of one small read if it has not changed.
+func (s *Store) Fresh(ctx context.Context) (*config.Snapshot, error) {
+	snapshot, _, err := s.FreshWithAges(ctx)
+	return snapshot, err
+}
+
+// FreshWithAges is Fresh, and also tells since when an enabled rule has stood unchanged.
+func (s *Store) FreshWithAges(ctx context.Context) (*config.Snapshot, func(rule string) time.Time, error) {
+	c, err := s.refresh(ctx, loadTimeout)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.snapshot, func(rule string) time.Time { return time.Unix(c.since[rule], 0) }, nil
+}
+
+func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached, error) {
+	before, until := s.cache.Load(), s.now().Add(cacheFor)
+	checkCtx, cancel := context.WithTimeout(ctx, checkWithin)
+	defer cancel()
+	newest, err := s.newestEntry(checkCtx)
+	if err != nil {
+		return nil, err
+	}
+	if before != nil && before.entry.ID == newest.ID {
+		return s.install(before, &cached{newest, before.snapshot, before.since, until}), nil
+	}
+	if err := s.loading.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.loading.Release(1)
+	if c := s.cache.Load(); c != nil && c.entry.ID == newest.ID {
+		return c, nil
+	}
+	b, err := s.readBody(ctx, newest)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := config.Compile(b.Config)
+	if err != nil {
+		return nil, err
+	}
+	return s.install(before, &cached{newest, snapshot, b.Since, until}), nil
+}
+
+// install caches next, unless a newer version came in since before was read. A version older than
+// before itself is taken: the store was restored from a backup.
+func (s *Store) install(before, next *cached) *cached {
+	for {
+		current := s.cache.Load()
+		if current != before && current.entry.Version > next.entry.Version {
+			return current
+		}
+		if s.cache.CompareAndSwap(current, next) {
+			return next
+		}
+	}
+}

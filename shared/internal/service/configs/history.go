@@ -1,0 +1,72 @@
+package configs
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const maxVersionsPage = 50
+
+// Version returns one version, with its secrets, or NOT_FOUND. Version 0 is the empty config.
+func (s *Store) Version(ctx context.Context, n int64) (protocol.Config, error) {
+	e, _, err := store.Load[entry](ctx, s.store, entryKey(n))
+	if err != nil {
+		return protocol.Config{}, fmt.Errorf("read config version %d: %w", n, err)
+	}
+	if e.Version != n {
+		return protocol.Config{}, protocol.Errorf(protocol.CodeNotFound, "there is no config version %d", n)
+	}
+	b, err := s.readBody(ctx, e)
+	return b.Config, err
+}
+
+// Versions lists the history, newest first, at most 50 at a time.
+func (s *Store) Versions(ctx context.Context, cursor string, limit int) (protocol.ConfigVersionList, error) {
+	list := protocol.ConfigVersionList{Versions: []protocol.ConfigVersion{}}
+	if limit <= 0 || limit > maxVersionsPage {
+		limit = maxVersionsPage
+	}
+	within := store.Range{Descending: true, Limit: limit}
+	if cursor != "" {
+		below, err := strconv.ParseInt(cursor, 10, 64)
+		if err != nil || below < 1 {
+			return list, protocol.Errorf(protocol.CodeInvalidParams, "cursor is not the next of an earlier page")
+		}
+		within.Below = entryKey(below).Sort
+	}
+	records, err := s.store.Scan(ctx, entryPartition, within)
+	if err != nil {
+		return list, fmt.Errorf("list config versions: %w", err)
+	}
+	for _, record := range records {
+		e, err := store.Decode[entry](record)
+		if err != nil {
+			return list, err
+		}
+		diff, _, err := store.Load[string](ctx, s.store, e.diffKey())
+		if err != nil {
+			return list, fmt.Errorf("read the diff of config version %d: %w", e.Version, err)
+		}
+		list.Versions = append(list.Versions, protocol.ConfigVersion{Version: e.Version, Author: e.Author, At: e.At, Note: e.Note, Diff: diff})
+	}
+	if len(records) == limit && list.Versions[limit-1].Version > 1 {
+		list.Next = strconv.FormatInt(list.Versions[limit-1].Version, 10)
+	}
+	return list, nil
+}
+
+// Rollback is the change that brings back the content of version n. It refuses version 0, which is
+// what a request that forgot its version would ask for.
+func (s *Store) Rollback(ctx context.Context, n int64, author string) Change {
+	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: func(cfg *protocol.Config) (err error) {
+		if n < 1 {
+			return protocol.Errorf(protocol.CodeInvalidParams, "version is required, and the first is 1")
+		}
+		*cfg, err = s.Version(ctx, n)
+		return err
+	}}
+}

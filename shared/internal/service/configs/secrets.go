@@ -1,0 +1,54 @@
+package configs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// restoreSecrets puts the stored header values in place of protocol.Redacted, so that a config can
+// be read, edited and written back. A secret never follows an address that changed.
+func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
+	before := make(map[string]*protocol.Registration, len(old.Agents))
+	for i := range old.Agents {
+		before[old.Agents[i].ID] = &old.Agents[i]
+	}
+	for _, agent := range cfg.Agents {
+		var stored map[string]string
+		if was := before[agent.ID]; was != nil && was.Endpoint == agent.Endpoint && was.HealthURL == agent.HealthURL {
+			stored = was.Headers
+		}
+		if err := restoreHeaders(fmt.Sprintf("agent %q", agent.ID), agent.Headers, stored); err != nil {
+			return err
+		}
+	}
+	embeddings := cfg.Router.Embeddings
+	if embeddings == nil {
+		return nil
+	}
+	var stored map[string]string
+	if was := old.Router.Embeddings; was != nil && was.Endpoint == embeddings.Endpoint {
+		stored = was.Headers
+	}
+	return restoreHeaders("router.embeddings", embeddings.Headers, stored)
+}
+
+func restoreHeaders(owner string, headers, stored map[string]string) error {
+	secrets := make(map[string]string, len(stored))
+	for name, secret := range stored {
+		secrets[strings.ToLower(name)] = secret
+	}
+	for name, value := range headers {
+		if value != protocol.Redacted {
+			continue
+		}
+		secret, ok := secrets[strings.ToLower(name)]
+		if !ok {
+			return protocol.Errorf(protocol.CodeInvalidConfig,
+				"%s: header %.128q is %s, but it is new or its endpoint or health_url has changed: give the real value", owner, name, protocol.Redacted)
+		}
+		headers[name] = secret
+	}
+	return nil
+}

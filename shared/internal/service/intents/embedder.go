@@ -1,0 +1,48 @@
+package intents
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Embedder turns texts into vectors, one for each and in their order. Its errors are logged, so
+// they must hold neither a secret nor the texts.
+type Embedder interface {
+	Embed(ctx context.Context, cfg protocol.Embeddings, texts []string) ([][]float32, error)
+}
+
+func provider(cfg protocol.Embeddings) string { return cmp.Or(cfg.Provider, "openai") }
+
+// space names the vectors that can be compared with each other. A new key or threshold keeps it.
+func space(cfg protocol.Embeddings) string { return digestOf(provider(cfg), cfg.Endpoint, cfg.Model) }
+
+func (s *Service) embed(ctx context.Context, cfg protocol.Embeddings, texts []string, timeout time.Duration) ([]vector, error) {
+	embedder := s.embedders[provider(cfg)]
+	if embedder == nil {
+		return nil, fmt.Errorf("the embeddings provider %q is not available here", provider(cfg))
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answers, err := embedder.Embed(ctx, cfg, texts)
+	if err != nil {
+		return nil, err
+	}
+	if len(answers) != len(texts) {
+		return nil, fmt.Errorf("got %d embeddings for %d texts", len(answers), len(texts))
+	}
+	vectors := make([]vector, len(answers))
+	for i, answer := range answers {
+		if len(answer) == 0 || len(answer) > maxDimensions {
+			return nil, fmt.Errorf("an embedding has %d dimensions, and must have 1 to %d", len(answer), maxDimensions)
+		}
+		vectors[i] = quantize(answer)
+		if err := checkDimensions(vectors[i], len(answers[0])); err != nil {
+			return nil, err
+		}
+	}
+	return vectors, nil
+}

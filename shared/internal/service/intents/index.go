@@ -1,0 +1,115 @@
+package intents
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	maxDimensions = 8192
+	// maxIndexVectors bounds what a cold instance loads and a request scans.
+	maxIndexVectors = 4096
+)
+
+// vector is a direction, with a signed byte for each dimension. That is a quarter of the size of
+// floats, and moves a cosine by about a thousandth.
+type vector []byte
+
+func quantize(values []float32) vector {
+	var largest float64
+	for _, value := range values {
+		largest = max(largest, math.Abs(float64(value)))
+	}
+	v := make(vector, len(values))
+	if largest > 0 {
+		for i, value := range values {
+			v[i] = byte(int8(math.Round(float64(value) / largest * math.MaxInt8)))
+		}
+	}
+	return v
+}
+
+func cosine(a, b vector) float64 {
+	var ab, aa, bb int
+	for i := range a {
+		x, y := int(int8(a[i])), int(int8(b[i]))
+		ab, aa, bb = ab+x*y, aa+x*x, bb+y*y
+	}
+	if ab == 0 {
+		return 0
+	}
+	return float64(ab) / math.Sqrt(float64(aa)*float64(bb))
+}
+
+func mean(vectors []vector) vector {
+	sum := make([]float32, len(vectors[0]))
+	for _, v := range vectors {
+		for i, value := range v {
+			sum[i] += float32(int8(value))
+		}
+	}
+	return quantize(sum)
+}
+
+func checkDimensions(v vector, want int) error {
+	if len(v) != want {
+		return fmt.Errorf("an embedding has %d dimensions where others have %d: if the model has changed, change router.embeddings.model", len(v), want)
+	}
+	return nil
+}
+
+// index holds the vectors that a text is compared with, by intent.
+type index struct {
+	Digest     string              `json:"digest,omitempty"`
+	Dimensions int                 `json:"dimensions,omitempty"`
+	Intents    map[string][]vector `json:"intents,omitempty"`
+}
+
+// indexDigest names the index of a corpus. It is empty where none is wanted.
+func indexDigest(corpusDigest string, cfg *protocol.Embeddings) string {
+	if corpusDigest == "" || cfg == nil {
+		return ""
+	}
+	return digestOf(corpusDigest, space(*cfg))
+}
+
+// newIndex keeps every example's vector, or past maxIndexVectors the means of groups of them.
+func newIndex(digest string, corpus Corpus, vectors map[string]vector) (index, error) {
+	x := index{Digest: digest, Intents: map[string][]vector{}}
+	groupSize := (corpus.Size() + maxIndexVectors - 1) / maxIndexVectors
+	for intent, examples := range corpus {
+		own := make([]vector, len(examples))
+		for i, example := range examples {
+			own[i] = vectors[example]
+			x.Dimensions = cmp.Or(x.Dimensions, len(own[i]))
+			if err := checkDimensions(own[i], x.Dimensions); err != nil {
+				return index{}, err
+			}
+		}
+		for group := range slices.Chunk(own, groupSize) {
+			x.Intents[intent] = append(x.Intents[intent], mean(group))
+		}
+	}
+	return x, nil
+}
+
+// rank scores each intent by its nearest vector.
+func (x *index) rank(text vector, limit int) []protocol.IntentScore {
+	var scores []protocol.IntentScore
+	for _, intent := range slices.Sorted(maps.Keys(x.Intents)) {
+		var best float64
+		for _, v := range x.Intents[intent] {
+			best = max(best, cosine(text, v))
+		}
+		if best > 0 {
+			scores = append(scores, protocol.IntentScore{Intent: intent, Score: best})
+		}
+	}
+	slices.SortStableFunc(scores, func(a, b protocol.IntentScore) int { return cmp.Compare(b.Score, a.Score) })
+	return scores[:min(limit, len(scores))]
+}

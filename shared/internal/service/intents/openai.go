@@ -1,0 +1,99 @@
+package intents
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// maxAnswerBytesPerText has room for maxDimensions numbers in indented JSON.
+const maxAnswerBytesPerText = 40 * maxDimensions
+
+type openAI struct {
+	client *http.Client
+}
+
+// NewOpenAI returns the Embedder for OpenAI-compatible endpoints. The client decides which
+// addresses may be called.
+func NewOpenAI(client *http.Client) Embedder { return openAI{client: client} }
+
+type openAIRequest struct {
+	Model string   `json:"model,omitempty"`
+	Input []string `json:"input"`
+}
+
+type openAIEmbedding struct {
+	Index     int       `json:"index"`
+	Embedding []float32 `json:"embedding"`
+}
+
+func (o openAI) Embed(ctx context.Context, cfg protocol.Embeddings, texts []string) ([][]float32, error) {
+	endpoint, err := embeddingsURL(cfg.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	body := jsontext.Raw(openAIRequest{Model: cfg.Model, Input: texts})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	for name, value := range cfg.Headers {
+		request.Header.Set(name, value)
+	}
+	response, err := o.client.Do(request)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		// The body stays unread: some services quote the key in it.
+		return nil, fmt.Errorf("the embeddings endpoint answered HTTP %d", response.StatusCode)
+	}
+	var answer struct {
+		Data []openAIEmbedding `json:"data"`
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, int64(len(texts))*maxAnswerBytesPerText)).Decode(&answer); err != nil {
+		return nil, fmt.Errorf("read the embeddings endpoint's answer: %w", err)
+	}
+	slices.SortStableFunc(answer.Data, func(a, b openAIEmbedding) int { return cmp.Compare(a.Index, b.Index) })
+	vectors := make([][]float32, len(answer.Data))
+	for i, item := range answer.Data {
+		vectors[i] = item.Embedding
+	}
+	return vectors, nil
+}
+
+// embeddingsURL accepts the full URL, the base URL that OpenAI's clients take, or only the host.
+func embeddingsURL(endpoint string) (string, error) {
+	u, err := url.Parse(endpoint)
+	switch {
+	case err != nil || u.Host == "":
+		return "", errors.New("router.embeddings.endpoint is not a URL")
+	case strings.Trim(u.Path, "/") == "":
+		u = u.JoinPath("v1", "embeddings")
+	case !strings.Contains(path.Base(u.Path), "embed"):
+		u = u.JoinPath("embeddings")
+	}
+	return u.String(), nil
+}
+
+// withoutURL drops the URL from an error, since its query may hold a key.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("call the embeddings endpoint: %w", err)
+}

@@ -1,0 +1,184 @@
+package registry
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// These start every key and token that the router issues, for secret scanners to find.
+const (
+	keyPrefix   = "reach_key_"
+	tokenPrefix = "reach_token_"
+)
+
+// Issued reports whether a secret has the form of one that the router issues.
+func Issued(secret string) bool {
+	return strings.HasPrefix(secret, keyPrefix) || strings.HasPrefix(secret, tokenPrefix)
+}
+
+// credential is stored under the hash of a key or token. The secret itself is never stored.
+type credential struct {
+	Name       string `json:"name"`
+	Token      bool   `json:"token,omitempty"`
+	Generation int    `json:"generation"`
+}
+
+type cachedPrincipal struct {
+	Principal
+	until time.Time
+}
+
+// Digest is what is stored of a secret. A secret has 130 random bits, so a fast hash is enough.
+func Digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+func credentialKey(digest string) store.Key { return store.Key{Partition: "credential/" + digest} }
+
+func (r *Registry) issue(ctx context.Context, c credential) (string, error) {
+	prefix := keyPrefix
+	if c.Token {
+		prefix = tokenPrefix
+	}
+	secret := prefix + strings.ToLower(rand.Text())
+	if err := store.Save(ctx, r.store, store.Record{Key: credentialKey(Digest(secret))}, c); err != nil {
+		return "", fmt.Errorf("store credential: %w", err)
+	}
+	return secret, nil
+}
+
+// Authenticate finds who a key or token speaks for. A revocation takes up to 30 seconds to reach other
+// instances, and longer only while the store is away.
+func (r *Registry) Authenticate(ctx context.Context, secret string) (Principal, error) {
+	return r.AuthenticateDigest(ctx, Digest(secret))
+}
+
+// AuthenticateDigest checks again a secret that was shown earlier, such as when a connection opened.
+func (r *Registry) AuthenticateDigest(ctx context.Context, digest string) (Principal, error) {
+	key := credentialKey(digest)
+	cached, known := r.principals.Get(key.Partition)
+	if known && r.now().Before(cached.until) {
+		return cached.Principal, nil
+	}
+	if known {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, refreshTimeout)
+		defer cancel()
+	}
+	found, err := r.readPrincipal(ctx, key)
+	switch {
+	case err == nil:
+	case known && protocol.CodeOf(err) == "":
+		found = cachedPrincipal{Principal: cached.Principal, until: r.now().Add(agentCacheTime)}
+	default:
+		r.principals.Remove(key.Partition)
+		return Principal{}, err
+	}
+	found.Credential = digest
+	r.principals.Add(key.Partition, found)
+	return found.Principal, nil
+}
+
+// ErrUnknownCredential is the same for a wrong, revoked and retired credential.
+var ErrUnknownCredential = protocol.Errorf(protocol.CodeUnauthenticated, "the key or token is unknown, revoked or rotated out")
+
+func (r *Registry) readPrincipal(ctx context.Context, key store.Key) (cachedPrincipal, error) {
+	c, version, err := store.Load[credential](ctx, r.store, key)
+	if err != nil {
+		return cachedPrincipal{}, fmt.Errorf("read credential: %w", err)
+	}
+	if version == 0 {
+		return cachedPrincipal{}, ErrUnknownCredential
+	}
+	who, _, err := store.Load[identity](ctx, r.store, identityKey(c.Name))
+	if err != nil {
+		return cachedPrincipal{}, fmt.Errorf("read identity: %w", err)
+	}
+	now, current := r.now(), who.Tokens
+	found := cachedPrincipal{until: now.Add(credentialCacheTime)}
+	switch {
+	case c.Token:
+		found.Principal = Principal{Name: c.Name, Role: protocol.RoleAgent, token: true, generation: c.Generation, since: who.ClaimedAt}
+	case who.Key != nil:
+		current = who.Keys
+		found.Principal = Principal{
+			Name: c.Name, Role: who.Key.Role, RateLimit: who.Key.RateLimit,
+			Scope: task.Scope{IDs: who.Key.IDs, Capabilities: who.Key.Capabilities},
+		}
+	default:
+		return cachedPrincipal{}, ErrUnknownCredential
+	}
+	if !current.admits(c.Generation, now) {
+		return cachedPrincipal{}, ErrUnknownCredential
+	}
+	if c.Generation != current.Number && current.GraceUntil.Before(found.until) {
+		found.until = current.GraceUntil
+	}
+	return found, nil
+}
+
+// Secrets gives the secrets that sign calls to an agent, newest first. They derive from one stored seed,
+// so that a declared agent has one too.
+func (r *Registry) Secrets(ctx context.Context, agent Agent) ([]string, error) {
+	seed, err := r.signingSeed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var secrets []string
+	for number := agent.secrets.Number; number >= 0 && agent.secrets.admits(number, r.now()); number-- {
+		mac := hmac.New(sha256.New, seed)
+		mac.Write([]byte(strconv.Itoa(number) + "/" + agent.ID))
+		secrets = append(secrets, "whsec_"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	}
+	return secrets, nil
+}
+
+func (r *Registry) signingSeed(ctx context.Context) ([]byte, error) {
+	if seed := r.seed.Load(); seed != nil {
+		return *seed, nil
+	}
+	seed, _, err := store.Update(ctx, r.store, store.Key{Partition: "signing-seed"}, func(seed *[]byte) error {
+		if *seed != nil {
+			return store.ErrUnchanged
+		}
+		*seed = make([]byte, 32)
+		_, err := rand.Read(*seed)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read signing seed: %w", err)
+	}
+	r.seed.Store(&seed)
+	return seed, nil
+}
+
+// Throttle counts a request against the principal's rate limit, across instances, by the minute.
+// While the store is away nobody is limited.
+func (r *Registry) Throttle(ctx context.Context, p Principal) error {
+	if p.RateLimit == 0 {
+		return nil
+	}
+	now := r.now()
+	minute := now.Truncate(time.Minute)
+	key := store.Key{Partition: "rate/" + p.Name, Sort: strconv.FormatInt(minute.Unix(), 10)}
+	counts, _ := r.store.Add(ctx, key, map[string]int64{"requests": 1}, minute.Add(time.Hour))
+	if counts["requests"] <= int64(p.RateLimit) {
+		return nil
+	}
+	refusal := protocol.Errorf(protocol.CodeRateLimited, "key %q is over its limit of %d requests a minute", p.Name, p.RateLimit)
+	refusal.RetryAfter = minute.Add(time.Minute).Sub(now)
+	return refusal
+}

@@ -1,0 +1,147 @@
+//go:build aws
+
+package stack
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+)
+
+// warm gives the calls of a request that found every cache filled. On a busy machine one may run out
+// between two requests, so it takes the fewest of several.
+func (i *instance) warm(request func()) []awsCall {
+	var tries [][]awsCall
+	for range 6 {
+		tries = append(tries, i.aws.during(request))
+	}
+	return slices.MinFunc(tries, func(a, b []awsCall) int { return len(a) - len(b) })
+}
+
+// itemBytes is an item's size as DynamoDB bills it, of all its attributes or of the named ones.
+func itemBytes(item gjson.Result, only ...string) (size int) {
+	for name, value := range item.Map() {
+		if only == nil || slices.Contains(only, name) {
+			binary, _ := base64.StdEncoding.DecodeString(value.Get("B").Str)
+			size += len(name) + len(value.Get("S").Str) + len(binary)
+			if digits := len(value.Get("N").Str); digits > 0 {
+				size += (digits+1)/2 + 1
+			}
+		}
+	}
+	return size
+}
+
+func kilobytes(size int) int { return (size + 1023) / 1024 }
+
+// writeUnits prices the puts that create and then replace one item, by the template's indexes.
+func (tp template) writeUnits(puts []awsCall) (units int) {
+	var old gjson.Result
+	for _, put := range puts {
+		item := put.body.Get("Item")
+		units += kilobytes(max(itemBytes(old), itemBytes(item)))
+		for _, index := range tp.properties("Table").Get("GlobalSecondaryIndexes").Array() {
+			keys, projected := tp.texts(index.Get("KeySchema.#.AttributeName")), tp.texts(index.Get("Projection.NonKeyAttributes"))
+			differs := func(name string) bool { return old.Get(name).Raw != item.Get(name).Raw }
+			entry := func(of gjson.Result) int {
+				if !of.Get(keys[0]).Exists() {
+					return 0
+				}
+				return kilobytes(itemBytes(of, slices.Concat(keys, projected, []string{"p", "s"})...))
+			}
+			if slices.ContainsFunc(keys, differs) {
+				units += entry(old) + entry(item)
+			} else if slices.ContainsFunc(projected, differs) {
+				units += entry(item)
+			}
+		}
+		old = item
+	}
+	return units
+}
+
+func padded(format string) string {
+	return fmt.Sprintf(format, strings.Repeat("x", 200-len(format)+len("%s")))
+}
+
+func TestAWarmRouteMakesTwoWritesOfTenUnitsAtMost(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, nil)
+	s.register("orders", s.serveAgent(always(padded(`{"answer":"%s"}`))))
+	s.must(adminKey, "PUT /rules/parcels", `{"match":{"payload.keywords":["parcel"]},"target":"orders"}`)
+	key := s.clientKey()
+	for stage, request := range map[string]string{
+		"direct": padded(`{"receiver":"orders","payload":{"question":"%s"}}`),
+		"rule":   padded(`{"payload":{"question":"parcel %s"}}`),
+	} {
+		calls := s.function("route").warm(func() { s.must(key, "POST /route", request) })
+		require.Equal(t, []string{"dynamodb:PutItem", "dynamodb:PutItem"}, actions(calls), stage)
+		units := s.template.writeUnits(calls)
+		t.Logf("%s: %d write units; the finished task is %d bytes", stage, units, itemBytes(calls[1].body.Get("Item")))
+		assert.LessOrEqual(t, units, 10, stage)
+	}
+	assert.NotContains(t, actions(s.function("route").aws.made()), "secretsmanager:GetSecretValue", "only the admin key needs the secret")
+}
+
+func TestAQueuedTaskMakesThreeWritesAndOneMessage(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, nil)
+	s.register("orders", s.serveAgent(always(padded(`{"answer":"%s"}`))))
+	key := s.clientKey()
+	s.must(key, "POST /tasks", padded(`{"receiver":"orders","payload":{"question":"%s"}}`))
+	s.workUntil(func() bool { return s.must(key, "GET /tasks", "").Get("tasks.0.status").Str == "succeeded" })
+	writes := slices.DeleteFunc(append(s.function("route").aws.made(), s.function("dispatch").aws.made()...), func(c awsCall) bool {
+		return c.action == "dynamodb:GetItem" || c.action == "dynamodb:Query"
+	})
+	require.Equal(t, []string{"dynamodb:PutItem", "dynamodb:PutItem", "dynamodb:PutItem", "sqs:SendMessage"}, actions(writes))
+	t.Logf("%d write units", s.template.writeUnits(slices.DeleteFunc(writes, func(c awsCall) bool { return c.action == "sqs:SendMessage" })))
+}
+
+func TestAColdRouteReadsNothingTwice(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, nil)
+	s.register("orders", s.serveAgent(always("1")))
+	key := s.clientKey()
+	// The agent's entry is cached for five seconds, which a busy machine may let pass within one request.
+	var calls []awsCall
+	for try := 0; try < 3 && len(calls) != 8; try++ {
+		delete(s.running, "route")
+		s.must(key, "POST /route", `{"receiver":"orders","payload":1}`)
+		calls = s.function("route").aws.made()
+	}
+	assert.Len(t, calls, 8, "two each for the key, the agent and the task, and one each for the config and the signing seed: %v", actions(calls))
+}
+
+func TestAHeartbeatIsOneWrite(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, nil)
+	token := s.register("orders", s.serveAgent(always("1")))
+	calls := s.function("register").warm(func() { s.must(token, "POST /heartbeat", `{"id":"orders"}`) })
+	t.Logf("calls: %v; the item is %d bytes", actions(calls), itemBytes(calls[len(calls)-1].body.Get("Item")))
+	writes := slices.DeleteFunc(calls, func(c awsCall) bool { return c.action == "dynamodb:GetItem" })
+	require.Equal(t, []string{"dynamodb:PutItem"}, actions(writes))
+	assert.Equal(t, 1, s.template.writeUnits(writes))
+}
+
+func TestFinishedTasksCostTheSweepNothing(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, nil)
+	s.register("orders", s.serveAgent(always("1")))
+	sweep := func() []string { return actions(s.function("sweep").warm(func() { s.sample("sweep") })) }
+	idle := sweep()
+	counts := map[string]int{}
+	for _, action := range idle {
+		counts[action]++
+	}
+	t.Logf("calls: %v", counts)
+	for range 30 {
+		s.must(adminKey, "POST /route", `{"receiver":"orders","payload":1}`)
+	}
+	assert.Equal(t, idle, sweep())
+}

@@ -1,0 +1,158 @@
+//go:build aws
+
+package stack
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/agent-reach/agent-reach/shared/internal/queue"
+)
+
+var everyOption = map[string]string{
+	"AllowedFunctionArns": arn("lambda", "function:agent-*"), "AllowedQueueArns": arn("sqs", "agent-*"),
+	"BedrockEmbeddingModel": "amazon.titan-embed-text-v2:0", "SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1",
+}
+
+func TestRolesHaveNoWildcardThatAWSDoesNotRequire(t *testing.T) {
+	t.Parallel()
+	tp := loadTemplate(t, everyOption)
+	ofObjects := []string{"/blobs/*", "/@connections/*", ":agent-*"}
+	roles := map[string]bool{}
+	for _, function := range functions {
+		roles[tp.text(tp.properties(logicalID(function)).Get("Role"))] = true
+		require.NotEmpty(t, tp.grants(function))
+		for _, g := range tp.grants(function) {
+			assert.NotContains(t, g.action, "*")
+			for _, resource := range g.resources {
+				for _, suffix := range ofObjects {
+					resource = strings.TrimSuffix(resource, suffix)
+				}
+				if !strings.HasPrefix(g.action, "xray:") && !strings.HasPrefix(g.action, "ec2:") {
+					assert.NotContains(t, resource, "*", "%s: %s", function, g.action)
+				}
+			}
+		}
+		for _, g := range loadTemplate(t, nil).grants(function) {
+			assert.NotRegexp(t, "^(ec2|bedrock|lambda):", g.action, "%s has this without the option", function)
+		}
+	}
+	assert.Len(t, roles, len(functions))
+}
+
+// Every test fails on a call that a role does not allow. This one has each function use all that it is allowed.
+func TestRolesAllowJustWhatTheFunctionsCall(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, everyOption)
+	s.callEveryFormat()
+	s.classifyEveryWay()
+	s.useTheWholeStore()
+	s.failOnEachQueue()
+	s.function("socket").invoke(socketEvent("MESSAGE", "unknown", `{"type":"heartbeat"}`)) // is answered, then closed
+
+	var all []awsCall
+	for _, function := range functions {
+		all = append(all, s.function(function).aws.made()...)
+	}
+	for _, function := range functions {
+		for _, g := range s.template.grants(function) {
+			calls := s.function(function).aws.made()
+			if g.policy == "CorePolicy" {
+				calls = all // any function may meet a large record or an expired counter
+			}
+			assert.True(t, usedByLambdaItself(g) || slices.ContainsFunc(calls, g.covers), "%s never calls %s on %s", function, g.action, g.resources)
+		}
+	}
+}
+
+func usedByLambdaItself(g grant) bool {
+	service, _, _ := strings.Cut(g.action, ":")
+	return slices.Contains([]string{"logs", "xray", "ec2"}, service) || g.policy == "Consume" && g.action != "sqs:ChangeMessageVisibility"
+}
+
+func a2aSend(id, text string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"message/send","params":{"message":{"kind":"message","messageId":%q,"role":"user","parts":[{"kind":"text","text":%q}]}}}`, id, text)
+}
+
+func (s *stack) callEveryFormat() {
+	// These agents never answer, so each wait lasts the whole budget. It must leave time for the call.
+	s.overrides["REACH_SYNC_BUDGET"] = "3"
+	inbox, err := sqs.NewFromConfig(s.Config).CreateQueue(s.t.Context(), &sqs.CreateQueueInput{QueueName: aws.String("agent-" + s.Table)})
+	require.NoError(s.t, err)
+	s.must(adminKey, "PUT /config", `{"registry":{"heartbeat_timeout":3600}}`)
+	s.must(adminKey, "POST /register", `{"id":"function","format":"lambda","endpoint":"`+arn("lambda", "function:agent-1")+`","capabilities":["order_status"]}`)
+	s.must(adminKey, "POST /register", `{"id":"queue","format":"sqs","endpoint":"`+*inbox.QueueUrl+`"}`)
+	s.sample("register-websocket")
+	s.sample("socket")
+	for _, id := range []string{"function", "queue", "listener"} {
+		request := `{"receiver":"` + id + `","payload":1}`
+		s.must(adminKey, "POST /route", request)
+		s.must(adminKey, "POST /a2a/"+id, a2aSend(id, "hello"))
+		task := s.must(adminKey, "POST /tasks", request).Get("task_id").Str
+		s.workUntil(func() bool { return s.must(adminKey, "GET /tasks/"+task, "").Get("status").Str != "pending" })
+	}
+	s.sample("sweep")
+}
+
+func (s *stack) classifyEveryWay() {
+	ask := func(text string) {
+		// New instances have no older config in their caches.
+		for _, function := range []string{"route", "bridge", "dispatch", "ingest"} {
+			old := s.function(function)
+			old.stop()
+			s.running[function] = s.start(function)
+			s.running[function].aws.calls = old.aws.made()
+		}
+		s.call(adminKey, "POST /route", `{"payload":{"question":"`+text+`"}}`)
+		s.call(adminKey, "POST /a2a", a2aSend(text, text))
+		for from, function := range map[queue.Name]string{queue.Requests: "dispatch", queue.Events: "ingest"} {
+			s.produce(from, `{"msg_type":"request","correlation_id":"`+text+function+`","payload":{"question":"`+text+`"}}`)
+			s.workUntil(func() bool {
+				return s.must(adminKey, "GET /tasks?correlation_id="+text+function, "").Get("tasks.#").Int() > 0
+			})
+		}
+	}
+	s.must(adminKey, "PUT /config", `{"router":{"classifier":"function"}}`)
+	ask("first")
+
+	const embedded = `{"router":{"embeddings":{"provider":"bedrock"}},"intents":{"order_status":{"examples":[%q]},"refund":{"examples":["pay me back"]}}}`
+	s.must(adminKey, "PUT /config", fmt.Sprintf(embedded, "where is my order"))
+	s.must(adminKey, "POST /register", `{"id":"care","format":"websocket","capabilities":["care"],"examples":{"care":["I am upset"]}}`)
+	// What admin cannot embed is left to the sweep.
+	s.function("admin").aws.away.Store("bedrock:InvokeModel")
+	s.must(adminKey, "PUT /config", fmt.Sprintf(embedded, "track my parcel"))
+	s.sample("sweep")
+	ask("second")
+}
+
+func (s *stack) useTheWholeStore() {
+	limited := s.must(adminKey, "POST /keys", `{"name":"limited","role":"client","rate_limit":1000}`).Get("key").Str
+	large := s.must(limited, "POST /route", `{"receiver":"function","payload":"`+strings.Repeat("x", 100<<10)+`"}`)
+	for _, line := range []string{path.Join("GET /tasks", large.Get("task_id").Str), "GET /tasks?status=failed", path.Join("GET /traces", large.Get("trace_id").Str)} {
+		s.must(limited, line, "")
+	}
+	s.sample("socket-disconnect")
+}
+
+func (s *stack) failOnEachQueue() {
+	for _, name := range queue.Names {
+		s.produce(name.Dead(), "given up")
+		s.produce(name, `{"sender":"nobody","msg_type":"event","correlation_id":"unknown","payload":{"status":"running"}}`)
+	}
+	s.workUntil(func() bool {
+		return !slices.ContainsFunc([]string{"dispatch", "ingest"}, func(function string) bool {
+			return !slices.Contains(actions(s.function(function).aws.made()), "sqs:ChangeMessageVisibility")
+		})
+	})
+	s.sample("sweep")
+	require.Equal(s.t, http.StatusOK, s.call(adminKey, "GET /dead-letters", "").status)
+}

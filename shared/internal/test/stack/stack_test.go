@@ -1,0 +1,249 @@
+//go:build aws
+
+package stack
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
+	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
+)
+
+const (
+	adminKey  = awstest.AdminKey
+	socketAPI = "f6g7h8i9j0"
+	apiHost   = "a1b2c3d4e5.execute-api.us-east-1.amazonaws.com"
+	// sampleRoot is the X-Ray trace of the samples in events/.
+	sampleRoot = "1-6b2ec4a0-0f1e2d3c4b5a69788796a5b4"
+)
+
+// stack is a deployment of the template, whose functions start when first needed.
+type stack struct {
+	*awstest.Stack
+	t        testing.TB
+	template template
+	queues   *sqsqueue.Queue
+	// overrides are to the functions' environment what events/env.json is.
+	overrides map[string]string
+	running   map[string]*instance
+	// segments holds what reached the X-Ray daemon, and frames what was posted to WebSocket connections.
+	segments, frames transcript
+	daemon           string
+}
+
+func deploy(t testing.TB, parameters map[string]string) *stack {
+	t.Helper()
+	s := &stack{Stack: awstest.NewStack(t), t: t, running: map[string]*instance{}, overrides: map[string]string{"REACH_ALLOW_LOOPBACK": "true"}}
+	s.queues = sqsqueue.New(s.Config, s.Queues)
+	values := map[string]string{
+		"Table": s.Table, "Table.Arn": arn("dynamodb", "table/"+s.Table), "Bucket": s.Bucket, "Bucket.Arn": "arn:aws:s3:::" + s.Bucket,
+		"AdminKeySecret": s.AdminSecret, "SocketApi": socketAPI,
+	}
+	for name, id := range map[queue.Name]string{queue.Requests: "Request", queue.Priority: "Priority", queue.Events: "Event"} {
+		values[id+"Queue"], values[id+"Queue.Arn"] = s.Queues[name], s.queueARN(name)
+		values[id+"DeadLetterQueue"], values[id+"DeadLetterQueue.Arn"] = s.Queues[name.Dead()], s.queueARN(name.Dead())
+	}
+	maps.Copy(values, parameters)
+	s.template = loadTemplate(t, values)
+
+	daemon, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { daemon.Close() })
+	s.daemon = daemon.LocalAddr().String()
+	go func() {
+		for datagram := make([]byte, 64<<10); ; {
+			n, _, err := daemon.ReadFrom(datagram)
+			if err != nil {
+				return
+			}
+			fmt.Fprintf(&s.segments, "%s\n", datagram[:n])
+		}
+	}()
+	return s
+}
+
+func (s *stack) queueARN(name queue.Name) string { return arn("sqs", path.Base(s.Queues[name])) }
+
+type instance struct {
+	*emulator
+	aws *cloud
+}
+
+// start makes one more instance of a function.
+func (s *stack) start(function string) *instance {
+	s.t.Helper()
+	aws := &cloud{stack: s, function: function, grants: s.template.grants(function)}
+	server := httptest.NewServer(aws)
+	s.t.Cleanup(server.Close)
+	return &instance{emulate(s.t, function, s.environment(function, server.URL)), aws}
+}
+
+// environment is what the template declares and what Lambda adds.
+func (s *stack) environment(function, endpoint string) []string {
+	variables := s.template.environment(function)
+	maps.Copy(variables, s.overrides)
+	variables["AWS_ENDPOINT_URL"], variables["AWS_XRAY_DAEMON_ADDRESS"] = endpoint, s.daemon
+	variables["AWS_LAMBDA_FUNCTION_TIMEOUT"] = s.template.properties(logicalID(function)).Get("Timeout").String()
+	environment := s.Env()
+	for name, value := range variables {
+		environment = append(environment, name+"="+value)
+	}
+	return environment
+}
+
+func (s *stack) function(name string) *instance {
+	s.t.Helper()
+	if s.running[name] == nil {
+		s.running[name] = s.start(name)
+	}
+	return s.running[name]
+}
+
+// sample gives a function its file of events/, with the sample agent at the given address.
+func (s *stack) sample(name string, agentURL ...string) gjson.Result {
+	s.t.Helper()
+	event, err := os.ReadFile(root + "/events/" + name + ".json")
+	require.NoError(s.t, err)
+	function, _, _ := strings.Cut(name, "-")
+	address := cmp.Or(append(agentURL, s.Endpoint+"/_agent")...)
+	return s.function(function).invoke([]byte(strings.ReplaceAll(string(event), "http://local-aws:4566/_agent", address)))
+}
+
+// reply is an answer of the REST API.
+type reply struct {
+	status int
+	header gjson.Result
+	gjson.Result
+}
+
+func replyOf(answer gjson.Result) reply {
+	return reply{int(answer.Get("statusCode").Int()), answer.Get("multiValueHeaders"), gjson.Parse(answer.Get("body").Str)}
+}
+
+// request makes the event that API Gateway would of a line such as "GET /tasks?limit=1", under /prod.
+func (s *stack) request(key, line, body string, headers ...string) (function string, event []byte) {
+	method, target, _ := strings.Cut(line, " ")
+	path, query, _ := strings.Cut(target, "?")
+	resource, function := s.template.gatewayRoute(path)
+	request := events.APIGatewayProxyRequest{
+		Resource: resource, Path: path, HTTPMethod: method, Body: body,
+		Headers:        map[string]string{"authorization": "Bearer " + key, "host": apiHost, "content-type": "application/json"},
+		RequestContext: events.APIGatewayProxyRequestContext{Stage: "prod", Path: "/prod" + path, DomainName: apiHost},
+	}
+	for pair := range slices.Chunk(headers, 2) {
+		request.Headers[pair[0]] = pair[1]
+	}
+	request.MultiValueQueryStringParameters, _ = url.ParseQuery(query)
+	return function, jsontext.Raw(request)
+}
+
+// call sends a request to the function that the template routes it to.
+func (s *stack) call(key, line, body string, headers ...string) reply {
+	s.t.Helper()
+	function, event := s.request(key, line, body, headers...)
+	return replyOf(s.function(function).invoke(event))
+}
+
+// must is call for a request that has to succeed.
+func (s *stack) must(key, line, body string, headers ...string) reply {
+	s.t.Helper()
+	got := s.call(key, line, body, headers...)
+	require.Equal(s.t, 2, got.status/100, "%s: %d %.2000s", line, got.status, got.Raw)
+	return got
+}
+
+func (s *stack) produce(to queue.Name, body string) {
+	s.t.Helper()
+	require.NoError(s.t, s.queues.Send(s.t.Context(), to, queue.Message{Body: []byte(body), TraceHeader: "Root=" + sampleRoot + ";Parent=53995c3f42cd8ad8;Sampled=1"}))
+}
+
+// poll does once what an event source mapping does, and gives the ids of the messages that failed.
+func (s *stack) poll(from queue.Name, function string) (failed []string) {
+	s.t.Helper()
+	messages, err := s.queues.Receive(s.t.Context(), from, 10, time.Hour, 0)
+	require.NoError(s.t, err)
+	if len(messages) == 0 {
+		return nil
+	}
+	var batch events.SQSEvent
+	for _, m := range messages {
+		batch.Records = append(batch.Records, events.SQSMessage{
+			MessageId: m.ID, ReceiptHandle: m.Receipt, Body: string(m.Body), EventSourceARN: s.queueARN(from),
+			Attributes: map[string]string{"ApproximateReceiveCount": fmt.Sprint(m.Receives), "AWSTraceHeader": m.TraceHeader, "SenderId": m.SenderID},
+		})
+	}
+	failed = s.template.texts(s.function(function).invoke(jsontext.Raw(batch)).Get("batchItemFailures.#.itemIdentifier"))
+	for _, m := range messages {
+		if !slices.Contains(failed, m.ID) {
+			require.NoError(s.t, s.queues.Delete(s.t.Context(), m))
+		}
+	}
+	return failed
+}
+
+// workUntil lets dispatch and ingest work off the queues until done holds.
+func (s *stack) workUntil(done func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(moment) {
+		require.True(s.t, time.Now().Before(deadline), "the queues did not bring it about")
+		s.poll(queue.Priority, "dispatch")
+		s.poll(queue.Requests, "dispatch")
+		s.poll(queue.Events, "ingest")
+	}
+}
+
+// agent is an HTTP agent. Its inbox has a line {"envelope":…,"xray":…} for each message but probes.
+type agent struct {
+	url   string
+	inbox transcript
+}
+
+func (s *stack) serveAgent(answer func(envelope gjson.Result) string) *agent {
+	a := &agent{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if envelope := gjson.ParseBytes(body); envelope.Get("intent").Str != "ping" {
+			fmt.Fprintf(&a.inbox, "{\"envelope\":%s,\"xray\":%q}\n", body, r.Header.Get("X-Amzn-Trace-Id"))
+			fmt.Fprintf(w, `{"payload":%s}`, answer(envelope))
+		}
+	}))
+	s.t.Cleanup(server.Close)
+	a.url = server.URL
+	return a
+}
+
+func always(payload string) func(gjson.Result) string {
+	return func(gjson.Result) string { return payload }
+}
+
+func (a *agent) heard() int { return strings.Count(a.inbox.String(), "\n") }
+
+// register gives the agent's token.
+func (s *stack) register(id string, a *agent) string {
+	s.t.Helper()
+	return s.must(adminKey, "POST /register", fmt.Sprintf(`{"id":%q,"endpoint":%q}`, id, a.url)).Get("token").Str
+}
+
+func (s *stack) clientKey() string {
+	s.t.Helper()
+	return s.must(adminKey, "POST /keys", `{"name":"shop","role":"client"}`).Get("key").Str
+}
