@@ -9,9 +9,9 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/awscall"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings/bedrock"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -31,10 +31,10 @@ func allowAWSAgents(ctx context.Context, o *adapter.Options, arns []string) erro
 }
 
 // lazyBedrock is set up by the first text that it embeds.
-type lazyBedrock func() (intents.Embedder, error)
+type lazyBedrock func() (embeddings.Embedder, error)
 
 func newLazyBedrock() lazyBedrock {
-	return sync.OnceValues(func() (intents.Embedder, error) {
+	return sync.OnceValues(func() (embeddings.Embedder, error) {
 		settings, err := config.LoadDefaultConfig(context.Background())
 		return bedrock.New(settings), err
 	})

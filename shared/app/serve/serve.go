@@ -18,9 +18,9 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
 	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
@@ -82,7 +82,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	s.router = router.New(router.Options{
 		Store: s.store, Queue: s.queue, Log: s.log, SyncBudget: o.SyncBudget,
 		Agents:    adapter.New(formats),
-		Embedders: map[string]intents.Embedder{"openai": intents.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
+		Embedders: map[string]embeddings.Embedder{"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
 	})
 	s.onClose(func() error { return s.router.Flush(context.Background()) })
 	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {

@@ -3,7 +3,7 @@ package host
 import (
 	"context"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/xraytrace"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -11,7 +11,7 @@ import (
 // tracedEmbedder gives a subsegment to embedding calls, which go through no SDK that would record one.
 type tracedEmbedder struct {
 	name string
-	next intents.Embedder
+	next embeddings.Embedder
 }
 
 func (t tracedEmbedder) Embed(ctx context.Context, cfg protocol.Embeddings, texts []string) ([][]float32, error) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/awscall"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings/bedrock"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
@@ -51,8 +51,8 @@ func New(s Settings, log *slog.Logger) *Host {
 			Policy: s.Policy, Lambda: awscall.NewLambda(s.AWS), Queues: h.Queue, Sockets: h.Sockets,
 			AllowedARNs: s.AllowedARNs, OwnQueues: slices.Collect(maps.Values(s.Queues)),
 		}),
-		Embedders: map[string]intents.Embedder{
-			"openai":  tracedEmbedder{"Embeddings", intents.NewOpenAI(s.Policy.Client())},
+		Embedders: map[string]embeddings.Embedder{
+			"openai":  tracedEmbedder{"Embeddings", embeddings.NewOpenAI(s.Policy.Client())},
 			"bedrock": tracedEmbedder{"Bedrock", bedrock.New(s.AWS)},
 		},
 	})

@@ -6,14 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
-
-// Embedder turns texts into vectors, one for each and in their order. Its errors are logged, so
-// they must hold neither a secret nor the texts.
-type Embedder interface {
-	Embed(ctx context.Context, cfg protocol.Embeddings, texts []string) ([][]float32, error)
-}
 
 func provider(cfg protocol.Embeddings) string { return cmp.Or(cfg.Provider, "openai") }
 
@@ -36,8 +31,8 @@ func (s *Service) embed(ctx context.Context, cfg protocol.Embeddings, texts []st
 	}
 	vectors := make([]vector, len(answers))
 	for i, answer := range answers {
-		if len(answer) == 0 || len(answer) > maxDimensions {
-			return nil, fmt.Errorf("an embedding has %d dimensions, and must have 1 to %d", len(answer), maxDimensions)
+		if len(answer) == 0 || len(answer) > embeddings.MaxDimensions {
+			return nil, fmt.Errorf("an embedding has %d dimensions, and must have 1 to %d", len(answer), embeddings.MaxDimensions)
 		}
 		vectors[i] = quantize(answer)
 		if err := checkDimensions(vectors[i], len(answers[0])); err != nil {

@@ -3,7 +3,6 @@ package intents
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -125,23 +125,6 @@ func TestQuantizingKeepsCosines(t *testing.T) {
 	assert.InDelta(t, ab/math.Sqrt(aa*bb), cosine(quantize(a), quantize(b)), 0.001)
 }
 
-func TestOpenAI(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		assert.JSONEq(t, `{"model":"small","input":["a","b"]}`, string(body))
-		assert.Equal(t, "/v1/embeddings", r.URL.Path)
-		assert.Equal(t, "Bearer key", r.Header.Get("Authorization"))
-		fmt.Fprint(w, `{"data":[{"index":1,"embedding":[0,1]},{"index":0,"embedding":[1,0]}]}`)
-	}))
-	defer server.Close()
-	for _, path := range []string{"", "/", "/v1", "/v1/", "/v1/embeddings", "/v1/embeddings?api-version=1"} {
-		cfg := protocol.Embeddings{Endpoint: server.URL + path, Model: "small", Headers: map[string]string{"Authorization": "Bearer key"}}
-		vectors, err := NewOpenAI(server.Client()).Embed(t.Context(), cfg, []string{"a", "b"})
-		require.NoError(t, err)
-		assert.Equal(t, [][]float32{{1, 0}, {0, 1}}, vectors)
-	}
-}
-
 func TestBadAnswersAreErrorsWithoutSecrets(t *testing.T) {
 	answer := func(body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
@@ -156,7 +139,7 @@ func TestBadAnswersAreErrorsWithoutSecrets(t *testing.T) {
 	} {
 		server := httptest.NewServer(handler)
 		service, _ := newWorld(t).instance()
-		service.embedders["openai"] = NewOpenAI(server.Client())
+		service.embedders["openai"] = embeddings.NewOpenAI(server.Client())
 		err := service.Train(t.Context(), orders, &protocol.Embeddings{Endpoint: server.URL + "?key=s3cret"})
 		server.Close()
 		require.ErrorContains(t, err, want)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -43,7 +44,7 @@ func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
 
 func (w *world) instance() (*Service, *watchedStore) {
 	watched := &watchedStore{Store: w.store}
-	return New(watched, map[string]Embedder{"openai": w.embedder}, w.clock, slog.New(slog.DiscardHandler)), watched
+	return New(watched, map[string]embeddings.Embedder{"openai": w.embedder}, w.clock, slog.New(slog.DiscardHandler)), watched
 }
 
 func (w *world) train(corpus Corpus, embeddings *protocol.Embeddings) {

@@ -10,11 +10,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-const (
-	maxDimensions = 8192
-	// maxIndexVectors bounds what a cold instance loads and a request scans.
-	maxIndexVectors = 4096
-)
+// maxIndexVectors bounds what a cold instance loads and a request scans.
+const maxIndexVectors = 4096
 
 // vector is a direction, with a signed byte for each dimension. That is a quarter of the size of
 // floats, and moves a cosine by about a thousandth.

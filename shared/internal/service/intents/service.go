@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -45,7 +46,7 @@ type Result struct {
 // Service trains and applies the intent models. It is safe for concurrent use.
 type Service struct {
 	store     store.Store
-	embedders map[string]Embedder
+	embedders map[string]embeddings.Embedder
 	log       *slog.Logger
 	cache     *cache
 	// One of each at a time, so that a burst of registrations does not repeat the work, and a slow
@@ -54,7 +55,7 @@ type Service struct {
 }
 
 // New returns a Service. The keys of embedders are providers: "openai" and "bedrock".
-func New(s store.Store, embedders map[string]Embedder, now func() time.Time, log *slog.Logger) *Service {
+func New(s store.Store, embedders map[string]embeddings.Embedder, now func() time.Time, log *slog.Logger) *Service {
 	return &Service{
 		store: s, embedders: embedders, log: log,
 		cache:    newCache(s, now, log),

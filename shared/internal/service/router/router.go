@@ -17,6 +17,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
 	"github.com/agent-reach/agent-reach/shared/internal/core/slots"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
@@ -44,7 +45,7 @@ type Options struct {
 	Store     store.Store
 	Queue     queue.Queue
 	Agents    Agents
-	Embedders map[string]intents.Embedder
+	Embedders map[string]embeddings.Embedder
 	Tracer    tracing.Tracer
 	Log       *slog.Logger
 	Now       func() time.Time

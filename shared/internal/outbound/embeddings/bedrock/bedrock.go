@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -41,7 +41,7 @@ type titan struct {
 // New returns the Embedder for Titan text embedding models. It calls cfg.BaseEndpoint, or else
 // Bedrock in cfg.Region, and never an endpoint from the routing config: requests carry the
 // router's own credentials.
-func New(cfg aws.Config) intents.Embedder {
+func New(cfg aws.Config) embeddings.Embedder {
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	}

@@ -1,4 +1,4 @@
-package intents
+package embeddings
 
 import (
 	"bytes"
@@ -18,8 +18,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// maxAnswerBytesPerText has room for maxDimensions numbers in indented JSON.
-const maxAnswerBytesPerText = 40 * maxDimensions
+// maxAnswerBytesPerText has room for MaxDimensions numbers in indented JSON.
+const maxAnswerBytesPerText = 40 * MaxDimensions
 
 type openAI struct {
 	client *http.Client
