@@ -4,7 +4,8 @@
 // protocol.CodeOf. Any other error means that no router answered.
 //
 // Reads and sends are safe to repeat, so the client repeats them a few times after a lost
-// connection, STORE_UNAVAILABLE, a 429 or a gateway's own 5xx. Other writes are tried once.
+// connection, STORE_UNAVAILABLE, the router's own INTERNAL_ERROR, a 429 or a gateway's own 5xx.
+// Other writes are tried once.
 // The client sets no deadline of its own: give one to the context.
 package client
 

@@ -67,6 +67,7 @@ func TestSendResendsTheSameMessageAfterATemporaryFailure(t *testing.T) {
 		"lost connection":  {},
 		"store":            refusal(protocol.CodeStoreUnavailable, ""),
 		"store, with task": refusal(protocol.CodeStoreUnavailable, "t1"),
+		"internal error":   refusal(protocol.CodeInternal, ""),
 		"rate limit":       refusal(protocol.CodeRateLimited, ""),
 		"gateway throttle": {status: 429, body: `{"message":"Too Many Requests"}`},
 		"gateway timeout":  {status: 504, body: `<html>Gateway Timeout</html>`},
@@ -87,7 +88,11 @@ func TestSendResendsTheSameMessageAfterATemporaryFailure(t *testing.T) {
 }
 
 func TestSendNeverResendsARecordedFailure(t *testing.T) {
-	for _, code := range []protocol.Code{protocol.CodeAgentUnavailable, protocol.CodeAgentTimeout, protocol.CodeRateLimited, "OUT_OF_STOCK"} {
+	codes := []protocol.Code{
+		protocol.CodeAgentUnavailable, protocol.CodeAgentTimeout, protocol.CodeRateLimited, protocol.CodeInternal,
+		"OUT_OF_STOCK",
+	}
+	for _, code := range codes {
 		c, s := scripted(refusal(code, "t1"), replied)
 		reply, err := c.Send(t.Context(), question)
 		assert.Equal(t, code, protocol.CodeOf(err))

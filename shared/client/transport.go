@@ -196,6 +196,8 @@ func (r response) temporary() bool {
 		return r.status == http.StatusTooManyRequests || r.status >= http.StatusInternalServerError
 	case r.status == http.StatusServiceUnavailable:
 		return r.failure.Failure().Code == protocol.CodeStoreUnavailable
+	case r.status == http.StatusInternalServerError:
+		return r.failure.Failure().Code == protocol.CodeInternal && r.failure.TaskID == ""
 	default:
 		return r.status == http.StatusTooManyRequests && r.failure.TaskID == ""
 	}

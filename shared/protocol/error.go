@@ -28,6 +28,7 @@ const (
 	CodeTooLarge           Code = "TOO_LARGE"
 	CodeBufferOverflow     Code = "BUFFER_OVERFLOW"
 	CodeRateLimited        Code = "RATE_LIMITED"
+	CodeInternal           Code = "INTERNAL_ERROR"
 	CodeAgentUnreachable   Code = "AGENT_UNREACHABLE"
 	CodeInvalidResponse    Code = "INVALID_RESPONSE"
 	CodeExecutionFailed    Code = "EXECUTION_FAILED"
@@ -58,6 +59,8 @@ func (c Code) HTTPStatus() int {
 		return 413
 	case CodeBufferOverflow, CodeRateLimited:
 		return 429
+	case CodeInternal:
+		return 500
 	case CodeAgentUnavailable, CodeStoreUnavailable:
 		return 503
 	case CodeConnectTimeout, CodeAgentTimeout, CodeChainTimeout, CodeTaskExpired:
@@ -69,6 +72,8 @@ func (c Code) HTTPStatus() int {
 	}
 }
 
+// temporary reports whether Errorf marks the code as retryable. INTERNAL_ERROR is not listed, because agents
+// use that name for failures of their own, which must not be retried unless they say so.
 func (c Code) temporary() bool {
 	switch c {
 	case CodeBufferOverflow, CodeRateLimited, CodeAgentUnreachable, CodeAgentUnavailable,

@@ -96,6 +96,9 @@ func describe(baseURL string) document {
 	return d
 }
 
+const aboutFailures = "A refusal, or a failed task. A 429 comes with Retry-After. " +
+	"A 500 with INTERNAL_ERROR is a bug in the router."
+
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
 func (r route) operation(in group, types *catalog) operation {
@@ -132,6 +135,6 @@ func (r route) operation(in group, types *catalog) operation {
 	if in.tag == "a2a" {
 		failure = &schema{AnyOf: []*schema{failure, {Type: "object", Description: "An A2A error", Required: []string{"error"}}}}
 	}
-	op.Responses["default"] = body{Description: "A refusal, or a failed task. A 429 comes with Retry-After.", Content: map[string]media{"application/json": {failure}}}
+	op.Responses["default"] = body{Description: aboutFailures, Content: map[string]media{"application/json": {failure}}}
 	return op
 }

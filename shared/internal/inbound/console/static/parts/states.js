@@ -6,6 +6,7 @@ const nextSteps = new Map([
   ["NOT_FOUND", "Check the id. What is very new may take a moment to be listed, and finished tasks expire."],
   ["FORBIDDEN", "Sign in with a key that may do this."],
   ["STORE_UNAVAILABLE", "Try again in a moment. The router's log has the cause."],
+  ["INTERNAL_ERROR", "The log of the router, or of the agent that failed, has the cause."],
   ["RATE_LIMITED", "Wait a minute, or switch off Live: refreshing counts against the key's limit."],
   ["INVALID_CONFIG", "Nothing was changed. Correct it and review again."],
   ["NO_ROUTE", "Add a rule or examples for such requests, or set router.default_target."],
