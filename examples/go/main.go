@@ -1,4 +1,4 @@
-// Command go is a complete agent. It finds its router at REACH_URL, and shows it the key in REACH_KEY.
+// Command go is a complete agent. It reads the router's URL from REACH_URL and its key from REACH_KEY.
 package main
 
 import (
@@ -18,14 +18,17 @@ func main() {
 		Registration: protocol.Registration{
 			ID:           "parcels",
 			Capabilities: []string{"parcel_status"},
-			Examples:     map[string][]string{"parcel_status": {"where is my parcel", "track my package", "快递到哪了"}},
+			Examples: map[string][]string{
+				"parcel_status": {"where is my parcel", "track my package", "快递到哪了"},
+			},
 		},
 		Handler: func(_ context.Context, task *agent.Task) (any, error) {
 			log.Printf("%s asks %q", task.Sender, task.Text())
 			return "It arrives tomorrow.", nil
 		},
 	}.Run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -1,5 +1,6 @@
 // Package agent writes an agent for an Agent-Reach router. You give it a registration and a handler.
-// It registers, heartbeats, verifies signatures, deduplicates, hears cancels and leaves cleanly.
+// The package registers the agent, sends heartbeats, verifies signatures, drops repeated messages, cancels
+// handlers when their tasks are cancelled, and shuts down cleanly.
 //
 // [Agent.Run] serves over HTTP or, with the format "websocket", over a connection to the router.
 // Package awslambda runs the same Agent as a Lambda function.
@@ -48,21 +49,21 @@ type Agent struct {
 
 	// OnReady is called once, when the agent can be reached.
 	OnReady func()
-	// OnNotice hears the progress and outcomes of the tasks that this agent sent, each task's in order.
+	// OnNotice receives the progress and outcomes of the tasks that this agent sent, in order for each task.
 	OnNotice func(ctx context.Context, notice protocol.Envelope)
 	// Health is asked before each heartbeat. While it fails the agent is faulted, and gets no work.
 	Health func(ctx context.Context) error
 
 	// Grace is how long running tasks get to finish when Run's context ends. The default is 20 seconds.
 	Grace time.Duration
-	// KeepRegistration has Run leave without a word to the router. Set it where several processes
-	// share the id, as replicas do, or an old and a new one during a deployment.
+	// KeepRegistration makes Run return without removing the registration or reporting the shutdown. Set it
+	// where several processes share the id, as replicas do, or an old and a new one during a deployment.
 	KeepRegistration bool
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
 }
 
-// transport brings the router's messages to a worker, and keeps the agent alive in the router's eyes.
+// transport brings the router's messages to a worker, and sends the agent's heartbeats.
 type transport interface {
 	// serve runs until ctx ends, or the router refuses the agent for good. It calls ready each time
 	// that the agent becomes reachable.
@@ -80,7 +81,7 @@ func (a Agent) Run(ctx context.Context) error {
 		return err
 	}
 	var t transport
-	switch format := a.Registration.Format; format {
+	switch a.Registration.Format {
 	case "", protocol.FormatJSON:
 		server, err := listen(ctx, w)
 		if err != nil {
@@ -89,11 +90,11 @@ func (a Agent) Run(ctx context.Context) error {
 		defer server.close()
 		t = server
 	case protocol.FormatWebSocket:
-		t = socket{w}
+		t = socket{worker: w}
 	default:
-		return fmt.Errorf("agent: Run serves the formats json and websocket, not %q", format)
+		return fmt.Errorf("agent: Run serves the formats json and websocket, not %q", a.Registration.Format)
 	}
-	if err := w.member.join(ctx); err != nil {
+	if err := w.session.register(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -102,16 +103,16 @@ func (a Agent) Run(ctx context.Context) error {
 	return w.run(ctx, t)
 }
 
-// Function gives the agent as a function from an envelope's JSON to the reply's, for a host that
-// authenticates the router itself and runs nothing between calls, as Lambda does. It neither
-// registers nor heartbeats: declare the agent in the router's config. To send or report, it needs a
-// Key named after the agent.
+// Function returns the agent as a function from an envelope's JSON to the reply's JSON. It is for a host
+// such as Lambda, which authenticates the router itself and runs nothing between calls. The function
+// neither registers nor sends heartbeats, so declare the agent in the router's config. To send
+// sub-requests or report progress, it needs a Key that is named after the agent.
 func (a Agent) Function() (func(ctx context.Context, envelope []byte) ([]byte, error), error) {
 	w, err := a.newWorker()
 	if err != nil {
 		return nil, err
 	}
-	w.freezes = true
+	w.serverless = true
 	return func(ctx context.Context, envelope []byte) ([]byte, error) {
 		return w.answer(ctx, envelope).MarshalJSON()
 	}, nil
@@ -125,8 +126,8 @@ func (a Agent) newWorker() (*worker, error) {
 	a.Key = cmp.Or(a.Key, os.Getenv("REACH_KEY"))
 	a.Grace = cmp.Or(a.Grace, defaultGrace)
 	a.Log = cmp.Or(a.Log, slog.Default()).With("agent", a.Registration.ID)
-	w := &worker{Agent: a, running: map[string]*execution{}, past: newMemory()}
-	w.member = newMember(&w.Agent)
-	w.life, w.end = context.WithCancel(context.Background())
+	w := &worker{Agent: a, running: map[string]*execution{}, seen: newSeenMessages()}
+	w.session = newSession(&w.Agent)
+	w.lifetime, w.stop = context.WithCancel(context.Background())
 	return w, nil
 }

@@ -9,24 +9,24 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// reportingTime is how long an outcome is offered to a router that is away.
-const reportingTime = time.Hour
+// reportTimeout is how long the agent keeps trying to report an outcome to a router that does not answer.
+const reportTimeout = time.Hour
 
-// execution is one call of the handler. It outlives the call that brought the request: the router
-// may give that up and deliver again, and then joins it.
+// execution is one call of the handler. It outlives the delivery that started it: if the router times out
+// and delivers the request again, the new delivery joins the same execution.
 type execution struct {
-	cancel context.CancelCauseFunc
-	// accepted, abandoned and done are closed when the router knows to wait for events, when nobody
-	// waits for the handler any longer, and when reply is set.
-	accepted, abandoned, done chan struct{}
-	reply                     protocol.Envelope
+	cancel    context.CancelCauseFunc
+	accepted  chan struct{} // closed once the router knows that the outcome will come as an event
+	abandoned chan struct{} // closed when a shutdown stops waiting for the handler
+	done      chan struct{} // closed once reply is set
+	reply     protocol.Envelope
 
-	// The worker's lock guards the rest. The request's attempt is that of the newest delivery.
-	request protocol.Envelope
-	waiters int
+	// The worker's lock guards these fields.
+	request protocol.Envelope // its attempt number is that of the newest delivery
+	waiters int               // the deliveries that are waiting for the reply
 }
 
-func closed(signal <-chan struct{}) bool {
+func isClosed(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
 		return true
@@ -35,39 +35,46 @@ func closed(signal <-chan struct{}) bool {
 	}
 }
 
-// start needs the worker's lock held.
-func (w *worker) start(ctx context.Context, name string, request protocol.Envelope) *execution {
-	if !w.freezes {
+// start runs the handler in the background. The caller must hold the worker's lock.
+func (w *worker) start(ctx context.Context, key string, request protocol.Envelope) *execution {
+	if !w.serverless {
 		ctx = context.WithoutCancel(ctx)
 	}
-	e := &execution{request: request, accepted: make(chan struct{}), abandoned: make(chan struct{}), done: make(chan struct{})}
 	work, cancel := context.WithCancelCause(ctx)
-	e.cancel, w.running[name] = cancel, e
+	e := &execution{
+		request: request, cancel: cancel,
+		accepted: make(chan struct{}), abandoned: make(chan struct{}), done: make(chan struct{}),
+	}
+	w.running[key] = e
 	w.busy.Go(func() {
 		defer cancel(nil)
 		replies := make(chan protocol.Envelope, 1)
 		go w.handle(work, &Task{Envelope: request, worker: w, execution: e}, replies)
 		select {
 		case reply := <-replies:
-			w.finish(ctx, name, e, reply)
+			w.finish(ctx, key, e, reply)
 		case <-e.abandoned:
-			w.finish(ctx, name, e, w.interruption().Envelope())
+			w.finish(ctx, key, e, w.interruption().Envelope())
 		}
 	})
 	return e
 }
 
+// handle calls the handler and sends exactly one reply, even if the handler panics.
 func (w *worker) handle(ctx context.Context, task *Task, replies chan<- protocol.Envelope) {
-	reply := protocol.Errorf(protocol.CodeExecutionFailed, "agent %s crashed on this task; its log has the cause", w.Registration.ID).Envelope()
+	reply := protocol.Errorf(protocol.CodeExecutionFailed,
+		"agent %s crashed on this task; its log has the cause", w.Registration.ID).Envelope()
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.Log.ErrorContext(ctx, "the handler panicked", "task_id", task.TaskID, "trace_id", task.TraceID, "cause", cause, "stack", string(debug.Stack()))
+			w.Log.ErrorContext(ctx, "the handler panicked",
+				"task_id", task.TaskID, "trace_id", task.TraceID, "cause", cause, "stack", string(debug.Stack()))
 		}
 		replies <- reply
 	}()
 	if task.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, task.Timeout.Duration(), protocol.Errorf(protocol.CodeTaskExpired, "the task's deadline has passed"))
+		expired := protocol.Errorf(protocol.CodeTaskExpired, "the task's deadline has passed")
+		ctx, cancel = context.WithTimeoutCause(ctx, task.Timeout.Duration(), expired)
 		defer cancel()
 	}
 	result, err := w.Handler(ctx, task)
@@ -77,30 +84,33 @@ func (w *worker) handle(ctx context.Context, task *Task, replies chan<- protocol
 	reply = replyOf(result, err, task.Envelope)
 }
 
-func (w *worker) finish(ctx context.Context, name string, e *execution, reply protocol.Envelope) {
-	encoded, err := encode(w.address(reply, w.newestDelivery(e)))
+// finish hands the reply to the waiting deliveries. If none will carry it, finish reports it as an event.
+func (w *worker) finish(ctx context.Context, key string, e *execution, reply protocol.Envelope) {
+	encoded, err := encode(w.inReplyTo(reply, w.newestDelivery(e)))
 	if err != nil {
 		reply = failureOf(err).Envelope()
-		encoded, _ = encode(reply) // a failure's text is bounded
+		encoded, _ = encode(reply) // cannot fail, because failureOf clips the text
 	}
 	w.mu.Lock()
-	delete(w.running, name)
-	if reply.MsgType != protocol.TypeError || !reply.Failure().Retryable { // else the retry must run
-		w.past.keep(name, encoded)
+	delete(w.running, key)
+	// A retryable error is not remembered, because the retry must run the handler again.
+	if reply.MsgType != protocol.TypeError || !reply.Failure().Retryable {
+		w.seen.add(key, encoded)
 	}
 	e.reply = reply
-	unawaited, request := e.waiters == 0 || closed(e.accepted), e.request
-	_, cancelled := w.past.recall(request.TaskID)
+	request := e.request
+	needsReport := e.waiters == 0 || isClosed(e.accepted)
+	_, cancelled := w.seen.lookup(request.TaskID)
 	w.mu.Unlock()
 
-	if w.freezes {
-		defer close(e.done)
+	if w.serverless {
+		defer close(e.done) // the host freezes once the call is answered, so the report must go first
 	} else {
 		close(e.done)
-		ctx = w.life
+		ctx = w.lifetime
 	}
-	if unawaited && !cancelled && request.TaskID != "" {
-		w.report(ctx, w.address(reply, request))
+	if needsReport && !cancelled && request.TaskID != "" {
+		w.report(ctx, w.inReplyTo(reply, request))
 	}
 }
 
@@ -110,7 +120,7 @@ func (w *worker) newestDelivery(e *execution) protocol.Envelope {
 	return e.request
 }
 
-// await gives the answer to a call: the outcome or, once the task is accepted, word that it will follow.
+// await returns the answer to one delivery: the handler's reply, or "accepted" once the task is accepted.
 func (w *worker) await(ctx context.Context, e *execution) protocol.Envelope {
 	defer func() {
 		w.mu.Lock()
@@ -118,8 +128,8 @@ func (w *worker) await(ctx context.Context, e *execution) protocol.Envelope {
 		e.waiters--
 	}()
 	accepted := e.accepted
-	if w.freezes {
-		accepted = nil
+	if w.serverless {
+		accepted = nil // the host would freeze the handler after an early answer
 	}
 	select {
 	case <-e.done:
@@ -131,25 +141,27 @@ func (w *worker) await(ctx context.Context, e *execution) protocol.Envelope {
 	}
 }
 
-// report hands in a word that no call waits for, and does not take an outage for an answer.
-func (w *worker) report(ctx context.Context, word protocol.Envelope) {
-	ctx, cancel := context.WithTimeout(ctx, reportingTime)
+// report posts a message that no delivery is waiting for. It keeps trying while the router is unavailable.
+func (w *worker) report(ctx context.Context, message protocol.Envelope) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	for wait := (backoff{}); ; {
-		err := w.post(ctx, word)
+	var wait backoff
+	for {
+		err := w.post(ctx, message)
 		if err == nil {
 			return
 		}
-		if final(err) || !wait.sleep(ctx) {
-			w.Log.ErrorContext(ctx, "the router did not get a task's outcome", "task_id", word.TaskID, "trace_id", word.TraceID, "error", err)
+		if isPermanent(err) || !wait.sleep(ctx) {
+			w.Log.ErrorContext(ctx, "the router did not get a task's outcome",
+				"task_id", message.TaskID, "trace_id", message.TraceID, "error", err)
 			return
 		}
 	}
 }
 
-func (w *worker) post(ctx context.Context, word protocol.Envelope) error {
+func (w *worker) post(ctx context.Context, message protocol.Envelope) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := w.member.deliver(ctx, (*client.Client).Report, word)
+	_, err := w.session.deliver(ctx, (*client.Client).Report, message)
 	return err
 }

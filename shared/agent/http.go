@@ -16,15 +16,15 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// maxDelivery holds the largest envelope with what the router adds: ids, a path, a context.
-const maxDelivery = 2 * protocol.MaxEnvelopeBytes
+// maxBodyBytes leaves space for the largest envelope and for what the router adds: ids, a path, a context.
+const maxBodyBytes = 2 * protocol.MaxEnvelopeBytes
 
 // server takes the router's calls over HTTP.
 type server struct {
 	*worker
 	listener net.Listener
-	// doubt asks for a heartbeat at once, to learn whether the signing secret is still the router's.
-	doubt chan struct{}
+	// heartbeatNow triggers an early heartbeat after a bad signature, in case the secrets have been rotated.
+	heartbeatNow chan struct{}
 }
 
 // listen opens the port, and makes it the agent's endpoint unless that is given.
@@ -36,11 +36,12 @@ func listen(ctx context.Context, w *worker) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
-	s := &server{worker: w, listener: listener, doubt: make(chan struct{}, 1)}
+	s := &server{worker: w, listener: listener, heartbeatNow: make(chan struct{}, 1)}
 	if w.Registration.Endpoint == "" {
 		if listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
 			s.close()
-			return nil, fmt.Errorf("agent: Listen %q names no host, so set Endpoint to the URL at which the router reaches it", w.Listen)
+			return nil, fmt.Errorf(
+				"agent: Listen %q names no host, so set Endpoint to the URL at which the router reaches it", w.Listen)
 		}
 		w.Registration.Endpoint = "http://" + listener.Addr().String()
 	}
@@ -57,36 +58,39 @@ func (s *server) serve(ctx context.Context, ready func()) error {
 	serving, stop := context.WithCancelCause(ctx)
 	go func() { stop(web.Serve(s.listener)) }()
 	defer func() {
-		parting, cancel := context.WithTimeout(context.Background(), partingTime)
+		shutdown, cancel := context.WithTimeout(context.Background(), shutdownStepTimeout)
 		defer cancel()
-		if web.Shutdown(parting) != nil {
+		if web.Shutdown(shutdown) != nil {
 			_ = web.Close() // every task has been answered
 		}
 	}()
-	if err := s.keepAlive(serving, ready); err != nil || ctx.Err() != nil {
+	err := s.keepAlive(serving, ready)
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
 	return context.Cause(serving)
 }
 
+// keepAlive sends heartbeats until ctx ends or the router refuses the agent for good.
 func (s *server) keepAlive(ctx context.Context, ready func()) error {
 	for {
-		switch err := s.heartbeat(ctx); {
+		err := s.heartbeat(ctx)
+		switch {
 		case ctx.Err() != nil:
 			return nil
-		case final(err):
+		case isPermanent(err):
 			return err
 		case err != nil:
 			s.Log.WarnContext(ctx, "heartbeat failed", "error", err)
 		default:
 			ready()
 		}
-		interval := s.member.current.Load().heartbeatInterval()
-		rest := min(interval, time.Second) // however many forged calls come
-		sleep(ctx, rest)
+		interval := s.session.current.Load().heartbeatInterval()
+		minPause := min(interval, time.Second) // forged calls must not cause a flood of heartbeats
+		sleep(ctx, minPause)
 		select {
-		case <-time.After(interval - rest):
-		case <-s.doubt:
+		case <-time.After(interval - minPause):
+		case <-s.heartbeatNow:
 		case <-ctx.Done():
 		}
 	}
@@ -95,16 +99,16 @@ func (s *server) keepAlive(ctx context.Context, ready func()) error {
 func (s *server) heartbeat(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	renewal := s.member.withPass(ctx, func(p *pass) bool {
-		_, err = p.client.Heartbeat(ctx, s.pulse(ctx))
-		return forgotten(err)
+	renewal := s.session.withCredentials(ctx, func(creds *credentials) bool {
+		_, err = creds.client.Heartbeat(ctx, s.nextHeartbeat(ctx))
+		return isUnknownAgent(err)
 	})
 	return cmp.Or(renewal, err)
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost { // for health_url, or a load balancer's check
-		respond(w, http.StatusOK, alive())
+		respond(w, http.StatusOK, okReply())
 		return
 	}
 	body, err := readBody(w, r)
@@ -115,24 +119,25 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := s.verify(r.Header, body); err != nil {
 		select {
-		case s.doubt <- struct{}{}:
+		case s.heartbeatNow <- struct{}{}:
 		default:
 		}
-		refusal := protocol.Errorf(protocol.CodeUnauthenticated, "this agent takes only calls that its router signed: %v", err)
-		refusal.Retryable = true // after a rotation it has the new secret in a moment
+		refusal := protocol.Errorf(protocol.CodeUnauthenticated,
+			"this agent takes only calls that its router signed: %v", err)
+		refusal.Retryable = true // after a rotation, the early heartbeat soon fetches the new secret
 		respond(w, http.StatusUnauthorized, refusal.Envelope())
 		return
 	}
 	respond(w, http.StatusOK, s.answer(r.Context(), body))
 }
 
-// readBody has a deadline of its own, since the server's ReadTimeout would cut long calls too.
+// readBody sets its own read deadline, because the server's ReadTimeout would also end long-running calls.
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // net/http's own writer supports it
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDelivery))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over the limit of %d bytes", maxDelivery)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over the limit of %d bytes", maxBodyBytes)
 	}
 	if err != nil {
 		return nil, protocol.Errorf(protocol.CodeAgentUnavailable, "the request's body broke off")
@@ -141,7 +146,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 }
 
 func (s *server) verify(header http.Header, body []byte) error {
-	verifier, err := webhooks.NewWebhook(s.member.current.Load().SigningSecret)
+	verifier, err := webhooks.NewWebhook(s.session.current.Load().SigningSecret)
 	if err != nil {
 		return err
 	}
@@ -149,7 +154,7 @@ func (s *server) verify(header http.Header, body []byte) error {
 }
 
 func respond(w http.ResponseWriter, status int, reply protocol.Envelope) {
-	body, _ := reply.MarshalJSON() // a handler's reply has been through encode
+	body, _ := reply.MarshalJSON() // encode has already checked a handler's reply
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // if the router has gone, it delivers again

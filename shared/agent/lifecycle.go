@@ -9,43 +9,48 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// partingTime bounds each step of leaving that waits for the router or for an interrupted handler.
-const partingTime = 3 * time.Second
+// shutdownStepTimeout bounds each step of a shutdown that waits for the router or for a cancelled handler.
+const shutdownStepTimeout = 3 * time.Second
 
-// run keeps the transport up while the worker drains, so that answers and cancels still get through.
+// run serves until ctx ends, then shuts down. The transport stays up while the worker drains, so that
+// answers and cancellations still get through.
 func (w *worker) run(ctx context.Context, t transport) (err error) {
-	defer w.member.http.CloseIdleConnections()
+	defer w.session.http.CloseIdleConnections()
 	ready := func() {}
 	if w.OnReady != nil {
-		// On a goroutine of its own, it may send this agent a request.
+		// OnReady gets its own goroutine, because it may send this agent a request and wait for the reply.
 		ready = sync.OnceFunc(func() { go w.OnReady() })
 	}
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		err = t.serve(w.life, ready)
+		err = t.serve(w.lifetime, ready)
 	}()
 	select {
 	case <-ctx.Done():
 	case <-served:
 	}
 	w.drain()
-	w.end()
+	w.stop()
 	<-served
-	// Removal retires every token, and an agent whose Key is one could never come back.
+	// Removing the agent revokes its tokens, so an agent whose Key is a token could never register again.
 	if err == nil && !w.KeepRegistration && !strings.HasPrefix(w.Key, "reach_token_") {
-		w.tellRouter(func(ctx context.Context, p *pass) error { return p.client.RemoveAgent(ctx, p.ID) })
+		w.tellRouter(func(ctx context.Context, creds *credentials) error {
+			return creds.client.RemoveAgent(ctx, creds.ID)
+		})
 	}
 	return err
 }
 
+// drain refuses new work and waits for the running handlers. It cancels those that outlast the grace
+// time, and stops waiting for those that ignore the cancellation.
 func (w *worker) drain() {
 	w.mu.Lock()
-	w.leaving = true
+	w.draining = true
 	w.mu.Unlock()
 	if !w.KeepRegistration {
-		w.tellRouter(func(ctx context.Context, p *pass) error {
-			_, err := p.client.Heartbeat(ctx, w.pulse(ctx))
+		w.tellRouter(func(ctx context.Context, creds *credentials) error {
+			_, err := creds.client.Heartbeat(ctx, w.nextHeartbeat(ctx))
 			return err
 		})
 	}
@@ -59,8 +64,8 @@ func (w *worker) drain() {
 		then func(*execution)
 	}{
 		{w.Grace, func(e *execution) { e.cancel(w.interruption()) }},
-		{partingTime, func(e *execution) { close(e.abandoned) }},
-		{partingTime, func(*execution) {}}, // for the last reports
+		{shutdownStepTimeout, func(e *execution) { close(e.abandoned) }},
+		{shutdownStepTimeout, func(*execution) {}}, // for the last reports
 	}
 	for _, stage := range stages {
 		select {
@@ -76,28 +81,32 @@ func (w *worker) drain() {
 	}
 }
 
-// interruption ends a task that outlasts the grace time. To the router "retryable" means that it is
-// safe to run again, which only an idempotent agent can say of work that it began.
+// interruption is the error for a task that outlasts the grace time. It is retryable only for an idempotent
+// agent, because the handler may already have acted.
 func (w *worker) interruption() *protocol.Error {
-	failure := protocol.Errorf(protocol.CodeAgentUnavailable, "agent %s shut down in the middle of the task", w.Registration.ID)
+	failure := protocol.Errorf(protocol.CodeAgentUnavailable,
+		"agent %s shut down in the middle of the task", w.Registration.ID)
 	failure.Retryable = w.Registration.Idempotent == nil || *w.Registration.Idempotent
 	return failure
 }
 
-func (w *worker) tellRouter(call func(context.Context, *pass) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), partingTime)
+func (w *worker) tellRouter(call func(context.Context, *credentials) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownStepTimeout)
 	defer cancel()
-	if err := call(ctx, w.member.current.Load()); err != nil && !forgotten(err) {
-		w.Log.WarnContext(ctx, "the router was not told that the agent leaves; it will miss the heartbeats", "error", err)
+	err := call(ctx, w.session.current.Load())
+	if err != nil && !isUnknownAgent(err) {
+		w.Log.WarnContext(ctx, "the router was not told that the agent leaves; it will miss the heartbeats",
+			"error", err)
 	}
 }
 
-// pulse is the next heartbeat.
-func (w *worker) pulse(ctx context.Context) protocol.Heartbeat {
+// nextHeartbeat describes the agent's present health and load.
+func (w *worker) nextHeartbeat(ctx context.Context) protocol.Heartbeat {
 	w.mu.Lock()
-	beat, leaving := protocol.Heartbeat{ID: w.Registration.ID, Status: protocol.HealthOK, Load: float64(len(w.running))}, w.leaving
+	beat := protocol.Heartbeat{ID: w.Registration.ID, Status: protocol.HealthOK, Load: float64(len(w.running))}
+	draining := w.draining
 	w.mu.Unlock()
-	if leaving && !w.KeepRegistration {
+	if draining && !w.KeepRegistration {
 		beat.Status, beat.Detail = protocol.HealthFault, "shutting down"
 	} else if w.Health != nil {
 		if err := w.Health(ctx); err != nil {

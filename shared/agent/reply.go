@@ -14,24 +14,27 @@ import (
 // InputRequired is a handler's result that asks the sender a question. The answer comes as another
 // call of the handler with the same TaskID. Set the result's Context to have it brought back then.
 func InputRequired(question string) protocol.Envelope {
-	return protocol.Envelope{Payload: jsontext.Raw(map[string]string{"status": string(protocol.TaskInputRequired), "question": question})}
+	payload := map[string]string{"status": string(protocol.TaskInputRequired), "question": question}
+	return protocol.Envelope{Payload: jsontext.Raw(payload)}
 }
 
-// HandOff is a handler's result that passes the task on as it came: to an agent, to "role:<capability>"
-// or, with "", to whom the router chooses. Set the result's Payload to pass on something else.
+// HandOff is a handler's result that passes the task on unchanged. The receiver is an agent,
+// "role:<capability>", or "" for the router's choice. Set the result's Payload to pass on something else.
 func HandOff(receiver string) protocol.Envelope {
 	return protocol.Envelope{MsgType: protocol.TypeRequest, Receiver: receiver}
 }
 
-func alive() protocol.Envelope {
-	return protocol.Envelope{ProtocolVersion: protocol.Version, MsgType: protocol.TypeResponse, Payload: json.RawMessage(`{"status":"ok"}`)}
+func okReply() protocol.Envelope {
+	payload := json.RawMessage(`{"status":"ok"}`)
+	return protocol.Envelope{ProtocolVersion: protocol.Version, MsgType: protocol.TypeResponse, Payload: payload}
 }
 
 func acceptance(as protocol.MsgType) protocol.Envelope {
 	return protocol.Envelope{MsgType: as, Payload: json.RawMessage(`{"status":"accepted"}`)}
 }
 
-// envelopeOf reads a value as an envelope, or else as its payload. A string goes into textField.
+// envelopeOf returns a value that is an envelope as it is, and makes any other value the payload of one.
+// A string becomes an object with the one member textField.
 func envelopeOf(value any, textField string) (protocol.Envelope, error) {
 	switch v := value.(type) {
 	case protocol.Envelope:
@@ -54,7 +57,7 @@ func replyOf(result any, err error, request protocol.Envelope) protocol.Envelope
 	reply, err := envelopeOf(result, "answer")
 	switch {
 	case err != nil:
-		return unusable(err).Envelope()
+		return invalidResult(err).Envelope()
 	case reply.Payload == nil && reply.MsgType == protocol.TypeRequest:
 		reply.Payload = request.Payload
 	case reply.Payload == nil:
@@ -64,20 +67,21 @@ func replyOf(result any, err error, request protocol.Envelope) protocol.Envelope
 	return reply
 }
 
-// encode refuses a reply that the router would, so that the task fails at once and says why.
+// encode applies the router's own checks to a reply, so that a bad reply fails the task at once with a reason.
 func encode(reply protocol.Envelope) ([]byte, error) {
 	encoded, err := reply.MarshalJSON()
 	if err == nil {
 		_, err = protocol.ParseEnvelope(encoded)
 	}
 	if err != nil {
-		return nil, unusable(err)
+		return nil, invalidResult(err)
 	}
 	return encoded, nil
 }
 
-func unusable(cause error) *protocol.Error {
-	return protocol.Errorf(protocol.CodeInvalidResponse, "the handler's result cannot be sent: %s", clip(cause.Error()))
+func invalidResult(cause error) *protocol.Error {
+	reason := clip(cause.Error())
+	return protocol.Errorf(protocol.CodeInvalidResponse, "the handler's result cannot be sent: %s", reason)
 }
 
 // relayedError is the failure of a sub-request. If the handler returns it, it is not retried: the
@@ -91,13 +95,15 @@ func failureOf(err error) *protocol.Error {
 	if own, ok := errors.AsType[*protocol.Error](err); ok {
 		failure = *own
 	}
-	if _, relayed := errors.AsType[relayedError](err); relayed {
+	if _, ok := errors.AsType[relayedError](err); ok {
 		failure.Retryable = false
 	}
-	failure.Code, failure.Message = cmp.Or(failure.Code, protocol.CodeExecutionFailed), clip(failure.Message)
+	failure.Code = cmp.Or(failure.Code, protocol.CodeExecutionFailed)
+	failure.Message = clip(failure.Message)
 	return &failure
 }
 
+// clip shortens an error's text to 4 KiB of valid UTF-8.
 func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 4<<10)], "") }
 
 func newID() string { return "m_" + strings.ToLower(rand.Text()) }

@@ -16,32 +16,36 @@ import (
 )
 
 const (
-	// longestSilence stays clear of the ten idle minutes after which API Gateway hangs up.
-	longestSilence = 5 * time.Minute
-	// waitingNotices may queue behind a slow OnNotice before the connection is held up.
-	waitingNotices = 1024
+	// maxHeartbeatInterval stays well under the ten idle minutes after which API Gateway closes a connection.
+	maxHeartbeatInterval = 5 * time.Minute
+	// maxQueuedNotices is how many notices can wait for a slow OnNotice before reading from the router pauses.
+	maxQueuedNotices = 1024
 )
 
-// socket takes the router's messages over a WebSocket connection, and heartbeats on it. Answers go to
-// POST /events, which takes any size and does not care whether the connection lasted.
-type socket struct{ *worker }
+// socket receives the router's messages over a WebSocket connection, and sends heartbeats on it. Answers go
+// to POST /events instead, which needs no chunks and works even if the connection has closed meanwhile.
+type socket struct {
+	*worker
+	notices chan protocol.Envelope // the queue in front of OnNotice
+}
 
 func (s socket) serve(ctx context.Context, ready func()) error {
-	notices := make(chan protocol.Envelope, waitingNotices)
-	defer close(notices)
+	s.notices = make(chan protocol.Envelope, maxQueuedNotices)
+	defer close(s.notices)
 	go func() {
-		for notice := range notices {
-			s.hear(ctx, notice)
+		for notice := range s.notices {
+			s.notify(ctx, notice)
 		}
 	}()
-	for wait := (backoff{}); ; {
+	var wait backoff
+	for {
 		began := time.Now()
 		conn, err := s.connect(ctx)
-		if final(err) {
+		if isPermanent(err) {
 			return err
 		}
 		if err == nil {
-			err = s.converse(ctx, conn, notices, ready)
+			err = s.readUntilClosed(ctx, conn, ready)
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -54,27 +58,28 @@ func (s socket) serve(ctx context.Context, ready func()) error {
 	}
 }
 
-// connect fails with a *protocol.Error only if registering again did.
+// connect dials the router. If the router rejects the token, it registers again and dials once more.
+// It returns a *protocol.Error only if that registration is refused.
 func (s socket) connect(ctx context.Context) (*websocket.Conn, error) {
-	p := s.member.current.Load()
-	conn, status, err := s.dial(ctx, p)
+	creds := s.session.current.Load()
+	conn, status, err := s.dial(ctx, creds)
 	// CONFLICT means that the id has since been registered in another format.
 	if status != http.StatusUnauthorized && status != http.StatusNotFound && status != http.StatusConflict {
 		return conn, err
 	}
-	if err := s.member.renew(ctx, p); err != nil {
+	if err := s.session.renew(ctx, creds); err != nil {
 		return nil, err
 	}
-	conn, _, err = s.dial(ctx, s.member.current.Load())
+	conn, _, err = s.dial(ctx, s.session.current.Load())
 	return conn, err
 }
 
-func (s socket) dial(ctx context.Context, p *pass) (conn *websocket.Conn, status int, err error) {
+func (s socket) dial(ctx context.Context, creds *credentials) (conn *websocket.Conn, status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	conn, res, err := websocket.Dial(ctx, p.SocketURL, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPClient: s.member.http, HTTPHeader: http.Header{"Authorization": {"Bearer " + p.Token}},
-	})
+	header := http.Header{"Authorization": {"Bearer " + creds.Token}}
+	options := &websocket.DialOptions{HTTPClient: s.session.http, HTTPHeader: header}
+	conn, res, err := websocket.Dial(ctx, creds.SocketURL, options) //nolint:bodyclose // the library closes it
 	if err == nil || res == nil || res.Body == nil {
 		return conn, 0, err
 	}
@@ -82,8 +87,8 @@ func (s socket) dial(ctx context.Context, p *pass) (conn *websocket.Conn, status
 	return nil, res.StatusCode, fmt.Errorf("%w: %s", err, body)
 }
 
-// converse returns why the connection ended.
-func (s socket) converse(ctx context.Context, conn *websocket.Conn, notices chan<- protocol.Envelope, ready func()) error {
+// readUntilClosed handles frames and sends heartbeats until the connection ends. It returns the reason.
+func (s socket) readUntilClosed(ctx context.Context, conn *websocket.Conn, ready func()) error {
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer func() { _ = conn.CloseNow() }()
@@ -98,17 +103,17 @@ func (s socket) converse(ctx context.Context, conn *websocket.Conn, notices chan
 		if err != nil {
 			return errors.Join(err, context.Cause(ctx))
 		}
-		if err := s.receive(ctx, data, &chunks, notices); err != nil {
+		if err := s.receive(ctx, data, &chunks); err != nil {
 			s.Log.WarnContext(ctx, "frame not used", "error", err)
 		}
 	}
 }
 
-// keepAlive also pings, since a write to a connection that died in silence succeeds for a long time.
+// keepAlive sends heartbeats. It also pings, because writes to a dead connection keep succeeding for a long time.
 func (s socket) keepAlive(ctx context.Context, conn *websocket.Conn, ready func()) error {
 	for {
 		beating, cancel := context.WithTimeout(ctx, callTimeout)
-		frame, err := wsframe.Frame{Type: wsframe.TypeHeartbeat, Heartbeat: new(s.pulse(beating))}.Encode()
+		frame, err := wsframe.Frame{Type: wsframe.TypeHeartbeat, Heartbeat: new(s.nextHeartbeat(beating))}.Encode()
 		if err == nil {
 			err = conn.Write(beating, websocket.MessageText, frame)
 		}
@@ -120,13 +125,13 @@ func (s socket) keepAlive(ctx context.Context, conn *websocket.Conn, ready func(
 			return err
 		}
 		ready()
-		if !sleep(ctx, min(s.member.current.Load().heartbeatInterval(), longestSilence)) {
+		if !sleep(ctx, min(s.session.current.Load().heartbeatInterval(), maxHeartbeatInterval)) {
 			return nil
 		}
 	}
 }
 
-func (s socket) receive(ctx context.Context, data []byte, chunks *wsframe.Assembler, notices chan<- protocol.Envelope) error {
+func (s socket) receive(ctx context.Context, data []byte, chunks *wsframe.Assembler) error {
 	frame, err := wsframe.Parse(data)
 	switch {
 	case err != nil:
@@ -150,21 +155,22 @@ func (s socket) receive(ctx context.Context, data []byte, chunks *wsframe.Assemb
 		s.cancel(message.TaskID)
 	default:
 		select {
-		case notices <- message:
+		case s.notices <- message:
 		case <-ctx.Done():
 		}
 	}
 	return nil
 }
 
-// begin starts a request, and tells the router what it would otherwise learn from its call.
+// begin starts work on a request. If the request is a repeat that already has an answer, begin reports that
+// answer, because there is no HTTP response that could carry it.
 func (s socket) begin(ctx context.Context, request protocol.Envelope) {
-	e, word := s.take(ctx, request, false)
+	e, message := s.startOrJoin(ctx, request, false)
 	if e != nil {
-		if !closed(e.accepted) {
+		if !isClosed(e.accepted) {
 			return
 		}
-		word = acceptance(protocol.TypeEvent) // a new attempt starts with the agent's timeout again
+		message = acceptance(protocol.TypeEvent) // or the agent's timeout would apply to the new attempt
 	}
-	go s.report(s.life, s.address(word, request))
+	go s.report(s.lifetime, s.inReplyTo(message, request))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Task is a request in a handler's hands. Its methods are safe for concurrent use.
+// Task is the request that a handler works on. Its methods are safe for concurrent use.
 type Task struct {
 	protocol.Envelope
 	worker    *worker
@@ -29,7 +29,7 @@ func (t *Task) Text() string { return jsontext.Question(t.Payload) }
 // Prose is the request in plain words for a language model: who asks, the context, the payload.
 func (t *Task) Prose() string { return prose.Render(t.Envelope) }
 
-// Decode reads the payload into a value. Returned from the handler, its error is INVALID_PARAMS.
+// Decode reads the payload into a value. If the handler returns its error, the task fails with INVALID_PARAMS.
 func (t *Task) Decode(into any) error {
 	if err := json.Unmarshal(t.Payload, into); err != nil {
 		return protocol.Errorf(protocol.CodeInvalidParams, "the payload cannot be read: %v", err)
@@ -40,15 +40,15 @@ func (t *Task) Decode(into any) error {
 // Accept makes this a long task: the sender stops waiting, and only the task's deadline applies,
 // not the agent's timeout. The handler goes on, and returns its result as usual.
 func (t *Task) Accept(ctx context.Context) error {
-	if closed(t.execution.accepted) {
+	if isClosed(t.execution.accepted) {
 		return nil
 	}
-	if err := t.tell(ctx, acceptance(protocol.TypeEvent)); err != nil {
+	if err := t.sendEvent(ctx, acceptance(protocol.TypeEvent)); err != nil {
 		return err
 	}
 	t.worker.mu.Lock()
 	defer t.worker.mu.Unlock()
-	if !closed(t.execution.accepted) {
+	if !isClosed(t.execution.accepted) {
 		close(t.execution.accepted)
 	}
 	return nil
@@ -70,19 +70,22 @@ func (t *Task) Progress(ctx context.Context, report any) error {
 	if err := t.Accept(ctx); err != nil {
 		return err
 	}
-	if err := t.tell(ctx, event); err != nil {
+	if err := t.sendEvent(ctx, event); err != nil {
 		return err
 	}
-	if w := t.worker; w.freezes || w.KeepRegistration { // a cancel may have gone to another instance
-		if now, err := w.member.current.Load().client.Task(ctx, t.TaskID); err == nil && now.Status == protocol.TaskCancelled {
-			w.cancel(t.TaskID)
+	// Where several instances share the id, a cancellation may have gone to another one, so ask the router.
+	if t.worker.serverless || t.worker.KeepRegistration {
+		stored, err := t.worker.session.current.Load().client.Task(ctx, t.TaskID)
+		if err == nil && stored.Status == protocol.TaskCancelled {
+			t.worker.cancel(t.TaskID)
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (t *Task) tell(ctx context.Context, event protocol.Envelope) error {
-	return relay(t.worker.post(ctx, t.worker.address(event, t.worker.newestDelivery(t.execution))))
+func (t *Task) sendEvent(ctx context.Context, event protocol.Envelope) error {
+	request := t.worker.newestDelivery(t.execution)
+	return markRelayed(t.worker.post(ctx, t.worker.inReplyTo(event, request)))
 }
 
 // Send makes a sub-request, in this task's trace and conversation, and waits as [client.Client.Send]
@@ -98,18 +101,21 @@ func (t *Task) Submit(ctx context.Context, receiver string, request any) (protoc
 	return t.delegate(ctx, (*client.Client).Submit, receiver, request)
 }
 
-func (t *Task) delegate(ctx context.Context, by sendMethod, receiver string, request any) (protocol.Envelope, error) {
+func (t *Task) delegate(ctx context.Context, send sendMethod, receiver string, request any) (protocol.Envelope, error) {
 	child, err := envelopeOf(request, "question")
 	if err != nil {
 		return protocol.Envelope{}, fmt.Errorf("encode the sub-request: %w", err)
 	}
-	child.MsgType, child.Receiver, child.ParentTaskID = protocol.TypeRequest, cmp.Or(receiver, child.Receiver), t.TaskID
-	child.CorrelationID, child.TraceID = cmp.Or(child.CorrelationID, t.CorrelationID), cmp.Or(child.TraceID, t.TraceID)
-	reply, err := t.worker.member.deliver(ctx, by, child)
-	return reply, relay(err)
+	child.MsgType = protocol.TypeRequest
+	child.ParentTaskID = t.TaskID
+	child.Receiver = cmp.Or(receiver, child.Receiver)
+	child.CorrelationID = cmp.Or(child.CorrelationID, t.CorrelationID)
+	child.TraceID = cmp.Or(child.TraceID, t.TraceID)
+	reply, err := t.worker.session.deliver(ctx, send, child)
+	return reply, markRelayed(err)
 }
 
-func relay(err error) error {
+func markRelayed(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -8,95 +8,97 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// routerName is the sender of pings and cancels. No agent or key can have it.
+// routerName is the sender of pings and cancellations. No agent or key can have this name.
 const routerName = "router"
 
-// worker acts on the router's messages, however they came.
+// worker acts on the router's messages, whichever transport brought them.
 type worker struct {
 	Agent
-	member *member
-	// freezes says that nothing runs once a call has been answered.
-	freezes bool
-	life    context.Context
-	end     context.CancelFunc
-	busy    sync.WaitGroup
+	session *session
+	// serverless is true on a host that freezes the process once a call has been answered.
+	serverless bool
+	lifetime   context.Context    // ends when the worker has drained
+	stop       context.CancelFunc // ends lifetime
+	busy       sync.WaitGroup     // counts the executions, until their outcomes are reported
 
-	mu      sync.Mutex
-	leaving bool
-	running map[string]*execution
-	past    *memory
+	mu       sync.Mutex
+	draining bool
+	running  map[string]*execution // by dedupKey
+	seen     *seenMessages         // by dedupKey; a bare task id marks a cancelled task
 }
 
-// answer takes a message that came as a call, and gives what to answer the call with.
+// answer handles a message that came as an HTTP call or an invocation, and returns the response.
 func (w *worker) answer(ctx context.Context, body []byte) protocol.Envelope {
 	message, err := parse(body)
 	if err != nil {
 		return failureOf(err).Envelope()
 	}
 	if !isWork(message) {
-		w.hear(ctx, message)
-		return alive()
+		w.notify(ctx, message)
+		return okReply()
 	}
-	e, reply := w.take(ctx, message, true)
+	e, reply := w.startOrJoin(ctx, message, true)
 	if e != nil {
 		reply = w.await(ctx, e)
 	}
-	return w.address(reply, message)
+	return w.inReplyTo(reply, message)
 }
 
-// parse does not hold a message to the limits on entry: the router's own fields come on top of those.
+// parse reads a message without the limits of ParseEnvelope, which the router's added fields may exceed.
 func parse(body []byte) (message protocol.Envelope, err error) {
 	err = message.UnmarshalJSON(body)
 	return message, err
 }
 
-// isWork is false for a probe, but not for a task whose sender chose the intent "ping".
+// isWork reports whether a message is for the handler. A probe is not: it has the intent "ping" and no task.
 func isWork(message protocol.Envelope) bool {
 	isRequest := message.MsgType == "" || message.MsgType == protocol.TypeRequest
 	return isRequest && (message.Intent != protocol.IntentPing || message.TaskID != "")
 }
 
-// isCancel is false for a notice whose agent chose the intent "cancel".
+// isCancel reports whether the router cancels a task. Another agent's notice may have the same intent.
 func isCancel(message protocol.Envelope) bool {
-	return message.MsgType == protocol.TypeEvent && message.Intent == protocol.IntentCancel && message.Sender == routerName
+	fromRouter := message.Sender == routerName
+	return fromRouter && message.MsgType == protocol.TypeEvent && message.Intent == protocol.IntentCancel
 }
 
-// nameOf is the same for a retry, and not for a follow-up, which has the task_id and a new msg_id.
-func nameOf(message protocol.Envelope) string { return message.TaskID + "\x00" + message.MsgID }
+// dedupKey identifies a message. A retry has the same key. A follow-up has a new msg_id, and so a new key.
+func dedupKey(message protocol.Envelope) string { return message.TaskID + "\x00" + message.MsgID }
 
-// hear takes a probe, a cancel or a notice.
-func (w *worker) hear(ctx context.Context, message protocol.Envelope) {
+// notify handles a message that is not work: a probe, which needs nothing done, a cancellation or a notice.
+func (w *worker) notify(ctx context.Context, message protocol.Envelope) {
 	switch {
 	case message.MsgType == "" || message.MsgType == protocol.TypeRequest:
 	case isCancel(message):
 		w.cancel(message.TaskID)
-	case w.OnNotice != nil && w.isNews(message):
+	case w.OnNotice != nil && w.isNewNotice(message):
 		defer func() {
 			if cause := recover(); cause != nil {
-				w.Log.ErrorContext(ctx, "OnNotice panicked", "task_id", message.TaskID, "cause", cause, "stack", string(debug.Stack()))
+				w.Log.ErrorContext(ctx, "OnNotice panicked",
+					"task_id", message.TaskID, "cause", cause, "stack", string(debug.Stack()))
 			}
 		}()
 		w.OnNotice(ctx, message)
 	}
 }
 
-func (w *worker) isNews(notice protocol.Envelope) bool {
+func (w *worker) isNewNotice(notice protocol.Envelope) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, heard := w.past.recall(nameOf(notice))
-	w.past.keep(nameOf(notice), nil)
-	return !heard
+	_, repeated := w.seen.lookup(dedupKey(notice))
+	w.seen.add(dedupKey(notice), nil)
+	return !repeated
 }
 
 func cancelled() *protocol.Error {
 	return protocol.Errorf(protocol.CodeTaskCancelled, "the task was cancelled")
 }
 
-// cancel is remembered, because it can overtake the request.
+// cancel stops a task's executions. It remembers the task, because a cancellation can arrive before the request.
 func (w *worker) cancel(taskID string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.past.keep(taskID, nil)
+	w.seen.add(taskID, nil)
 	for _, e := range w.running {
 		if e.request.TaskID == taskID {
 			e.cancel(cancelled())
@@ -104,28 +106,31 @@ func (w *worker) cancel(taskID string) {
 	}
 }
 
-// take starts work on a request, or joins the work that an earlier delivery started. Where there is
-// none to do it gives the reply instead. A caller that says it waits must then await.
-func (w *worker) take(ctx context.Context, request protocol.Envelope, waits bool) (*execution, protocol.Envelope) {
+// startOrJoin starts an execution for a request, or joins the one that an earlier delivery started. If there
+// is no work to do, it returns the reply instead. A caller that sets waits must call await on the execution.
+func (w *worker) startOrJoin(
+	ctx context.Context, request protocol.Envelope, waits bool,
+) (*execution, protocol.Envelope) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	name := nameOf(request)
+	key := dedupKey(request)
 	if request.TaskID == "" {
-		name = newID() // no router sent it, so nothing tells a repeat
+		key = newID() // without a task id, a repeat cannot be recognized
 	}
-	if _, ok := w.past.recall(request.TaskID); ok {
+	if _, ok := w.seen.lookup(request.TaskID); ok {
 		return nil, cancelled().Envelope()
 	}
-	if encoded, ok := w.past.recall(name); ok {
+	if encoded, ok := w.seen.lookup(key); ok {
 		reply, _ := parse(encoded) // it was checked before it was kept
 		return nil, reply
 	}
-	e := w.running[name]
+	e := w.running[key]
 	if e == nil {
-		if w.leaving {
-			return nil, protocol.Errorf(protocol.CodeAgentUnavailable, "agent %s is shutting down", w.Registration.ID).Envelope()
+		if w.draining {
+			refusal := protocol.Errorf(protocol.CodeAgentUnavailable, "agent %s is shutting down", w.Registration.ID)
+			return nil, refusal.Envelope()
 		}
-		e = w.start(ctx, name, request)
+		e = w.start(ctx, key, request)
 	}
 	e.request.Metadata.Attempt = max(e.request.Metadata.Attempt, request.Metadata.Attempt)
 	if waits {
@@ -134,10 +139,10 @@ func (w *worker) take(ctx context.Context, request protocol.Envelope, waits bool
 	return e, protocol.Envelope{}
 }
 
-// address makes a reply or event the answer to one delivery.
-func (w *worker) address(word, request protocol.Envelope) protocol.Envelope {
-	word.ProtocolVersion, word.MsgID, word.Sender = protocol.Version, newID(), w.Registration.ID
-	word.TaskID, word.CorrelationID, word.TraceID = request.TaskID, request.CorrelationID, request.TraceID
-	word.Metadata.Attempt = request.Metadata.Attempt
-	return word
+// inReplyTo gives a reply or event the ids and the attempt number of the delivery that it answers.
+func (w *worker) inReplyTo(message, request protocol.Envelope) protocol.Envelope {
+	message.ProtocolVersion, message.MsgID, message.Sender = protocol.Version, newID(), w.Registration.ID
+	message.TaskID, message.CorrelationID, message.TraceID = request.TaskID, request.CorrelationID, request.TraceID
+	message.Metadata.Attempt = request.Metadata.Attempt
+	return message
 }

@@ -28,7 +28,8 @@ func (c *Client) Heartbeat(ctx context.Context, beat protocol.Heartbeat) (protoc
 // Agents lists the agents that the caller may see.
 func (c *Client) Agents(ctx context.Context, filter AgentFilter) iter.Seq2[protocol.Agent, error] {
 	query := params(map[string]string{"capability": filter.Capability, "status": string(filter.Status)})
-	return list(ctx, c, "/agents", query, func(p protocol.AgentList) ([]protocol.Agent, string) { return p.Agents, p.Next })
+	split := func(p protocol.AgentList) ([]protocol.Agent, string) { return p.Agents, p.Next }
+	return list(ctx, c, "/agents", query, split)
 }
 
 // Agent reads one agent.
@@ -38,7 +39,7 @@ func (c *Client) Agent(ctx context.Context, id string) (protocol.Agent, error) {
 
 // RemoveAgent deletes an agent's registration.
 func (c *Client) RemoveAgent(ctx context.Context, id string) error {
-	return c.perform(ctx, http.MethodDelete, agentPath(id))
+	return c.callNoContent(ctx, http.MethodDelete, agentPath(id))
 }
 
 // RotateAgent gives an agent a new token and signing secret.

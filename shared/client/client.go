@@ -1,7 +1,7 @@
 // Package client calls an Agent-Reach router, on a laptop or on AWS.
 //
-// Whatever the router or an agent refuses comes back as a *protocol.Error; read its code with
-// protocol.CodeOf. Any other error means that no router answered.
+// A refusal by the router or an agent comes back as a *protocol.Error; read its code with protocol.CodeOf.
+// Any other error means that no usable answer came from a router.
 //
 // Reads and sends are safe to repeat, so the client repeats them a few times after a lost
 // connection, STORE_UNAVAILABLE, the router's own INTERNAL_ERROR, a 429 or a gateway's own 5xx.
@@ -28,7 +28,7 @@ type Client struct {
 	key     string
 	http    http.Client
 	retries int
-	// invalid is what every call returns when New was given no usable URL.
+	// invalid is the error that every call returns if New was given an unusable URL.
 	invalid error
 }
 
@@ -56,7 +56,8 @@ func New(baseURL, key string, opts ...Option) *Client {
 	for _, opt := range opts {
 		opt(c)
 	}
-	if standard, ok := http.DefaultTransport.(*http.Transport); ok && c.http.Transport == nil {
+	standard, isStandard := http.DefaultTransport.(*http.Transport)
+	if isStandard && c.http.Transport == nil {
 		transport := standard.Clone()
 		transport.MaxIdleConnsPerHost = idleConnections
 		c.http.Transport = transport
@@ -65,7 +66,8 @@ func New(baseURL, key string, opts ...Option) *Client {
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 	u, err := url.Parse(c.base)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(c.base, "?#") {
+	isWebURL := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+	if !isWebURL || strings.ContainsAny(c.base, "?#") {
 		c.invalid = fmt.Errorf("the router's URL %q must look like http://127.0.0.1:8000 or https://host/prod", baseURL)
 	}
 	return c

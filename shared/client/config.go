@@ -56,9 +56,8 @@ func (c *Client) PutConfig(ctx context.Context, document []byte, opts ...WriteOp
 
 // ConfigVersions lists the config's history, newest first.
 func (c *Client) ConfigVersions(ctx context.Context) iter.Seq2[protocol.ConfigVersion, error] {
-	return list(ctx, c, "/config/versions", nil, func(p protocol.ConfigVersionList) ([]protocol.ConfigVersion, string) {
-		return p.Versions, p.Next
-	})
+	split := func(p protocol.ConfigVersionList) ([]protocol.ConfigVersion, string) { return p.Versions, p.Next }
+	return list(ctx, c, "/config/versions", nil, split)
 }
 
 // Rollback stores an earlier version again, as the newest.

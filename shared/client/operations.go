@@ -51,9 +51,9 @@ func (c *Client) Keys(ctx context.Context) iter.Seq2[protocol.Key, error] {
 	return list(ctx, c, "/keys", nil, func(p protocol.KeyList) ([]protocol.Key, string) { return p.Keys, p.Next })
 }
 
-// RevokeKey ends a key.
+// RevokeKey makes a key invalid.
 func (c *Client) RevokeKey(ctx context.Context, name string) error {
-	return c.perform(ctx, http.MethodDelete, keyPath(name))
+	return c.callNoContent(ctx, http.MethodDelete, keyPath(name))
 }
 
 // RotateKey gives a key a new secret.
@@ -63,24 +63,23 @@ func (c *Client) RotateKey(ctx context.Context, name string, rotation protocol.R
 
 // DeadLetters lists the dead letters, newest first, with their bodies cut short.
 func (c *Client) DeadLetters(ctx context.Context) iter.Seq2[protocol.DeadLetter, error] {
-	return list(ctx, c, "/dead-letters", nil, func(p protocol.DeadLetterList) ([]protocol.DeadLetter, string) {
-		return p.DeadLetters, p.Next
-	})
+	split := func(p protocol.DeadLetterList) ([]protocol.DeadLetter, string) { return p.DeadLetters, p.Next }
+	return list(ctx, c, "/dead-letters", nil, split)
 }
 
-// DeadLetter reads one dead letter whole.
+// DeadLetter reads one dead letter with its whole body.
 func (c *Client) DeadLetter(ctx context.Context, id string) (protocol.DeadLetter, error) {
 	return call[protocol.DeadLetter](ctx, c, get(deadLetterPath(id), nil))
 }
 
 // RedriveDeadLetter has the router try a dead letter again.
 func (c *Client) RedriveDeadLetter(ctx context.Context, id string) error {
-	return c.perform(ctx, http.MethodPost, deadLetterPath(id)+"/redrive")
+	return c.callNoContent(ctx, http.MethodPost, deadLetterPath(id)+"/redrive")
 }
 
 // DiscardDeadLetter deletes a dead letter.
 func (c *Client) DiscardDeadLetter(ctx context.Context, id string) error {
-	return c.perform(ctx, http.MethodDelete, deadLetterPath(id))
+	return c.callNoContent(ctx, http.MethodDelete, deadLetterPath(id))
 }
 
 func keyPath(name string) string { return "/keys/" + url.PathEscape(name) }

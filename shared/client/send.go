@@ -34,7 +34,7 @@ func (c *Client) Submit(ctx context.Context, request protocol.Envelope) (protoco
 	return receipt, err
 }
 
-// Report hands in an event, an error or a late response for a task that the caller was given.
+// Report sends an event, an error or a late response for a task that the calling agent is working on.
 func (c *Client) Report(ctx context.Context, event protocol.Envelope) (protocol.Envelope, error) {
 	receipt, _, err := c.deliver(ctx, "/events", event)
 	return receipt, err
@@ -47,6 +47,7 @@ func (c *Client) Explain(ctx context.Context, request protocol.Envelope) (protoc
 	return call[protocol.Explanation](ctx, c, req)
 }
 
+// deliver posts an envelope under a msg_id, and returns the router's answer and its HTTP status.
 func (c *Client) deliver(ctx context.Context, path string, message protocol.Envelope) (protocol.Envelope, int, error) {
 	if message.MsgID == "" {
 		message.MsgID = "msg_" + rand.Text()
@@ -59,12 +60,12 @@ func (c *Client) deliver(ctx context.Context, path string, message protocol.Enve
 	}
 	var answer protocol.Envelope
 	if res.decode(&answer) != nil || answer.MsgType == "" {
-		return protocol.Envelope{}, res.status, res.foreign()
+		return protocol.Envelope{}, res.status, res.notFromRouter()
 	}
 	return answer, res.status, nil
 }
 
-// outcome gives a settled task the form in which POST /route would have answered.
+// outcome turns a task that has ended or needs input into the answer that POST /route would have given.
 func outcome(task protocol.Task) (protocol.Envelope, error) {
 	failure := task.Error
 	switch {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// longPollSeconds stays under API Gateway's limit of 29.
+	// longPollSeconds stays under API Gateway's limit of 29 seconds for one request.
 	longPollSeconds = "20"
 	// pollInterval keeps Wait from spinning where the router answers early.
 	pollInterval = 250 * time.Millisecond
@@ -30,7 +30,7 @@ func (c *Client) Task(ctx context.Context, id string) (protocol.Task, error) {
 	return call[protocol.Task](ctx, c, get(taskPath(id), nil))
 }
 
-// Wait reads a task once it has an outcome or needs input. A failed task is no error here.
+// Wait returns the task once it has an outcome or needs input. It returns a failed task without an error.
 func (c *Client) Wait(ctx context.Context, id string) (protocol.Task, error) {
 	for {
 		nextPoll := time.Now().Add(pollInterval)
@@ -53,12 +53,12 @@ func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[protoco
 	return list(ctx, c, "/tasks", query, func(p protocol.TaskList) ([]protocol.Task, string) { return p.Tasks, p.Next })
 }
 
-// Cancel ends a task and its children. It gives CONFLICT if the task has another outcome.
+// Cancel cancels a task and its children. It fails with CONFLICT if the task has already succeeded or failed.
 func (c *Client) Cancel(ctx context.Context, id string) (protocol.Task, error) {
 	return call[protocol.Task](ctx, c, post(taskPath(id)+"/cancel", nil))
 }
 
-// Retry runs a failed task again, and returns the new task.
+// Retry runs a failed or cancelled task again, and returns the new task.
 func (c *Client) Retry(ctx context.Context, id string) (protocol.Task, error) {
 	return call[protocol.Task](ctx, c, post(taskPath(id)+"/retry", nil))
 }

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -22,7 +23,7 @@ const (
 	firstBackoff = 200 * time.Millisecond
 	// longestPause bounds one wait between tries. A longer Retry-After is left to the caller.
 	longestPause = 30 * time.Second
-	// maxAnswerBytes is far above any answer of a router. It guards against a wrong URL.
+	// maxAnswerBytes is far above any answer of a router. It protects against a wrong URL that streams for ever.
 	maxAnswerBytes = 64 << 20
 
 	mediaJSON = "application/json"
@@ -32,17 +33,17 @@ const (
 type request struct {
 	method, path string
 	query        url.Values
-	// value is sent as JSON. A document is sent as it is.
+	// The body is either value, encoded as JSON, or document, sent as it is.
 	value    any
 	document []byte
 	accept   string
 	ifMatch  string
-	// repeatable marks a POST that is safe to repeat. Every GET is.
+	// repeatable marks a POST that is safe to repeat. A GET is always repeated.
 	repeatable bool
 }
 
 type response struct {
-	// from names the call, for errors.
+	// from is the call's method and URL, for error messages.
 	from   string
 	status int
 	header http.Header
@@ -69,17 +70,20 @@ func call[T any](ctx context.Context, c *Client, req request) (T, error) {
 	return out, err
 }
 
-// perform makes a request whose answer is 204.
-func (c *Client) perform(ctx context.Context, method, path string) error {
+// callNoContent makes a request whose answer must be 204 No Content.
+func (c *Client) callNoContent(ctx context.Context, method, path string) error {
 	res, err := c.do(ctx, request{method: method, path: path})
 	if err == nil && res.status != http.StatusNoContent {
-		return res.foreign()
+		return res.notFromRouter()
 	}
 	return err
 }
 
-// list pages through a listing. The sequence ends after an error.
-func list[Page, Item any](ctx context.Context, c *Client, path string, filter url.Values, split func(Page) ([]Item, string)) iter.Seq2[Item, error] {
+// list reads a listing page by page. split returns a page's items and the cursor of the next page.
+// The sequence ends after an error.
+func list[Page, Item any](
+	ctx context.Context, c *Client, path string, filter url.Values, split func(Page) ([]Item, string),
+) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		query := url.Values{}
 		maps.Copy(query, filter)
@@ -115,28 +119,29 @@ func params(values map[string]string) url.Values {
 	return query
 }
 
+// do makes the request. If that is safe, it repeats the request after a temporary failure.
 func (c *Client) do(ctx context.Context, req request) (response, error) {
 	if c.invalid != nil {
 		return response{}, c.invalid
 	}
 	if req.value != nil {
-		var body bytes.Buffer
-		encoder := json.NewEncoder(&body)
-		encoder.SetEscapeHTML(false) // escaping could push a payload past the size limit
-		if err := encoder.Encode(req.value); err != nil {
+		body, err := jsontext.Marshal(req.value)
+		if err != nil {
 			return response{}, protocol.Errorf(protocol.CodeInvalidParams, "the request is not valid JSON: %v", err)
 		}
-		req.document = bytes.TrimSuffix(body.Bytes(), []byte("\n"))
+		req.document = body
 	}
 	repeatable := req.repeatable || req.method == http.MethodGet
 	backoff := firstBackoff
 	for try := 0; ; try++ {
 		res, err := c.exchange(ctx, req)
-		if err == nil || !repeatable || try >= c.retries || !res.temporary() || res.retryAfter() > longestPause || ctx.Err() != nil {
+		mayRepeat := err != nil && repeatable && try < c.retries && ctx.Err() == nil
+		if !mayRepeat || !res.temporary() || res.retryAfter() > longestPause {
 			return res, err
 		}
 		jittered := backoff/2 + rand.N(backoff/2)
-		if cause := pause(ctx, max(jittered, res.retryAfter())); cause != nil {
+		cause := pause(ctx, max(jittered, res.retryAfter()))
+		if cause != nil {
 			return res, fmt.Errorf("%w, after: %w", cause, err)
 		}
 		backoff = min(2*backoff, longestPause)
@@ -179,7 +184,7 @@ func (c *Client) exchange(ctx context.Context, req request) (response, error) {
 	}
 	var envelope protocol.Envelope
 	if json.Unmarshal(body, &envelope) != nil || envelope.MsgType != protocol.TypeError {
-		return res, res.foreign()
+		return res, res.notFromRouter()
 	}
 	res.failure = envelope
 	failure := envelope.Failure()
@@ -187,12 +192,12 @@ func (c *Client) exchange(ctx context.Context, req request) (response, error) {
 	return res, failure
 }
 
-// temporary reports whether the same call could fare better. A task's recorded failure cannot.
+// temporary reports whether repeating the call could help. It cannot once a task has recorded its failure.
 func (r response) temporary() bool {
 	switch {
-	case r.status == 0:
+	case r.status == 0: // no answer came
 		return true
-	case r.failure.MsgType == "": // a gateway spoke
+	case r.failure.MsgType == "": // the answer came from a gateway or proxy, not from the router
 		return r.status == http.StatusTooManyRequests || r.status >= http.StatusInternalServerError
 	case r.status == http.StatusServiceUnavailable:
 		return r.failure.Failure().Code == protocol.CodeStoreUnavailable
@@ -210,15 +215,16 @@ func (r response) retryAfter() time.Duration {
 
 func (r response) decode(into any) error {
 	if json.Unmarshal(r.body, into) != nil {
-		return r.foreign()
+		return r.notFromRouter()
 	}
 	return nil
 }
 
-// foreign describes an answer that no router wrote.
-func (r response) foreign() error {
+// notFromRouter returns the error for an answer that no router wrote.
+func (r response) notFromRouter() error {
 	what := fmt.Sprintf("%s answered %d %s", r.from, r.status, http.StatusText(r.status))
-	if to := r.header.Get("Location"); to != "" && r.status >= http.StatusMultipleChoices {
+	to := r.header.Get("Location")
+	if to != "" && r.status >= http.StatusMultipleChoices {
 		return fmt.Errorf("%s to %.200q; redirects are not followed, so give the router's own URL", what, to)
 	}
 	advice := "check the URL, and its stage such as /prod"

@@ -20,6 +20,11 @@ const (
 	FormatWebSocket Format = "websocket"
 )
 
+// FormatNames lists the agent formats.
+func FormatNames() []string {
+	return []string{"json", "plain", "openai", "react", "a2a", "lambda", "sqs", "websocket"}
+}
+
 // AgentStatus is an agent's state. Only an online agent gets work.
 type AgentStatus string
 
@@ -31,7 +36,7 @@ const (
 	AgentFaulted     AgentStatus = "faulted"
 )
 
-// Redacted stands for a header's value wherever the router lists one.
+// Redacted replaces a header's value in every answer of the router, because the value may be a secret.
 const Redacted = "[redacted]"
 
 // Registration describes an agent: the body of POST /register, or an entry of the config's agents.
@@ -49,21 +54,22 @@ type Registration struct {
 	Examples map[string][]string `json:"examples,omitempty"`
 	// Schemas are JSON Schemas for the payload, by capability.
 	Schemas map[string]json.RawMessage `json:"schemas,omitempty"`
-	// Headers go with every call to the agent. Their values are never listed.
+	// Headers go with every call to the agent. The router shows their values as Redacted.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Timeout bounds one call. It defaults to router.default_timeout.
 	Timeout Seconds `json:"timeout,omitempty"`
 	// Weight defaults to 1.
 	Weight float64 `json:"weight,omitempty"`
 	Cost   float64 `json:"cost,omitempty"`
-	// MaxConcurrency bounds the tasks that the agent holds at once. Zero is no bound.
+	// MaxConcurrency limits the tasks that the agent works on at once. Zero means no limit.
 	MaxConcurrency int `json:"max_concurrency,omitempty"`
 	// MaxQueue bounds the tasks that wait for the agent. With MaxConcurrency it defaults to 1,000.
 	MaxQueue *int `json:"max_queue,omitempty"`
-	// Idempotent false means: call again only if the agent certainly did not act. Nil is true.
+	// Idempotent says whether a call may be repeated. If it is false, the router calls again only when the
+	// agent certainly did not act. Nil means true.
 	Idempotent *bool  `json:"idempotent,omitempty"`
 	HealthURL  string `json:"health_url,omitempty"`
-	// Ready false holds work back until the first heartbeat. Nil is true.
+	// Ready set to false holds work back until the first heartbeat. Nil means true.
 	Ready *bool `json:"ready,omitempty"`
 	// Model, System and Tools go into the request of FormatOpenAI.
 	Model  string          `json:"model,omitempty"`
@@ -85,7 +91,7 @@ type Registered struct {
 // Health is what an agent says of itself in a heartbeat.
 type Health string
 
-// An empty Health leaves the last report standing.
+// The health values. A heartbeat with an empty Health keeps the one that was last reported.
 const (
 	HealthOK    Health = "ok"
 	HealthFault Health = "fault"

@@ -18,7 +18,7 @@ type ServerConfig struct {
 	Port int    `json:"port,omitempty"`
 }
 
-// RegistryConfig sets how liveness is judged.
+// RegistryConfig sets how often agents send heartbeats, and when a silent agent counts as offline.
 type RegistryConfig struct {
 	HeartbeatInterval Seconds `json:"heartbeat_interval,omitempty"`
 	HeartbeatTimeout  Seconds `json:"heartbeat_timeout,omitempty"`
@@ -55,19 +55,19 @@ type Embeddings struct {
 	Provider string `json:"provider,omitempty"`
 	Endpoint string `json:"endpoint,omitempty"`
 	Model    string `json:"model,omitempty"`
-	// Headers' values are never listed.
+	// Headers go with every call to the service. The router shows their values as Redacted.
 	Headers map[string]string `json:"headers,omitempty"`
 	// Threshold is the cosine similarity below which the classifier abstains.
 	Threshold *float64 `json:"threshold,omitempty"`
 }
 
-// Intent teaches the semantic stage one capability.
+// Intent describes one capability, so that the semantic stage can recognize requests for it.
 type Intent struct {
 	Description string   `json:"description,omitempty"`
 	Examples    []string `json:"examples,omitempty"`
 }
 
-// Strategy chooses among equally fit agents.
+// Strategy chooses among the agents that could all take a request.
 type Strategy string
 
 // The strategies.

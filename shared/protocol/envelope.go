@@ -58,7 +58,7 @@ type Envelope struct {
 	// Context is a JSON object of meaning shared between agents.
 	Context  json.RawMessage `json:"context,omitempty"`
 	Metadata Metadata        `json:"metadata,omitzero"`
-	// Extra holds the top-level fields that this version does not know. They survive the hop.
+	// Extra holds the top-level fields that this version does not know. The router passes them on.
 	Extra map[string]json.RawMessage `json:"-"`
 }
 
@@ -67,13 +67,13 @@ type Metadata struct {
 	// Intent and IntentScore keep a classification for later hops.
 	Intent      string  `json:"intent,omitempty"`
 	IntentScore float64 `json:"intent_score,omitempty"`
-	// Rule, Attempt, Path, ContextTrimmed and Unrecorded are the router's; it overwrites them on entry.
+	// The router sets Rule, Attempt, Path, ContextTrimmed and Unrecorded. It overwrites a sender's values.
 	Rule           string   `json:"rule,omitempty"`
 	Attempt        int      `json:"attempt,omitempty"`
 	Path           []string `json:"path,omitempty"`
 	ContextTrimmed bool     `json:"context_trimmed,omitempty"`
 	Unrecorded     bool     `json:"unrecorded,omitempty"`
-	// Notes are the caller's own keys.
+	// Notes holds every other key that the sender put into the metadata.
 	Notes map[string]json.RawMessage `json:"-"`
 }
 

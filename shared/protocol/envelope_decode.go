@@ -24,7 +24,8 @@ func ParseEnvelope(data []byte) (Envelope, error) {
 		return Envelope{}, Errorf(CodeInvalidEnvelope, "the envelope is not UTF-8 text")
 	}
 	if nestedTooDeep(data) {
-		return Envelope{}, Errorf(CodeInvalidEnvelope, "the envelope is over the nesting limit of %d levels", MaxNesting)
+		return Envelope{}, Errorf(CodeInvalidEnvelope,
+			"the envelope is over the nesting limit of %d levels", MaxNesting)
 	}
 	var e Envelope
 	if err := e.UnmarshalJSON(data); err != nil {
@@ -34,80 +35,84 @@ func ParseEnvelope(data []byte) (Envelope, error) {
 }
 
 var envelopeFields = []string{
-	"payload", "receiver", "sender", "msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id", "msg_type", "protocol_version",
-	"intent", "labels", "timestamp", "priority", "allow_tools", "timeout", "reply_to", "raw_payload", "context", "metadata",
+	"payload", "receiver", "sender", "msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id",
+	"msg_type", "protocol_version", "intent", "labels", "timestamp", "priority", "allow_tools", "timeout",
+	"reply_to", "raw_payload", "context", "metadata",
 }
 
 // UnmarshalJSON keeps unknown fields in Extra. It checks types only; ParseEnvelope checks the rest.
 func (e *Envelope) UnmarshalJSON(data []byte) error {
-	f, err := readObject(data, "the envelope", "")
+	r, err := readObject(data, "the envelope", "")
 	if err != nil {
 		return err
 	}
-	if err := f.foldNames(envelopeFields); err != nil {
+	if err := r.normalizeNames(envelopeFields); err != nil {
 		return err
 	}
 	*e = Envelope{}
 	var timestamp string
-	if version := f.raw("protocol_version"); string(version) != "null" {
-		e.ProtocolVersion = strings.Trim(string(version), `" `) // 1.0 means "1.0"
+	version := string(r.raw("protocol_version"))
+	if version != "null" {
+		e.ProtocolVersion = strings.Trim(version, `" `) // the number 1.0 is read as "1.0"
 	}
-	f.text("msg_id", &e.MsgID)
-	f.text("correlation_id", &e.CorrelationID)
-	f.text("trace_id", &e.TraceID)
-	f.text("task_id", &e.TaskID)
-	f.text("parent_task_id", &e.ParentTaskID)
-	f.text("sender", &e.Sender)
-	f.text("receiver", &e.Receiver)
-	f.text("msg_type", (*string)(&e.MsgType))
-	f.text("intent", &e.Intent)
-	f.text("timestamp", &timestamp)
-	f.text("priority", (*string)(&e.Priority))
-	f.text("reply_to", &e.ReplyTo)
-	f.value("labels", &e.Labels, "an object of strings")
-	f.value("allow_tools", &e.AllowTools, "true or false")
-	f.value("timeout", &e.Timeout, "a number of seconds")
-	f.value("metadata", &e.Metadata, "an object")
-	e.Payload, e.RawPayload, e.Context = f.raw("payload"), f.raw("raw_payload"), f.raw("context")
-	e.Extra = f.rest()
+	r.text("msg_id", &e.MsgID)
+	r.text("correlation_id", &e.CorrelationID)
+	r.text("trace_id", &e.TraceID)
+	r.text("task_id", &e.TaskID)
+	r.text("parent_task_id", &e.ParentTaskID)
+	r.text("sender", &e.Sender)
+	r.text("receiver", &e.Receiver)
+	r.text("msg_type", (*string)(&e.MsgType))
+	r.text("intent", &e.Intent)
+	r.text("timestamp", &timestamp)
+	r.text("priority", (*string)(&e.Priority))
+	r.text("reply_to", &e.ReplyTo)
+	r.value("labels", &e.Labels, "an object of strings")
+	r.value("allow_tools", &e.AllowTools, "true or false")
+	r.value("timeout", &e.Timeout, "a number of seconds")
+	r.value("metadata", &e.Metadata, "an object")
+	e.Payload, e.RawPayload, e.Context = r.raw("payload"), r.raw("raw_payload"), r.raw("context")
+	e.Extra = r.rest()
 
 	if string(e.Context) == "null" {
 		e.Context = nil
 	}
 	e.Priority = Priority(strings.ToLower(string(e.Priority)))
-	if e.MsgType = MsgType(strings.ToLower(string(e.MsgType))); e.MsgType == "query" {
+	e.MsgType = MsgType(strings.ToLower(string(e.MsgType)))
+	if e.MsgType == "query" {
 		e.MsgType = TypeRequest
 	}
 	if timestamp != "" {
 		// RFC 3339 allows a space for the T, and either letter case.
 		at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(timestamp, " ", "T", 1)))
-		if e.Timestamp = at.UTC(); err != nil || e.Timestamp.Year() < 0 || e.Timestamp.Year() > 9999 {
-			f.fail("timestamp", "an RFC 3339 time with an offset, such as 2026-01-31T09:30:00Z")
+		e.Timestamp = at.UTC()
+		if err != nil || e.Timestamp.Year() < 0 || e.Timestamp.Year() > 9999 {
+			r.fail("timestamp", "an RFC 3339 time with an offset, such as 2026-01-31T09:30:00Z")
 		}
 	}
 	if err := e.checkVersion(); err != nil {
-		return err // another major version explains any other fault
+		return err // this comes first, because another major version may give the fields other types
 	}
-	return f.err
+	return r.err
 }
 
 // UnmarshalJSON keeps the caller's own keys in Notes.
 func (m *Metadata) UnmarshalJSON(data []byte) error {
-	f, err := readObject(data, "metadata", "metadata.")
+	r, err := readObject(data, "metadata", "metadata.")
 	if err != nil {
 		return err
 	}
 	*m = Metadata{}
-	f.text("intent", &m.Intent)
-	f.value("intent_score", &m.IntentScore, "a number")
-	err = f.err
+	r.text("intent", &m.Intent)
+	r.value("intent_score", &m.IntentScore, "a number")
+	err = r.err
 	// The router overwrites the rest, so a caller's value of another type is dropped, not refused.
-	f.text("rule", &m.Rule)
-	f.value("attempt", &m.Attempt, "")
-	f.value("path", &m.Path, "")
-	f.value("context_trimmed", &m.ContextTrimmed, "")
-	f.value("unrecorded", &m.Unrecorded, "")
-	m.Notes = f.rest()
+	r.text("rule", &m.Rule)
+	r.value("attempt", &m.Attempt, "")
+	r.value("path", &m.Path, "")
+	r.value("context_trimmed", &m.ContextTrimmed, "")
+	r.value("unrecorded", &m.Unrecorded, "")
+	m.Notes = r.rest()
 	return err
 }
 
@@ -150,8 +155,10 @@ func (e Envelope) Validate() error {
 }
 
 func (e Envelope) checkVersion() error {
-	if major, _, _ := strings.Cut(e.ProtocolVersion, "."); e.ProtocolVersion != "" && major != "1" {
-		return Errorf(CodeUnsupportedVersion, "protocol_version %.40q is not supported; this router speaks 1.x", e.ProtocolVersion)
+	major, _, _ := strings.Cut(e.ProtocolVersion, ".")
+	if e.ProtocolVersion != "" && major != "1" {
+		return Errorf(CodeUnsupportedVersion,
+			"protocol_version %.40q is not supported; this router speaks 1.x", e.ProtocolVersion)
 	}
 	return nil
 }
@@ -162,7 +169,8 @@ func nestedTooDeep(data []byte) bool {
 	}
 	depth, inString := 0, false
 	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
+		c := data[i]
+		switch {
 		case c == '"':
 			inString = !inString
 		case inString:
@@ -170,7 +178,8 @@ func nestedTooDeep(data []byte) bool {
 				i++
 			}
 		case c == '{' || c == '[':
-			if depth++; depth > MaxNesting {
+			depth++
+			if depth > MaxNesting {
 				return true
 			}
 		case c == '}' || c == ']':
@@ -180,17 +189,18 @@ func nestedTooDeep(data []byte) bool {
 	return false
 }
 
-// object hands out a JSON object's members one by one and remembers the first of a wrong type.
-type object struct {
+// objectReader takes the members out of a JSON object one by one. It keeps the first type error in err.
+type objectReader struct {
 	members map[string]json.RawMessage
 	prefix  string
 	err     error
 }
 
-func readObject(data []byte, name, prefix string) (*object, error) {
-	// gjson is several times quicker; encoding/json says what is wrong.
+func readObject(data []byte, name, prefix string) (*objectReader, error) {
+	// gjson validates several times faster, so encoding/json is only asked to describe a syntax error.
 	if !gjson.ValidBytes(data) {
-		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		err := json.Unmarshal(data, new(json.RawMessage))
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return nil, Errorf(CodeInvalidEnvelope, "%s is not valid JSON: %v at byte %d", name, syntax, syntax.Offset)
 		}
 	}
@@ -198,64 +208,65 @@ func readObject(data []byte, name, prefix string) (*object, error) {
 	if !document.IsObject() && document.Type != gjson.Null {
 		return nil, Errorf(CodeInvalidEnvelope, "%s must be a JSON object", name)
 	}
-	f := &object{prefix: prefix, members: map[string]json.RawMessage{}}
+	r := &objectReader{prefix: prefix, members: map[string]json.RawMessage{}}
 	for key, value := range document.ForEach {
 		if key.Exists() {
-			f.members[key.Str] = json.RawMessage(value.Raw)
+			r.members[key.Str] = json.RawMessage(value.Raw)
 		}
 	}
-	return f, nil
+	return r, nil
 }
 
-// foldNames reads "Sender" as "sender". Passed on as an unknown field, it would fool a receiver whose
-// decoder ignores letter case.
-func (f *object) foldNames(known []string) error {
-	for name, value := range f.members {
+// normalizeNames renames a member such as "Sender" to "sender". If it were passed on as an unknown field,
+// a receiver whose decoder ignores letter case would take it for the real sender.
+func (r *objectReader) normalizeNames(known []string) error {
+	for name, value := range r.members {
 		i := slices.IndexFunc(known, func(field string) bool { return strings.EqualFold(field, name) })
 		if i < 0 || known[i] == name {
 			continue
 		}
-		if _, twice := f.members[known[i]]; twice {
+		if _, ok := r.members[known[i]]; ok {
 			return Errorf(CodeInvalidEnvelope, "%s is given twice, once as %q", known[i], name)
 		}
-		delete(f.members, name)
-		f.members[known[i]] = value
+		delete(r.members, name)
+		r.members[known[i]] = value
 	}
 	return nil
 }
 
-func (f *object) raw(name string) json.RawMessage {
-	value := f.members[name]
-	delete(f.members, name)
+func (r *objectReader) raw(name string) json.RawMessage {
+	value := r.members[name]
+	delete(r.members, name)
 	return value
 }
 
-func (f *object) value(name string, into any, want string) {
-	raw := f.raw(name)
+func (r *objectReader) value(name string, into any, want string) {
+	raw := r.raw(name)
 	if raw == nil {
 		return
 	}
-	if err := json.Unmarshal(raw, into); CodeOf(err) != "" && f.err == nil {
-		f.err = err
+	err := json.Unmarshal(raw, into)
+	if CodeOf(err) != "" && r.err == nil {
+		r.err = err // a nested reader has already named the field
 	} else if err != nil {
-		f.fail(name, want)
+		r.fail(name, want)
 	}
 }
 
-func (f *object) text(name string, into *string) {
-	f.value(name, into, "a string")
+func (r *objectReader) text(name string, into *string) {
+	r.value(name, into, "a string")
 	*into = strings.TrimSpace(*into)
 }
 
-func (f *object) fail(name, want string) {
-	if f.err == nil {
-		f.err = Errorf(CodeInvalidEnvelope, "%s%s must be %s", f.prefix, name, want)
+func (r *objectReader) fail(name, want string) {
+	if r.err == nil {
+		r.err = Errorf(CodeInvalidEnvelope, "%s%s must be %s", r.prefix, name, want)
 	}
 }
 
-func (f *object) rest() map[string]json.RawMessage {
-	if len(f.members) == 0 {
+func (r *objectReader) rest() map[string]json.RawMessage {
+	if len(r.members) == 0 {
 		return nil
 	}
-	return f.members
+	return r.members
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// MarshalJSON writes the envelope as one flat object, with Extra beside the known fields. Each request
-// is written three times, so this goes field by field: encoding/json would scan the payload slowly.
+// MarshalJSON writes the envelope as one flat object, with Extra beside the known fields. It writes field
+// by field for speed: a request is encoded three times, and encoding/json scans the payload slowly.
 func (e Envelope) MarshalJSON() ([]byte, error) {
 	w := objectWriter{out: make([]byte, 0, 512+len(e.Payload))}
 	w.text("protocol_version", e.ProtocolVersion)
@@ -23,21 +23,23 @@ func (e Envelope) MarshalJSON() ([]byte, error) {
 	w.text("receiver", e.Receiver)
 	w.text("msg_type", string(e.MsgType))
 	w.text("intent", e.Intent)
-	member(&w, "labels", e.Labels, len(e.Labels) > 0)
+	writeIf(&w, "labels", e.Labels, len(e.Labels) > 0)
 	if !e.Timestamp.IsZero() {
 		w.text("timestamp", e.Timestamp.UTC().Format(time.RFC3339Nano))
 	}
 	w.text("priority", string(e.Priority))
-	member(&w, "allow_tools", e.AllowTools, e.AllowTools != nil)
-	member(&w, "timeout", e.Timeout, e.Timeout != 0)
+	writeIf(&w, "allow_tools", e.AllowTools, e.AllowTools != nil)
+	writeIf(&w, "timeout", e.Timeout, e.Timeout != 0)
 	w.text("reply_to", e.ReplyTo)
-	if w.raw("payload", e.Payload); len(e.Payload) == 0 {
+	w.raw("payload", e.Payload)
+	if len(e.Payload) == 0 {
 		w.raw("payload", []byte("null"))
 	}
 	w.raw("raw_payload", e.RawPayload)
 	w.raw("context", e.Context)
 	metadata, err := e.Metadata.MarshalJSON()
-	if w.err = cmp.Or(w.err, err); string(metadata) != "{}" {
+	w.err = cmp.Or(w.err, err)
+	if string(metadata) != "{}" {
 		w.raw("metadata", metadata)
 	}
 	return w.close(e.Extra)
@@ -47,16 +49,17 @@ func (e Envelope) MarshalJSON() ([]byte, error) {
 func (m Metadata) MarshalJSON() ([]byte, error) {
 	w := objectWriter{out: make([]byte, 0, 64)}
 	w.text("intent", m.Intent)
-	member(&w, "intent_score", m.IntentScore, m.IntentScore != 0)
+	writeIf(&w, "intent_score", m.IntentScore, m.IntentScore != 0)
 	w.text("rule", m.Rule)
-	member(&w, "attempt", m.Attempt, m.Attempt != 0)
-	member(&w, "path", m.Path, len(m.Path) > 0)
-	member(&w, "context_trimmed", true, m.ContextTrimmed)
-	member(&w, "unrecorded", true, m.Unrecorded)
+	writeIf(&w, "attempt", m.Attempt, m.Attempt != 0)
+	writeIf(&w, "path", m.Path, len(m.Path) > 0)
+	writeIf(&w, "context_trimmed", true, m.ContextTrimmed)
+	writeIf(&w, "unrecorded", true, m.Unrecorded)
 	return w.close(m.Notes)
 }
 
-// objectWriter leaves out empty members, and remembers its first error. Its first comma becomes the brace.
+// objectWriter builds a JSON object without its empty members, and keeps the first error. It writes a comma
+// before every member; close replaces the first comma with the opening brace.
 type objectWriter struct {
 	out []byte
 	err error
@@ -73,21 +76,22 @@ func (w *objectWriter) text(name, value string) {
 	}
 }
 
-// raw passes JSON on as it is, if it is valid and on one line.
+// raw copies JSON that is valid and on one line. Anything else goes to encoding/json, to be compacted or refused.
 func (w *objectWriter) raw(name string, value json.RawMessage) {
 	if bytes.IndexByte(value, '\n') >= 0 || !gjson.ValidBytes(value) {
-		member(w, name, value, len(value) > 0)
+		writeIf(w, name, value, len(value) > 0)
 		return
 	}
 	w.key(name)
 	w.out = append(w.out, value...)
 }
 
-func member[T any](w *objectWriter, name string, value T, present bool) {
+func writeIf[T any](w *objectWriter, name string, value T, present bool) {
 	if present {
 		encoded, err := marshal(value)
 		w.key(name)
-		w.out, w.err = append(w.out, encoded...), cmp.Or(w.err, err)
+		w.out = append(w.out, encoded...)
+		w.err = cmp.Or(w.err, err)
 	}
 }
 
@@ -106,7 +110,7 @@ func (w *objectWriter) close(extra map[string]json.RawMessage) ([]byte, error) {
 	return append(w.out, '}'), w.err
 }
 
-// marshal leaves <, > and & alone: escaping them could grow a payload sixfold.
+// marshal is json.Marshal without the escaping of <, > and &, which could grow a payload sixfold.
 func marshal(value any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

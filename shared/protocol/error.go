@@ -116,8 +116,8 @@ func CodeOf(err error) Code {
 	return ""
 }
 
-// Failure reads the envelope's payload as an error, however loosely the agent wrote it.
-// Without an error_code it is EXECUTION_FAILED.
+// Failure reads the envelope's payload as an error. It accepts the usual shapes of an error, and a bare
+// string too. Without an error_code the code is EXECUTION_FAILED.
 func (e Envelope) Failure() *Error {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(e.Payload, &fields) // a payload that is no object has no fields
@@ -136,6 +136,7 @@ func (e Envelope) Failure() *Error {
 	return failure
 }
 
+// firstText returns the first value that is a JSON string and not empty.
 func firstText(values ...json.RawMessage) string {
 	for _, value := range values {
 		var text string

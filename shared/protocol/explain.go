@@ -29,7 +29,7 @@ type Explanation struct {
 	Targets    []string     `json:"targets,omitempty"`
 	Reason     string       `json:"reason,omitempty"`
 	Considered []Considered `json:"considered"`
-	// Closest are the classifier's best guesses, best first, and Threshold the score they needed.
+	// Closest are the classifier's best guesses, best first. Threshold is the score that a guess needs.
 	Closest   []IntentScore `json:"closest,omitempty"`
 	Threshold float64       `json:"threshold,omitempty"`
 	// Error is the refusal that POST /route would give.

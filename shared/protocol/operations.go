@@ -23,7 +23,7 @@ type Key struct {
 	// RateLimit is in requests a minute. Zero is no limit.
 	RateLimit int       `json:"rate_limit,omitempty"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
-	// Key is the secret. Only creation and rotation give it.
+	// Key is the secret. The router returns it only when the key is created or rotated.
 	Key string `json:"key,omitempty"`
 }
 
@@ -81,7 +81,7 @@ type CallEdge struct {
 	Errors int    `json:"errors"`
 }
 
-// Status answers GET /status. Only an admin gets more than Caller, Role and Open.
+// Status answers GET /status. A caller that is not an admin gets only Caller, Role and Open.
 type Status struct {
 	Caller string `json:"caller"`
 	Role   Role   `json:"role"`
@@ -89,7 +89,7 @@ type Status struct {
 	Open          bool      `json:"open"`
 	ConfigVersion int64     `json:"config_version,omitempty"`
 	LastSweep     time.Time `json:"last_sweep,omitzero"`
-	// DeadLetters counts those waiting, up to 100.
+	// DeadLetters is the number of dead letters. Counting stops at 100.
 	DeadLetters int `json:"dead_letters,omitempty"`
 	// StrandedRules are enabled rules none of whose targets is online.
 	StrandedRules []string `json:"stranded_rules,omitempty"`

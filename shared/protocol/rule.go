@@ -12,7 +12,7 @@ import (
 // RolePrefix turns a capability into a receiver or target.
 const RolePrefix = "role:"
 
-// Rule sends the requests that it matches somewhere. Higher priorities go first, ties by name.
+// Rule says what to do with the requests that it matches. Rules are tried by falling priority, then by name.
 type Rule struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
@@ -26,7 +26,7 @@ type Rule struct {
 	Enabled *bool `json:"enabled,omitempty"`
 	// Fallthrough lets lower rules take a request when none of this rule's agents is up.
 	Fallthrough bool `json:"fallthrough,omitempty"`
-	// Pinned keeps auto_disable away from the rule.
+	// Pinned stops auto_disable from disabling the rule.
 	Pinned bool `json:"pinned,omitempty"`
 }
 
@@ -78,7 +78,8 @@ type Wait int
 
 // UnmarshalJSON reads "all", "first" or a positive number.
 func (w *Wait) UnmarshalJSON(data []byte) error {
-	switch word := strings.ToLower(strings.Trim(string(data), `" `)); word {
+	word := strings.ToLower(strings.Trim(string(data), `" `))
+	switch word {
 	case "all", "null":
 		*w = 0
 	case "first":

@@ -24,7 +24,7 @@ func Start(a agent.Agent) {
 	lambda.Start(handler(invoke))
 }
 
-// handler takes the event as it came: decoding and encoding it again would escape its text.
+// handler passes the event on as raw bytes. Decoding and encoding it again would escape its text.
 type handler func(context.Context, []byte) ([]byte, error)
 
 func (h handler) Invoke(ctx context.Context, event []byte) ([]byte, error) { return h(ctx, event) }

@@ -3,6 +3,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -17,13 +18,14 @@ import (
 //go:embed static
 var static embed.FS
 
-// policy lets the page load only its own files and call only its own origin. Trusted Types with no
-// policy makes the browser refuse every way of turning a string into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+// contentSecurityPolicy lets the page load only its own files and call only its own origin. It requires
+// Trusted Types and allows no policy for them, so the browser refuses to turn any string into markup.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
-// contentTypes are all text, which API Gateway passes on unchanged. The host's own table is not
-// asked: on Windows it may call a script text/plain, and the browser would not run it.
+// contentTypes are all text types, which API Gateway passes on unchanged. The operating system's table is
+// not used: on Windows it may label a script text/plain, and the browser would not run it.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",
@@ -31,10 +33,10 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-// Mount serves the console at /console/, and leads there from / and /console.
+// Mount serves the console at /console/, and redirects there from / and /console.
 func Mount(api *httpapi.API) {
-	api.HandlePublic("GET /{$}", http.HandlerFunc(enter))
-	api.HandlePublic("GET /console", http.HandlerFunc(enter))
+	api.HandlePublic("GET /{$}", http.HandlerFunc(redirectToConsole))
+	api.HandlePublic("GET /console", http.HandlerFunc(redirectToConsole))
 	api.HandlePublic("GET /console/{file...}", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := serveFile(w, r); err != nil {
 			api.Fail(w, r, err)
@@ -42,23 +44,20 @@ func Mount(api *httpapi.API) {
 	}))
 }
 
-func enter(w http.ResponseWriter, r *http.Request) {
+func redirectToConsole(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Location", httpapi.Prefix(r)+"/console/")
 	w.WriteHeader(http.StatusFound)
 }
 
 func serveFile(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("file")
-	if name == "" {
-		name = "index.html"
-	}
+	name := cmp.Or(r.PathValue("file"), "index.html")
 	content, err := static.ReadFile("static/" + name)
 	if err != nil {
 		return protocol.Errorf(protocol.CodeNotFound, "the console has no file %.200q", name)
 	}
 	header := w.Header()
 	header.Set("Content-Type", contentTypes[path.Ext(name)])
-	header.Set("Content-Security-Policy", policy)
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cache-Control", "no-cache")
 	header.Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))

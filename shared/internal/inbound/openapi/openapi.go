@@ -1,5 +1,5 @@
 // Package openapi describes the HTTP API, the envelope and the config. The schemas are derived from the
-// types of package protocol, and tests hold them to real responses.
+// types of package protocol, and tests check real responses against them.
 package openapi
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Mount adds the documents, which are open to all.
+// Mount serves the OpenAPI document and the JSON Schemas. They need no key.
 func Mount(api *httpapi.API) {
 	for path, write := range map[string]func(*http.Request) any{
 		"/openapi.json":          func(r *http.Request) any { return describe(httpapi.BaseURL(r)) },
@@ -67,7 +67,7 @@ type parameter struct {
 	Schema      *schema `json:"schema"`
 }
 
-// body is a request's or a response's.
+// body describes the body of a request or a response.
 type body struct {
 	Description string           `json:"description,omitempty"`
 	Required    bool             `json:"required,omitempty"`
@@ -80,8 +80,9 @@ type media struct {
 
 func describe(baseURL string) document {
 	types := newCatalog("#/components/schemas/")
-	d := document{OpenAPI: "3.1.0", Servers: []server{{baseURL}}, Security: []byte(`[{"key":[]}]`), Paths: map[string]map[string]operation{}}
+	d := document{OpenAPI: "3.1.0", Servers: []server{{baseURL}}, Paths: map[string]map[string]operation{}}
 	d.Info.Title, d.Info.Version = "Agent-Reach", protocol.Version
+	d.Security = []byte(`[{"key":[]}]`)
 	for _, group := range groups() {
 		for _, r := range group.routes {
 			method, path, _ := strings.Cut(r.pattern, " ")
@@ -92,12 +93,15 @@ func describe(baseURL string) document {
 		}
 	}
 	d.Components.Schemas = types.named
-	d.Components.SecuritySchemes = []byte(`{"key":{"type":"http","scheme":"bearer","description":"A key, or an agent's token"}}`)
+	d.Components.SecuritySchemes = []byte(securitySchemes)
 	return d
 }
 
-const aboutFailures = "A refusal, or a failed task. A 429 comes with Retry-After. " +
-	"A 500 with INTERNAL_ERROR is a bug in the router."
+const (
+	securitySchemes = `{"key":{"type":"http","scheme":"bearer","description":"A key, or an agent's token"}}`
+	aboutFailures   = "A refusal, or a failed task. A 429 comes with Retry-After. " +
+		"A 500 with INTERNAL_ERROR is a bug in the router."
+)
 
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
@@ -110,10 +114,12 @@ func (r route) operation(in group, types *catalog) operation {
 		op.Security = []byte(`[{},{"key":[]}]`)
 	}
 	for _, name := range pathParameter.FindAllStringSubmatch(r.pattern, -1) {
-		op.Parameters = append(op.Parameters, parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
+		op.Parameters = append(op.Parameters,
+			parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
 	}
 	for _, p := range r.params {
-		op.Parameters = append(op.Parameters, parameter{Name: p.name, In: p.in, Description: p.about, Schema: types.schemaOf(p.kind)})
+		op.Parameters = append(op.Parameters,
+			parameter{Name: p.name, In: p.in, Description: p.about, Schema: types.schemaOf(p.kind)})
 	}
 	content := func(t reflect.Type) map[string]media {
 		if t == nil {
@@ -126,14 +132,16 @@ func (r route) operation(in group, types *catalog) operation {
 		return kinds
 	}
 	if r.takes != nil {
-		op.RequestBody = &body{Required: r.takes != of[protocol.Rotation]() && r.takes != of[protocol.Heartbeat](), Content: content(r.takes)}
+		optional := r.takes == of[protocol.Rotation]() || r.takes == of[protocol.Heartbeat]()
+		op.RequestBody = &body{Required: !optional, Content: content(r.takes)}
 	}
 	for status, t := range r.gives {
 		op.Responses[strconv.Itoa(status)] = body{Description: http.StatusText(status), Content: content(t)}
 	}
 	failure := types.schemaOf(of[errorEnvelope]())
 	if in.tag == "a2a" {
-		failure = &schema{AnyOf: []*schema{failure, {Type: "object", Description: "An A2A error", Required: []string{"error"}}}}
+		a2aError := &schema{Type: "object", Description: "An A2A error", Required: []string{"error"}}
+		failure = &schema{AnyOf: []*schema{failure, a2aError}}
 	}
 	op.Responses["default"] = body{Description: aboutFailures, Content: map[string]media{"application/json": {failure}}}
 	return op

@@ -2,11 +2,11 @@ package openapi
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
+// group is the routes under one OpenAPI tag.
 type group struct {
 	tag    string
 	admin  bool
@@ -32,9 +32,9 @@ type param struct {
 // These stand for the bodies that have no type in package protocol.
 type (
 	errorEnvelope struct{}
-	// foreign is a JSON object that another standard describes.
-	foreign struct{}
-	health  struct {
+	// anyObject is a JSON object that another standard describes.
+	anyObject struct{}
+	health    struct {
 		Status string `json:"status"`
 	}
 )
@@ -46,79 +46,126 @@ func ok[T any]() answers { return answers{200: of[T]()} }
 func query[T any](name, about string) param { return param{name, "query", about, of[T]()} }
 
 func paged(filters ...param) []param {
-	return slices.Concat(filters, []param{query[string]("cursor", "The next of the page before"), query[int]("limit", "The most items to give; 100 by default")})
+	return append(filters,
+		query[string]("cursor", "The next of the page before"),
+		query[int]("limit", "The most items to give; 100 by default"))
 }
 
+// groups lists every route of the API.
 func groups() []group {
-	envelope, accepted, nothing := of[protocol.Envelope](), answers{202: of[protocol.Envelope]()}, answers{204: nil}
+	envelope := of[protocol.Envelope]()
+	accepted, nothing := answers{202: envelope}, answers{204: nil}
 	change := []param{
 		{"If-Match", "header", "Change only this version of the config", of[string]()},
 		query[bool]("dry_run", "Store nothing, and replay recent requests instead"),
 	}
-	applied, object := ok[protocol.Applied](), ok[foreign]()
+	applied, object := ok[protocol.Applied](), ok[anyObject]()
 	return []group{{tag: "tasks", routes: []route{
-		{pattern: "POST /route", id: "route", summary: "Send a request and wait; 202 if the answer comes later", takes: envelope, gives: answers{200: envelope, 202: envelope}},
-		{pattern: "POST /tasks", id: "submit", summary: "Send a request without waiting", takes: envelope, gives: accepted},
-		{pattern: "POST /events", id: "report", summary: "Report progress or an outcome, as the working agent", takes: envelope, gives: accepted},
-		{pattern: "POST /explain", id: "explain", summary: "Say where a request would go, and call no target", takes: envelope, gives: ok[protocol.Explanation]()},
-		{pattern: "GET /tasks", id: "listTasks", summary: "List tasks, newest first", gives: ok[protocol.TaskList](), params: paged(
-			query[protocol.TaskStatus]("status", ""), query[string]("agent", "Was given the task, or is its target"),
-			query[string]("sender", ""), query[string]("correlation_id", ""), query[string]("msg_id", ""))},
+		{pattern: "POST /route", id: "route", summary: "Send a request and wait; 202 if the answer comes later",
+			takes: envelope, gives: answers{200: envelope, 202: envelope}},
+		{pattern: "POST /tasks", id: "submit", summary: "Send a request without waiting",
+			takes: envelope, gives: accepted},
+		{pattern: "POST /events", id: "report", summary: "Report progress or an outcome, as the working agent",
+			takes: envelope, gives: accepted},
+		{pattern: "POST /explain", id: "explain", summary: "Say where a request would go, and call no target",
+			takes: envelope, gives: ok[protocol.Explanation]()},
+		{pattern: "GET /tasks", id: "listTasks", summary: "List tasks, newest first", gives: ok[protocol.TaskList](),
+			params: paged(
+				query[protocol.TaskStatus]("status", ""),
+				query[string]("agent", "Was given the task, or is its target"),
+				query[string]("sender", ""), query[string]("correlation_id", ""), query[string]("msg_id", ""))},
 		{pattern: "GET /tasks/{id}", id: "getTask", summary: "Read a task", gives: ok[protocol.Task](),
 			params: []param{query[protocol.Seconds]("wait", "Seconds to wait for an outcome or a question")}},
-		{pattern: "POST /tasks/{id}/cancel", id: "cancelTask", summary: "Cancel a task and its children", gives: ok[protocol.Task]()},
-		{pattern: "POST /tasks/{id}/retry", id: "retryTask", summary: "Run a failed or cancelled task again, as a new one", gives: answers{202: of[protocol.Task]()}},
-		{pattern: "GET /traces/{id}", id: "getTrace", summary: "Read the call tree of a trace", gives: ok[protocol.Trace](),
+		{pattern: "POST /tasks/{id}/cancel", id: "cancelTask", summary: "Cancel a task and its children",
+			gives: ok[protocol.Task]()},
+		{pattern: "POST /tasks/{id}/retry", id: "retryTask",
+			summary: "Run a failed or cancelled task again, as a new one", gives: answers{202: of[protocol.Task]()}},
+		{pattern: "GET /traces/{id}", id: "getTrace", summary: "Read the call tree of a trace",
+			gives:  ok[protocol.Trace](),
 			params: []param{query[bool]("envelopes", "Add each hop's request and result")}},
 	}}, {tag: "agents", routes: []route{
-		{pattern: "POST /register", id: "register", summary: "Add or update an agent", takes: of[protocol.Registration](), gives: ok[protocol.Registered]()},
-		{pattern: "POST /heartbeat", id: "heartbeat", summary: "Say that an agent lives", takes: of[protocol.Heartbeat](), gives: ok[protocol.HeartbeatReply]()},
+		{pattern: "POST /register", id: "register", summary: "Add or update an agent",
+			takes: of[protocol.Registration](), gives: ok[protocol.Registered]()},
+		{pattern: "POST /heartbeat", id: "heartbeat", summary: "Say that an agent lives",
+			takes: of[protocol.Heartbeat](), gives: ok[protocol.HeartbeatReply]()},
 		{pattern: "GET /agents", id: "listAgents", summary: "List agents", gives: ok[protocol.AgentList](),
 			params: paged(query[string]("capability", ""), query[protocol.AgentStatus]("status", ""))},
 		{pattern: "GET /agents/{id}", id: "getAgent", summary: "Read an agent", gives: ok[protocol.Agent]()},
 		{pattern: "DELETE /agents/{id}", id: "removeAgent", summary: "Take an agent out", gives: nothing},
-		{pattern: "POST /agents/{id}/rotate", id: "rotateAgent", summary: "Give an agent a new token and signing secret", takes: of[protocol.Rotation](), gives: ok[protocol.Registered]()},
+		{pattern: "POST /agents/{id}/rotate", id: "rotateAgent",
+			summary: "Give an agent a new token and signing secret",
+			takes:   of[protocol.Rotation](), gives: ok[protocol.Registered]()},
 	}}, {tag: "config", admin: true, routes: []route{
-		{pattern: "GET /config", id: "getConfig", summary: "Read the config", gives: ok[protocol.Config](), params: []param{query[int]("version", "An earlier version")}},
-		{pattern: "PUT /config", id: "putConfig", summary: "Replace the config", params: change, takes: of[protocol.Config](), gives: applied},
-		{pattern: "GET /config/versions", id: "listConfigVersions", summary: "List the config's versions, newest first", params: paged(), gives: ok[protocol.ConfigVersionList]()},
-		{pattern: "POST /config/rollback", id: "rollBack", summary: "Make an earlier config the newest", params: change, takes: of[protocol.Rollback](), gives: applied},
-		{pattern: "GET /rules", id: "listRules", summary: "List rules in the order in which they are tried", params: paged(), gives: ok[protocol.RuleList]()},
+		{pattern: "GET /config", id: "getConfig", summary: "Read the config",
+			gives: ok[protocol.Config](), params: []param{query[int]("version", "An earlier version")}},
+		{pattern: "PUT /config", id: "putConfig", summary: "Replace the config",
+			params: change, takes: of[protocol.Config](), gives: applied},
+		{pattern: "GET /config/versions", id: "listConfigVersions", summary: "List the config's versions, newest first",
+			params: paged(), gives: ok[protocol.ConfigVersionList]()},
+		{pattern: "POST /config/rollback", id: "rollBack", summary: "Make an earlier config the newest",
+			params: change, takes: of[protocol.Rollback](), gives: applied},
+		{pattern: "GET /rules", id: "listRules", summary: "List rules in the order in which they are tried",
+			params: paged(), gives: ok[protocol.RuleList]()},
 		{pattern: "GET /rules/{name}", id: "getRule", summary: "Read a rule", gives: ok[protocol.Rule]()},
-		{pattern: "PUT /rules/{name}", id: "putRule", summary: "Add or replace a rule", params: change, takes: of[protocol.Rule](), gives: applied},
+		{pattern: "PUT /rules/{name}", id: "putRule", summary: "Add or replace a rule",
+			params: change, takes: of[protocol.Rule](), gives: applied},
 		{pattern: "DELETE /rules/{name}", id: "deleteRule", summary: "Delete a rule", params: change, gives: applied},
 	}}, {tag: "operations", admin: true, routes: []route{
-		{pattern: "POST /keys", id: "createKey", summary: "Make a key, whose secret is given this once", takes: of[protocol.Key](), gives: ok[protocol.Key]()},
+		{pattern: "POST /keys", id: "createKey", summary: "Make a key, whose secret is given this once",
+			takes: of[protocol.Key](), gives: ok[protocol.Key]()},
 		{pattern: "GET /keys", id: "listKeys", summary: "List keys", params: paged(), gives: ok[protocol.KeyList]()},
 		{pattern: "DELETE /keys/{name}", id: "revokeKey", summary: "Revoke a key", gives: nothing},
-		{pattern: "POST /keys/{name}/rotate", id: "rotateKey", summary: "Give a key a new secret", takes: of[protocol.Rotation](), gives: ok[protocol.Key]()},
-		{pattern: "GET /dead-letters", id: "listDeadLetters", summary: "List dead letters, newest first", params: paged(), gives: ok[protocol.DeadLetterList]()},
-		{pattern: "GET /dead-letters/{id}", id: "getDeadLetter", summary: "Read a dead letter whole", gives: ok[protocol.DeadLetter]()},
-		{pattern: "POST /dead-letters/{id}/redrive", id: "redriveDeadLetter", summary: "Try a dead letter again", gives: nothing},
-		{pattern: "DELETE /dead-letters/{id}", id: "discardDeadLetter", summary: "Discard a dead letter", gives: nothing},
-		{pattern: "GET /reports/rules", id: "reportRules", summary: "Report each rule's traffic and health", params: paged(), gives: ok[protocol.RuleReport]()},
-		{pattern: "GET /reports/agents", id: "reportAgents", summary: "Report recent traffic by agent", gives: ok[protocol.TrafficReport]()},
+		{pattern: "POST /keys/{name}/rotate", id: "rotateKey", summary: "Give a key a new secret",
+			takes: of[protocol.Rotation](), gives: ok[protocol.Key]()},
+		{pattern: "GET /dead-letters", id: "listDeadLetters", summary: "List dead letters, newest first",
+			params: paged(), gives: ok[protocol.DeadLetterList]()},
+		{pattern: "GET /dead-letters/{id}", id: "getDeadLetter", summary: "Read a dead letter whole",
+			gives: ok[protocol.DeadLetter]()},
+		{pattern: "POST /dead-letters/{id}/redrive", id: "redriveDeadLetter", summary: "Try a dead letter again",
+			gives: nothing},
+		{pattern: "DELETE /dead-letters/{id}", id: "discardDeadLetter", summary: "Discard a dead letter",
+			gives: nothing},
+		{pattern: "GET /reports/rules", id: "reportRules", summary: "Report each rule's traffic and health",
+			params: paged(), gives: ok[protocol.RuleReport]()},
+		{pattern: "GET /reports/agents", id: "reportAgents", summary: "Report recent traffic by agent",
+			gives: ok[protocol.TrafficReport]()},
 	}}, {tag: "about", routes: []route{
-		{pattern: "GET /healthz", id: "checkHealth", summary: "Say that the router answers", public: true, gives: ok[health]()},
-		{pattern: "GET /status", id: "getStatus", summary: "Say who the caller is and, to an admin, how the router stands", gives: ok[protocol.Status]()},
+		{pattern: "GET /healthz", id: "checkHealth", summary: "Say that the router answers",
+			public: true, gives: ok[health]()},
+		{pattern: "GET /status", id: "getStatus",
+			summary: "Say who the caller is and, to an admin, how the router stands", gives: ok[protocol.Status]()},
 		{pattern: "GET /openapi.json", id: "getOpenAPI", summary: "This document", public: true, gives: object},
-		{pattern: "GET /schemas/envelope.json", id: "getEnvelopeSchema", summary: "The envelope's JSON Schema", public: true, gives: object},
-		{pattern: "GET /schemas/config.json", id: "getConfigSchema", summary: "The config's JSON Schema", public: true, gives: object},
+		{pattern: "GET /schemas/envelope.json", id: "getEnvelopeSchema", summary: "The envelope's JSON Schema",
+			public: true, gives: object},
+		{pattern: "GET /schemas/config.json", id: "getConfigSchema", summary: "The config's JSON Schema",
+			public: true, gives: object},
 	}}, {tag: "a2a", routes: []route{
-		{pattern: "GET /.well-known/agent-card.json", id: "getHostCard", summary: "The router's card, where clients look first", public: true, gives: object},
-		{pattern: "GET /a2a/.well-known/agent-card.json", id: "getRouterCard", summary: "The router's card; it has skills only for a caller with a key", public: true, gives: object},
-		{pattern: "GET /a2a/{id}/.well-known/agent-card.json", id: "getAgentCard", summary: "An agent's card", public: true, gives: object},
-		{pattern: "POST /a2a", id: "a2aCallRouter", summary: "A2A JSON-RPC, 1.0 or 0.3, to the router as one agent", takes: of[foreign](), gives: object},
-		{pattern: "POST /a2a/{id}", id: "a2aCallAgent", summary: "A2A JSON-RPC to one agent; all of A2A's REST paths stand below it too", takes: of[foreign](), gives: object},
-		{pattern: "POST /a2a/message:send", id: "a2aSendMessage", summary: "Send a message", takes: of[foreign](), gives: object},
+		{pattern: "GET /.well-known/agent-card.json", id: "getHostCard",
+			summary: "The router's card, where clients look first", public: true, gives: object},
+		{pattern: "GET /a2a/.well-known/agent-card.json", id: "getRouterCard",
+			summary: "The router's card; it has skills only for a caller with a key", public: true, gives: object},
+		{pattern: "GET /a2a/{id}/.well-known/agent-card.json", id: "getAgentCard", summary: "An agent's card",
+			public: true, gives: object},
+		{pattern: "POST /a2a", id: "a2aCallRouter", summary: "A2A JSON-RPC, 1.0 or 0.3, to the router as one agent",
+			takes: of[anyObject](), gives: object},
+		{pattern: "POST /a2a/{id}", id: "a2aCallAgent",
+			summary: "A2A JSON-RPC to one agent; all of A2A's REST paths stand below it too",
+			takes:   of[anyObject](), gives: object},
+		{pattern: "POST /a2a/message:send", id: "a2aSendMessage", summary: "Send a message",
+			takes: of[anyObject](), gives: object},
 		{pattern: "GET /a2a/tasks", id: "a2aListTasks", summary: "List tasks", gives: object},
 		{pattern: "GET /a2a/tasks/{id}", id: "a2aGetTask", summary: "Read a task", gives: object},
 		{pattern: "POST /a2a/tasks/{id}:cancel", id: "a2aCancelTask", summary: "Cancel a task", gives: object},
-		{pattern: "POST /a2a/tasks/{id}/pushNotificationConfigs", id: "a2aSetPushConfig", summary: "Have a task's news pushed to a URL", takes: of[foreign](), gives: object},
-		{pattern: "GET /a2a/tasks/{id}/pushNotificationConfigs", id: "a2aListPushConfigs", summary: "List a task's push configs, without their secrets", gives: object},
-		{pattern: "GET /a2a/tasks/{id}/pushNotificationConfigs/{config}", id: "a2aGetPushConfig", summary: "Read a push config, without its secrets", gives: object},
-		{pattern: "DELETE /a2a/tasks/{id}/pushNotificationConfigs/{config}", id: "a2aDeletePushConfig", summary: "Delete a push config", gives: answers{200: nil}},
+		{pattern: "POST /a2a/tasks/{id}/pushNotificationConfigs", id: "a2aSetPushConfig",
+			summary: "Have a task's news pushed to a URL", takes: of[anyObject](), gives: object},
+		{pattern: "GET /a2a/tasks/{id}/pushNotificationConfigs", id: "a2aListPushConfigs",
+			summary: "List a task's push configs, without their secrets", gives: object},
+		{pattern: "GET /a2a/tasks/{id}/pushNotificationConfigs/{config}", id: "a2aGetPushConfig",
+			summary: "Read a push config, without its secrets", gives: object},
+		{pattern: "DELETE /a2a/tasks/{id}/pushNotificationConfigs/{config}", id: "a2aDeletePushConfig",
+			summary: "Delete a push config", gives: answers{200: nil}},
 	}}, {tag: "mcp", routes: []route{
-		{pattern: "POST /mcp", id: "mcpCall", summary: "MCP over stateless HTTP; 202 for a notification", takes: of[foreign](), gives: answers{200: of[foreign](), 202: nil}},
+		{pattern: "POST /mcp", id: "mcpCall", summary: "MCP over stateless HTTP; 202 for a notification",
+			takes: of[anyObject](), gives: answers{200: of[anyObject](), 202: nil}},
 	}}}
 }

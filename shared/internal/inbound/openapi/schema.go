@@ -41,16 +41,19 @@ type catalog struct {
 
 func newCatalog(prefix string) *catalog { return &catalog{prefix, map[string]*schema{}} }
 
-// standalone is a struct's schema as a document of its own.
+// standalone returns a struct's schema as a document of its own.
 func standalone(t reflect.Type) *schema {
 	types := newCatalog("#/$defs/")
 	root := types.object(t)
-	root.Dialect, root.Title, root.Defs = "https://json-schema.org/draft/2020-12/schema", "Agent-Reach "+strings.ToLower(t.Name()), types.named
+	root.Dialect = "https://json-schema.org/draft/2020-12/schema"
+	root.Title = "Agent-Reach " + strings.ToLower(t.Name())
+	root.Defs = types.named
 	return root
 }
 
 func (c *catalog) schemaOf(t reflect.Type) *schema {
-	if special := c.special(t); special != nil {
+	special := c.special(t)
+	if special != nil {
 		return special
 	}
 	switch t.Kind() {
@@ -82,14 +85,15 @@ func (c *catalog) special(t reflect.Type) *schema {
 	switch t {
 	case of[json.RawMessage]():
 		return &schema{}
-	case of[foreign]():
+	case of[anyObject]():
 		return &schema{Type: "object"}
 	case of[time.Time]():
 		return &schema{Type: "string", Format: "date-time"}
 	case of[protocol.Seconds]():
 		return &schema{Type: "number", Minimum: new(0.0), Description: "Seconds; fractions are allowed"}
 	case of[protocol.Wait]():
-		return &schema{AnyOf: []*schema{{Type: "string", Enum: []string{"all", "first"}}, {Type: "integer", Minimum: new(1.0)}}}
+		word := &schema{Type: "string", Enum: []string{"all", "first"}}
+		return &schema{AnyOf: []*schema{word, {Type: "integer", Minimum: new(1.0)}}}
 	case of[protocol.Target]():
 		labels := map[string]*schema{"labels": c.schemaOf(of[map[string]string]())}
 		return &schema{AnyOf: []*schema{
@@ -101,7 +105,7 @@ func (c *catalog) special(t reflect.Type) *schema {
 	}
 }
 
-// object requires the fields that are always written.
+// object returns a struct's schema. A field is required if it is always written.
 func (c *catalog) object(t reflect.Type) *schema {
 	s := &schema{Type: "object", Properties: map[string]*schema{}}
 	for _, field := range reflect.VisibleFields(t) {
@@ -110,14 +114,14 @@ func (c *catalog) object(t reflect.Type) *schema {
 			continue
 		}
 		s.Properties[name] = c.schemaOf(field.Type)
-		if about := descriptions[t.Name()+"."+name]; about != "" {
+		if about, ok := descriptions[t.Name()+"."+name]; ok {
 			s.Properties[name].Description = about
 		}
 		if options == "" {
 			s.Required = append(s.Required, name)
 		}
 	}
-	if slices.Contains(closed, t) {
+	if slices.Contains(strictTypes, t) {
 		s.Additional = false
 	}
 	c.refine(t, s)
@@ -129,7 +133,8 @@ func (c *catalog) refine(t reflect.Type, s *schema) {
 	switch t {
 	case of[protocol.Envelope]():
 		s.Additional = true
-		for _, id := range []string{"msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id", "sender", "intent"} {
+		ids := []string{"msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id", "sender", "intent"}
+		for _, id := range ids {
 			s.Properties[id].MaxLength = protocol.MaxIDBytes
 		}
 		s.Properties["protocol_version"].Pattern = `^1(\..*)?$`
@@ -138,20 +143,20 @@ func (c *catalog) refine(t reflect.Type, s *schema) {
 	case of[protocol.Metadata](), of[protocol.Error]():
 		s.Additional = true
 	case of[errorEnvelope]():
-		*s = schema{AllOf: []*schema{c.schemaOf(of[protocol.Envelope]()), {
-			Type: "object", Required: []string{"msg_type"}, Additional: true,
-			Properties: map[string]*schema{"msg_type": {Enum: []string{"error"}}, "payload": c.schemaOf(of[protocol.Error]())},
-		}}}
+		fields := map[string]*schema{"msg_type": {Enum: []string{"error"}}, "payload": c.schemaOf(of[protocol.Error]())}
+		isError := &schema{Type: "object", Required: []string{"msg_type"}, Additional: true, Properties: fields}
+		*s = schema{AllOf: []*schema{c.schemaOf(of[protocol.Envelope]()), isError}}
 	case of[protocol.Rule](), of[protocol.Registration]():
 		s.Required = nil // a rule's path or an agent's card may give the name
 	case of[protocol.RouterConfig](), of[protocol.Config]():
-		s.Properties["rules"], s.Properties["agents"] = c.listWith(of[protocol.Rule](), "name"), c.listWith(of[protocol.Registration](), "id")
+		s.Properties["rules"] = c.listWith(of[protocol.Rule](), "name")
+		s.Properties["agents"] = c.listWith(of[protocol.Registration](), "id")
 	case of[protocol.RegistryConfig]():
 		s.Properties["storage_backend"] = &schema{Description: "Accepted with a warning; it has no effect"}
 	}
 }
 
-// listWith is a list of objects that must each have a field.
+// listWith returns the schema of a list whose objects must each have the given field.
 func (c *catalog) listWith(item reflect.Type, field string) *schema {
 	items := c.schemaOf(item)
 	items.Required = []string{field}

@@ -6,28 +6,32 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// enums are the values of package protocol's string types. Code has none, since agents add their own.
+// enums are the values of package protocol's string types. Code has none, because agents add their own.
 var enums = map[reflect.Type][]string{
 	of[protocol.MsgType]():     {"request", "query", "response", "event", "error"},
 	of[protocol.Priority]():    {"normal", "high"},
-	of[protocol.TaskStatus]():  {"pending", "sent", "accepted", "running", "input_required", "succeeded", "failed", "cancelled"},
 	of[protocol.AgentStatus](): {"registering", "online", "offline", "faulted"},
 	of[protocol.Health]():      {"ok", "fault"},
-	of[protocol.Format]():      {"json", "plain", "openai", "react", "a2a", "lambda", "sqs", "websocket"},
-	of[protocol.Stage]():       {"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default"},
+	of[protocol.Format]():      protocol.FormatNames(),
 	of[protocol.ActionType]():  {"forward", "preprocess", "fanout", "reject"},
-	of[protocol.Strategy]():    {"intent_priority", "random", "least_loaded", "weighted_round_robin", "fastest", "cheapest"},
 	of[protocol.Role]():        {"admin", "agent", "client"},
+	of[protocol.TaskStatus](): {
+		"pending", "sent", "accepted", "running", "input_required", "succeeded", "failed", "cancelled",
+	},
+	of[protocol.Stage](): {"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default"},
+	of[protocol.Strategy](): {
+		"intent_priority", "random", "least_loaded", "weighted_round_robin", "fastest", "cheapest",
+	},
 }
 
-// closed are the types in which the router refuses a key that it does not know. Others may gain fields.
-var closed = []reflect.Type{
+// strictTypes are the types in which the router refuses an unknown key. The other types may gain fields.
+var strictTypes = []reflect.Type{
 	of[protocol.Config](), of[protocol.ServerConfig](), of[protocol.RegistryConfig](), of[protocol.RouterConfig](),
 	of[protocol.Embeddings](), of[protocol.Intent](), of[protocol.Rule](), of[protocol.Action](), of[protocol.Set](),
 	of[protocol.Registration](), of[protocol.Rotation](), of[protocol.Rollback](),
 }
 
-// descriptions explain, by type and field, what people write by hand and a name does not say.
+// descriptions explain the fields that people write by hand, where the name alone does not say enough.
 var descriptions = map[string]string{
 	"Envelope.msg_id":         "With sender, the idempotency key. Generated when missing",
 	"Envelope.correlation_id": "The conversation. Generated when missing",
@@ -65,10 +69,12 @@ var descriptions = map[string]string{
 	"RouterConfig.auto_disable":       "Disable dead rules that are not pinned",
 	"RouterConfig.forward_unrecorded": "Forward a /route without msg_id while the store is away",
 	"RouterConfig.producers":          "The senders that each IAM role or user may claim on a queue",
-	"Rule.match":                      "Conditions that must all hold: a value, a list, or gt, gte, lt, lte, regex, exists and not",
-	"Rule.priority":                   "Higher goes first, ties by name",
-	"Rule.fallthrough":                "Let lower rules try when none of this rule's agents is up",
-	"Rule.pinned":                     "Keep auto_disable away",
-	"Action.min_confidence":           "Try the fallback when the reply's payload.confidence is lower",
-	"Action.wait":                     "How many answers a fan-out needs",
+
+	"Rule.match": "Conditions that must all hold: a value, a list, or gt, gte, lt, lte, regex, exists and not",
+
+	"Rule.priority":         "Higher goes first, ties by name",
+	"Rule.fallthrough":      "Let lower rules try when none of this rule's agents is up",
+	"Rule.pinned":           "Keep auto_disable away",
+	"Action.min_confidence": "Try the fallback when the reply's payload.confidence is lower",
+	"Action.wait":           "How many answers a fan-out needs",
 }

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -13,32 +12,33 @@ import (
 )
 
 const (
-	// A send returns at once, and the call then follows the task for quickTask, or half of the
-	// time it has left. A blocking send that timed out would never tell the task's id.
-	quickTask             = 5 * time.Second
+	// A message is sent without blocking, because a blocking send that timed out would never reveal the task's
+	// id. The call then polls the task for defaultPollWindow, or for half of its remaining time if that is less.
+	defaultPollWindow     = 5 * time.Second
 	firstPause, lastPause = 10 * time.Millisecond, 500 * time.Millisecond
 )
 
 // a2aFormat talks to A2A servers. It writes the wire format itself: the official client rounds
 // the numbers in data parts, and its 0.3 support links gRPC.
 type a2aFormat struct {
-	*web
-	services *lru.Cache[string, a2aService]
-	now      func() time.Time
-	patience time.Duration
+	*httpSender
+	services   *lru.Cache[string, a2aService]
+	now        func() time.Time
+	pollWindow time.Duration
 }
 
-// a2aRemote is a Reply's Remote.
+// a2aRemote holds the A2A server's own ids for a task. It travels as JSON in delivery.Reply.Remote.
 type a2aRemote struct {
 	Task    string `json:"task,omitempty"`
 	Context string `json:"context,omitempty"`
-	// Asked names the last question passed on. A server still shows it for a while after the answer.
+	// Asked identifies the last question that was passed on to the sender. A server keeps showing a question
+	// for a while after it was answered, and it must not be asked twice.
 	Asked string `json:"asked,omitempty"`
 }
 
-func newA2A(w *web) *a2aFormat {
+func newA2A(w *httpSender) *a2aFormat {
 	services, _ := lru.New[string, a2aService](protocol.MaxAgents) // fails only for a size below one
-	return &a2aFormat{web: w, services: services, now: time.Now, patience: quickTask}
+	return &a2aFormat{httpSender: w, services: services, now: time.Now, pollWindow: defaultPollWindow}
 }
 
 func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
@@ -48,7 +48,7 @@ func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	}
 	switch {
 	case call.Purpose == delivery.Probe:
-		return delivery.Reply{}, f.look(ctx, call, cardURLs(call.Agent.Endpoint)...)
+		return delivery.Reply{}, f.probeByGet(ctx, call, cardURLs(call.Agent.Endpoint)...)
 	case call.Purpose == delivery.Notify, call.Purpose == delivery.Cancel && remote.Task == "":
 		return delivery.Reply{}, nil
 	case call.Purpose == delivery.Poll && remote.Task == "":
@@ -57,7 +57,8 @@ func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	service, ok := f.services.Get(serviceKey(call.Agent))
 	if !ok || f.now().After(service.expires) {
 		var err error
-		if _, service, err = f.fetchCard(ctx, call); err != nil {
+		_, service, err = f.fetchCard(ctx, call)
+		if err != nil {
 			return delivery.Reply{}, err
 		}
 	}
@@ -74,8 +75,9 @@ func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	case delivery.Poll:
 		result, err = f.ask(ctx, call, service, service.getTask(remote.Task), remote)
 	default:
-		if result, err = f.ask(ctx, call, service, service.sendMessage(call.Envelope, remote), remote); err == nil {
-			result = f.follow(ctx, call, service, result)
+		result, err = f.ask(ctx, call, service, service.sendMessage(call.Envelope, remote), remote)
+		if err == nil {
+			result = f.poll(ctx, call, service, result)
 		}
 	}
 	if err != nil {
@@ -85,7 +87,10 @@ func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	return result.reply()
 }
 
-func (f *a2aFormat) ask(ctx context.Context, call delivery.Call, service a2aService, r request, known a2aRemote) (a2aResult, error) {
+// ask sends one request to the server and reads the task or message in its response.
+func (f *a2aFormat) ask(
+	ctx context.Context, call delivery.Call, service a2aService, r request, known a2aRemote,
+) (a2aResult, error) {
 	got, err := f.send(ctx, call, r)
 	if err != nil {
 		return a2aResult{}, err
@@ -93,16 +98,16 @@ func (f *a2aFormat) ask(ctx context.Context, call delivery.Call, service a2aServ
 	if err := got.refusal(); err != nil {
 		return a2aResult{}, err
 	}
-	if !got.isJSON() {
-		return a2aResult{}, cmp.Or(got.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+	if err := got.requireJSON(); err != nil {
+		return a2aResult{}, err
 	}
 	return service.readResult(got.body, known)
 }
 
-// follow polls a working task for a short while. The server has the task, so a failure here is
-// left for the router's next poll to meet.
-func (f *a2aFormat) follow(ctx context.Context, call delivery.Call, service a2aService, result a2aResult) a2aResult {
-	window := f.patience
+// poll polls a working task for a short while, so that a quick task ends within one call. It ignores a
+// failure: the server has the task, and the router will poll again.
+func (f *a2aFormat) poll(ctx context.Context, call delivery.Call, service a2aService, result a2aResult) a2aResult {
+	window := f.pollWindow
 	if deadline, ok := ctx.Deadline(); ok {
 		window = min(window, time.Until(deadline)/2)
 	}

@@ -34,7 +34,7 @@ type agentCard struct {
 		Examples []string
 	}
 	SupportedInterfaces []cardInterface
-	// The rest is 0.3.
+	// Only a 0.3 card has these fields.
 	URL, PreferredTransport string
 	AdditionalInterfaces    []struct{ URL, Transport string }
 }
@@ -45,7 +45,8 @@ type cardInterface struct{ URL, ProtocolBinding, ProtocolVersion, Tenant string 
 func (c agentCard) interfaces() []cardInterface {
 	all := slices.Clone(c.SupportedInterfaces)
 	if c.URL != "" {
-		all = append(all, cardInterface{URL: c.URL, ProtocolBinding: cmp.Or(c.PreferredTransport, "JSONRPC"), ProtocolVersion: "0.3"})
+		binding := cmp.Or(c.PreferredTransport, "JSONRPC")
+		all = append(all, cardInterface{URL: c.URL, ProtocolBinding: binding, ProtocolVersion: "0.3"})
 	}
 	for _, other := range c.AdditionalInterfaces {
 		all = append(all, cardInterface{URL: other.URL, ProtocolBinding: other.Transport, ProtocolVersion: "0.3"})
@@ -64,21 +65,24 @@ func (c agentCard) service(endpoint string) (a2aService, error) {
 		if strings.HasPrefix(offered.URL, "/") {
 			offered.URL = origin(endpoint) + offered.URL
 		}
+		isJSON := func(mode string) bool { return strings.Contains(mode, "json") }
 		return a2aService{
 			url: offered.URL, tenant: offered.Tenant, rest: binding == "HTTP+JSON", legacy: major == "0",
-			readsData: slices.ContainsFunc(c.DefaultInputModes, func(mode string) bool { return strings.Contains(mode, "json") }),
+			readsData: slices.ContainsFunc(c.DefaultInputModes, isJSON),
 		}, nil
 	}
 	return a2aService{}, invalidReply("it offers no JSONRPC or HTTP+JSON interface of A2A 1.0 or 0.3")
 }
 
-// id names an agent that registers by its URL alone. The digest keeps apart servers that share a name.
+// id makes an id for an agent that registers by its URL alone. The digest tells apart servers with one name.
 func (c agentCard) id(endpoint string) string {
-	words := strings.FieldsFunc(strings.ToLower(c.Name), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+	isSeparator := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
+	words := strings.FieldsFunc(strings.ToLower(c.Name), isSeparator)
 	digest := sha256.Sum256([]byte(cardURLs(endpoint)[0]))
 	return fmt.Sprintf("%.24s-%x", cmp.Or(strings.Join(words, "_"), "agent"), digest[:4])
 }
 
+// describe fills in from the card what the registration leaves out.
 func (c agentCard) describe(agent protocol.Registration) protocol.Registration {
 	agent.ID = cmp.Or(agent.ID, c.id(agent.Endpoint))
 	agent.Description = cmp.Or(agent.Description, c.Description, c.Name)
@@ -116,8 +120,8 @@ func cardURLs(endpoint string) []string {
 	return urls
 }
 
-// fetchCard reads the card afresh and remembers the service that it names. The agent is given no
-// work, so every failure is untouched.
+// fetchCard reads the agent's card and caches the service that it names. Every failure is marked Untouched,
+// because the agent has not been given any work yet.
 func (f *a2aFormat) fetchCard(ctx context.Context, call delivery.Call) (agentCard, a2aService, error) {
 	card, err := f.readCard(ctx, call)
 	var service a2aService
@@ -125,10 +129,10 @@ func (f *a2aFormat) fetchCard(ctx context.Context, call delivery.Call) (agentCar
 		service, err = card.service(call.Agent.Endpoint)
 	}
 	if err == nil {
-		err = about("its url", f.check(service.url))
+		err = prefixError("its url", f.check(service.url))
 	}
 	if err != nil {
-		failure := asFailure(about("the agent card", err), call)
+		failure := asFailure(prefixError("the agent card", err), call)
 		failure.Untouched = true
 		return card, service, failure
 	}
@@ -153,10 +157,12 @@ func (f *a2aFormat) readCard(ctx context.Context, call delivery.Call) (agentCard
 		if err := json.Unmarshal(got.body, &card); err != nil {
 			return agentCard{}, cmp.Or(got.rejectHTML(), invalidReply("it cannot be read: %v", err))
 		}
-		// A JSON-RPC endpoint answers any path with an error, and the card at the root of a host may be another agent's.
-		if (i == 0 && len(card.interfaces()) > 0) || slices.ContainsFunc(card.interfaces(), func(offered cardInterface) bool {
+		// A JSON-RPC endpoint answers any path with an error object, which parses as a card without interfaces.
+		// The card at the host's root may be another agent's, so it counts only if it names this endpoint.
+		namesEndpoint := slices.ContainsFunc(card.interfaces(), func(offered cardInterface) bool {
 			return strings.TrimRight(offered.URL, "/") == strings.TrimRight(call.Agent.Endpoint, "/")
-		}) {
+		})
+		if (i == 0 && len(card.interfaces()) > 0) || namesEndpoint {
 			return card, nil
 		}
 	}

@@ -15,13 +15,13 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// a2aService is where and how an A2A agent listens: one of four dialects.
+// a2aService says where an A2A agent listens, and which of the four dialects it speaks.
 type a2aService struct {
 	url, tenant string
-	// rest is HTTP+JSON rather than JSON-RPC; legacy is 0.3 rather than 1.0.
-	rest, legacy bool
-	readsData    bool
-	expires      time.Time
+	rest        bool // HTTP+JSON rather than JSON-RPC
+	legacy      bool // A2A 0.3 rather than 1.0
+	readsData   bool // the agent accepts JSON data parts
+	expires     time.Time
 }
 
 type a2aParams struct {
@@ -54,7 +54,7 @@ type a2aPart struct {
 	Data json.RawMessage `json:"data,omitempty"`
 }
 
-// a2aMetadata is what an envelope has and an A2A message has no field for.
+// a2aMetadata carries the envelope's fields for which an A2A message has no place.
 type a2aMetadata struct {
 	TraceID       string          `json:"trace_id,omitempty"`
 	CorrelationID string          `json:"correlation_id,omitempty"`
@@ -65,7 +65,8 @@ type a2aMetadata struct {
 
 func (s a2aService) sendMessage(e protocol.Envelope, remote a2aRemote) request {
 	message := &a2aMessage{
-		MessageID: messageID(e), TaskID: remote.Task, ContextID: remote.Context, Role: "ROLE_USER", Parts: s.parts(e.Payload),
+		MessageID: messageID(e), TaskID: remote.Task, ContextID: remote.Context, Role: "ROLE_USER",
+		Parts:    s.parts(e.Payload),
 		Metadata: a2aMetadata{e.TraceID, e.CorrelationID, e.Intent, e.AllowTools, e.Context},
 	}
 	params := a2aParams{Message: message, Configuration: &a2aConfiguration{ReturnImmediately: true}}
@@ -78,13 +79,13 @@ func (s a2aService) sendMessage(e protocol.Envelope, remote a2aRemote) request {
 		}
 	}
 	if s.rest {
-		return s.resource(http.MethodPost, "/message:send", jsontext.Raw(params))
+		return s.restRequest(http.MethodPost, "/message:send", jsontext.Raw(params))
 	}
-	return s.procedure("SendMessage", "message/send", params)
+	return s.rpcRequest("SendMessage", "message/send", params)
 }
 
-// messageID keeps apart senders who chose one msg_id, since the server knows only the router as their
-// sender. An id that a router made so goes on unchanged: in a ring of routers, deduplication ends it.
+// messageID derives an id that is unique across senders, because the server sees only the router as its sender.
+// An id that a router derived is passed on unchanged, so that deduplication stops a loop between routers.
 func messageID(e protocol.Envelope) string {
 	const prefix = "relayed_"
 	if strings.HasPrefix(e.MsgID, prefix+"msg_") {
@@ -95,20 +96,20 @@ func messageID(e protocol.Envelope) string {
 
 func (s a2aService) getTask(id string) request {
 	if s.rest {
-		return s.resource(http.MethodGet, "/tasks/"+url.PathEscape(id), nil)
+		return s.restRequest(http.MethodGet, "/tasks/"+url.PathEscape(id), nil)
 	}
-	return s.procedure("GetTask", "tasks/get", a2aParams{ID: id})
+	return s.rpcRequest("GetTask", "tasks/get", a2aParams{ID: id})
 }
 
 func (s a2aService) cancelTask(id string) request {
 	if s.rest {
-		return s.resource(http.MethodPost, "/tasks/"+url.PathEscape(id)+":cancel", []byte(`{}`))
+		return s.restRequest(http.MethodPost, "/tasks/"+url.PathEscape(id)+":cancel", []byte(`{}`))
 	}
-	return s.procedure("CancelTask", "tasks/cancel", a2aParams{ID: id})
+	return s.rpcRequest("CancelTask", "tasks/cancel", a2aParams{ID: id})
 }
 
-// parts makes the question a text part and a payload that has more a data part. An agent that
-// reads only text also gets that as prose.
+// parts turns the payload's question into a text part. A payload with further fields also becomes a data
+// part. For an agent that reads only text, the text part then describes the whole payload.
 func (s a2aService) parts(payload json.RawMessage) []a2aPart {
 	value := gjson.ParseBytes(payload)
 	question := cmp.Or(value.Str, value.Get("question").Str)
@@ -133,7 +134,7 @@ func (s a2aService) parts(payload json.RawMessage) []a2aPart {
 	return []a2aPart{text, data}
 }
 
-func (s a2aService) procedure(method, legacyMethod string, params a2aParams) request {
+func (s a2aService) rpcRequest(method, legacyMethod string, params a2aParams) request {
 	if s.legacy {
 		method = legacyMethod
 	}
@@ -147,7 +148,7 @@ func (s a2aService) procedure(method, legacyMethod string, params a2aParams) req
 	return request{method: http.MethodPost, url: s.url, body: body, a2aVersion: s.version()}
 }
 
-func (s a2aService) resource(method, path string, body []byte) request {
+func (s a2aService) restRequest(method, path string, body []byte) request {
 	base, query, _ := strings.Cut(s.url, "?")
 	base = strings.TrimRight(base, "/")
 	if s.legacy {
@@ -155,7 +156,8 @@ func (s a2aService) resource(method, path string, body []byte) request {
 	} else if s.tenant != "" {
 		base += "/" + url.PathEscape(s.tenant)
 	}
-	return request{method: method, url: strings.TrimSuffix(base+path+"?"+query, "?"), body: body, a2aVersion: s.version()}
+	address := strings.TrimSuffix(base+path+"?"+query, "?")
+	return request{method: method, url: address, body: body, a2aVersion: s.version()}
 }
 
 func (s a2aService) version() string {

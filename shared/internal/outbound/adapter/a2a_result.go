@@ -17,7 +17,7 @@ type a2aState int
 
 const (
 	stateWorking a2aState = iota
-	stateAsking
+	stateInputRequired
 	stateCompleted
 	stateFailed
 	stateCancelled
@@ -25,7 +25,7 @@ const (
 
 var a2aStates = map[string]a2aState{
 	"submitted": stateWorking, "working": stateWorking,
-	"input_required": stateAsking, "auth_required": stateAsking,
+	"input_required": stateInputRequired, "auth_required": stateInputRequired,
 	"completed": stateCompleted, "failed": stateFailed, "rejected": stateFailed,
 	"canceled": stateCancelled, "cancelled": stateCancelled,
 }
@@ -44,22 +44,26 @@ type a2aContent struct {
 	data, files []json.RawMessage
 }
 
+// readResult reads a response's task or message. known is what earlier responses said about the task.
 func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) {
 	root := gjson.ParseBytes(body)
-	if fault := root.Get("error"); fault.IsObject() {
-		return a2aResult{}, failed(protocol.CodeExecutionFailed, "the agent answered A2A error %d: %s", fault.Get("code").Int(), fault.Get("message").Str)
+	fault := root.Get("error")
+	if fault.IsObject() {
+		return a2aResult{}, failed(protocol.CodeExecutionFailed,
+			"the agent answered A2A error %d: %s", fault.Get("code").Int(), fault.Get("message").Str)
 	}
 	if !s.rest {
 		root = root.Get("result")
 	}
-	if wrapped := either(root, "task", "message", "msg"); wrapped.IsObject() {
+	wrapped := firstMember(root, "task", "message", "msg")
+	if wrapped.IsObject() {
 		root = wrapped
 	}
 	result := a2aResult{state: stateCompleted, remote: known, original: root.Raw}
-	result.remote.Context = cmp.Or(either(root, "contextId", "context_id").Str, known.Context)
+	result.remote.Context = cmp.Or(firstMember(root, "contextId", "context_id").Str, known.Context)
 	status := root.Get("status")
-	if !status.IsObject() {
-		if !either(root, "parts", "content").IsArray() {
+	if !status.IsObject() { // only a task has a status
+		if !firstMember(root, "parts", "content").IsArray() {
 			return a2aResult{}, invalidReply("the agent's reply is neither an A2A task nor a message")
 		}
 		result.content.add(root, s)
@@ -67,15 +71,17 @@ func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) 
 	}
 
 	name := status.Get("state").Str
-	state, ok := a2aStates[strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(name), "task_state_"), "-", "_")]
-	if result.remote.Task = root.Get("id").Str; !ok || result.remote.Task == "" {
+	bareName := strings.TrimPrefix(strings.ToLower(name), "task_state_")
+	state, ok := a2aStates[strings.ReplaceAll(bareName, "-", "_")]
+	result.remote.Task = root.Get("id").Str
+	if !ok || result.remote.Task == "" {
 		return a2aResult{}, invalidReply("the agent's task has no id, or the unknown state %.40q", name)
 	}
 	result.state = state
-	message := either(status, "message", "update")
-	if state == stateAsking {
+	message := firstMember(status, "message", "update")
+	if state == stateInputRequired {
 		// The timestamp is a last resort: some servers renew it when they store the answer.
-		result.remote.Asked = cmp.Or(either(message, "messageId", "message_id").Str, status.Get("timestamp").Str)
+		result.remote.Asked = cmp.Or(firstMember(message, "messageId", "message_id").Str, status.Get("timestamp").Str)
 		if known.Asked != "" && known.Asked == result.remote.Asked {
 			result.state = stateWorking
 			return result, nil
@@ -85,7 +91,8 @@ func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) 
 		for _, artifact := range root.Get("artifacts").Array() {
 			result.content.add(artifact, s)
 		}
-		if last := root.Get("history.@reverse.0"); !message.IsObject() && strings.HasSuffix(strings.ToLower(last.Get("role").Str), "agent") {
+		last := root.Get("history.@reverse.0")
+		if !message.IsObject() && strings.HasSuffix(strings.ToLower(last.Get("role").Str), "agent") {
 			message = last
 		}
 	}
@@ -99,7 +106,7 @@ func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) 
 // streaming agent appends one for each token.
 func (c *a2aContent) add(holder gjson.Result, s a2aService) {
 	var text strings.Builder
-	for _, part := range either(holder, "parts", "content").Array() {
+	for _, part := range firstMember(holder, "parts", "content").Array() {
 		data := part.Get("data")
 		if s.legacy && s.rest && data.Get("data").IsObject() {
 			data = data.Get("data")
@@ -107,7 +114,7 @@ func (c *a2aContent) add(holder gjson.Result, s a2aService) {
 		switch {
 		case data.Exists():
 			c.data = append(c.data, json.RawMessage(data.Raw))
-		case either(part, "file", "url", "raw").Exists():
+		case firstMember(part, "file", "url", "raw").Exists():
 			c.files = append(c.files, json.RawMessage(part.Raw))
 		default:
 			text.WriteString(part.Get("text").Str)
@@ -120,8 +127,8 @@ func (c *a2aContent) add(holder gjson.Result, s a2aService) {
 
 func (c a2aContent) text() string { return strings.Join(c.texts, "\n\n") }
 
-// payload is a lone data part itself, with the text added as textField. Data that cannot take the
-// other fields without loss goes under "data".
+// payload builds the reply's payload. A single data part is the payload itself, with the text added as
+// textField. If there are several, or adding a field would overwrite one, the data goes under "data".
 func (c a2aContent) payload(textField, status string) []byte {
 	added := map[string]json.RawMessage{}
 	if status != "" {
@@ -144,6 +151,7 @@ func (c a2aContent) payload(textField, status string) []byte {
 	return jsontext.Raw(added)
 }
 
+// merge adds fields to a JSON object. It returns false if data is not an object, or has another value for one.
 func merge(data []byte, fields map[string]json.RawMessage) ([]byte, bool) {
 	for _, name := range [...]string{"status", "message", "question", "answer", "files"} {
 		value, ok := fields[name]
@@ -151,11 +159,13 @@ func merge(data []byte, fields map[string]json.RawMessage) ([]byte, bool) {
 			continue
 		}
 		held := gjson.GetBytes(data, name)
-		if !gjson.ParseBytes(data).IsObject() || (held.Exists() && held.String() != gjson.ParseBytes(value).String()) {
+		conflicts := held.Exists() && held.String() != gjson.ParseBytes(value).String()
+		if !gjson.ParseBytes(data).IsObject() || conflicts {
 			return nil, false
 		}
 		var err error
-		if data, err = sjson.SetRawBytes(data, name, value); err != nil {
+		data, err = sjson.SetRawBytes(data, name, value)
+		if err != nil {
 			return nil, false
 		}
 	}
@@ -167,34 +177,39 @@ func (r a2aResult) reply() (delivery.Reply, error) {
 	switch r.state {
 	case stateWorking:
 		payload = r.content.payload("message", "running")
-	case stateAsking:
+	case stateInputRequired:
 		payload = r.content.payload("question", "input_required")
 	case stateCompleted:
 		payload = r.content.payload("answer", "")
 	case stateFailed:
-		payload = jsontext.Raw(protocol.Errorf(protocol.CodeExecutionFailed, "%s", cmp.Or(r.content.text(), "the agent failed or rejected the task and gave no reason")))
+		reason := cmp.Or(r.content.text(), "the agent failed or rejected the task and gave no reason")
+		payload = jsontext.Raw(protocol.Errorf(protocol.CodeExecutionFailed, "%s", reason))
 	case stateCancelled:
-		payload = jsontext.Raw(protocol.Errorf(protocol.CodeTaskCancelled, "%s", cmp.Or(r.content.text(), "the agent cancelled the task")))
+		reason := cmp.Or(r.content.text(), "the agent cancelled the task")
+		payload = jsontext.Raw(protocol.Errorf(protocol.CodeTaskCancelled, "%s", reason))
 	}
 	original := []byte(r.original)
 	if r.state == stateWorking {
 		original = nil // each poll would store the task's whole history again
 	}
-	reply, err := converted(payload, original)
+	reply, err := wrapForeignReply(payload, original)
 	if err != nil {
 		return reply, err
 	}
 	if r.state == stateFailed || r.state == stateCancelled {
 		reply.Envelope.MsgType = protocol.TypeError
 	}
-	reply.Opaque, reply.Poll, reply.Remote = r.state == stateCompleted, r.state == stateWorking, string(jsontext.Raw(r.remote))
+	reply.Opaque = r.state == stateCompleted
+	reply.Poll = r.state == stateWorking
+	reply.Remote = string(jsontext.Raw(r.remote))
 	return reply, nil
 }
 
-// either is the first of the named members that exists.
-func either(object gjson.Result, names ...string) gjson.Result {
+// firstMember returns the first of the named members that exists. The dialects name some members differently.
+func firstMember(object gjson.Result, names ...string) gjson.Result {
 	for _, name := range names {
-		if value := object.Get(name); value.Exists() {
+		value := object.Get(name)
+		if value.Exists() {
 			return value
 		}
 	}

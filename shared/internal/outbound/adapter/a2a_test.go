@@ -142,7 +142,7 @@ func TestA2ALongTaskIsPolledAndCancelled(t *testing.T) {
 		t.Run(dialect, func(t *testing.T) {
 			t.Parallel()
 			set, call := New(options()), work(protocol.FormatA2A, startA2A(t, dialect))
-			set.a2a.patience = 0
+			set.a2a.pollWindow = 0
 			call.Envelope.Payload = []byte(`{"question":"wait"}`)
 			reply := mustReply(t, set, call)
 			call.Purpose, call.Remote = delivery.Poll, reply.Remote

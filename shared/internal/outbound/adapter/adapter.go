@@ -1,5 +1,5 @@
-// Package adapter reaches agents in every format. It makes one exchange and classifies its failure;
-// retries, ids and tracing are the caller's.
+// Package adapter calls agents, with one file for each agent format. It makes one exchange and classifies
+// its failure; retries, ids and tracing are left to the caller. New has the table of formats.
 package adapter
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Options configures a Set. A format whose port is nil is refused.
+// Options configures a Set. If Lambda, Queues or Sockets is nil, agents of that format are refused.
 type Options struct {
 	Policy  netguard.Policy
 	Lambda  LambdaInvoker
@@ -28,15 +28,16 @@ type Options struct {
 
 // format is one way of talking to an agent.
 type format interface {
-	// check says, without the network, whether the endpoint may be used.
+	// check reports, without using the network, whether the endpoint may be used.
 	check(endpoint string) error
-	// call serves every purpose. Its errors are *delivery.Failure, or *protocol.Error where nothing was sent.
+	// call makes one exchange, for any delivery.Purpose. It does nothing for a purpose that the format lacks.
+	// Its errors are *delivery.Failure, or *protocol.Error if nothing was sent.
 	call(ctx context.Context, call delivery.Call) (delivery.Reply, error)
 }
 
-// Set is all the formats. It is safe for concurrent use.
+// Set calls agents of every format. It is safe for concurrent use.
 type Set struct {
-	web     *web
+	web     *httpSender
 	a2a     *a2aFormat
 	sqs     sqsFormat
 	formats map[protocol.Format]format
@@ -46,7 +47,7 @@ var _ delivery.Caller = (*Set)(nil)
 
 // New makes a Set.
 func New(o Options) *Set {
-	w := newWeb(o.Policy)
+	w := newHTTPSender(o.Policy)
 	s := &Set{web: w, a2a: newA2A(w), sqs: newSQS(o)}
 	s.formats = map[protocol.Format]format{
 		protocol.FormatJSON:      jsonFormat{w},
@@ -77,8 +78,9 @@ func (s *Set) call(ctx context.Context, call delivery.Call) (delivery.Reply, err
 		return delivery.Reply{}, err
 	}
 	if call.Purpose == delivery.Probe && call.Agent.HealthURL != "" {
-		got, err := s.web.send(ctx, call, request{method: http.MethodGet, url: call.Agent.HealthURL, statusOnly: true})
-		return delivery.Reply{}, cmp.Or(err, got.alive())
+		probe := request{method: http.MethodGet, url: call.Agent.HealthURL, statusOnly: true}
+		got, err := s.web.send(ctx, call, probe)
+		return delivery.Reply{}, cmp.Or(err, got.probeError())
 	}
 	return f.call(ctx, call)
 }
@@ -93,28 +95,28 @@ func (s *Set) Check(agent protocol.Registration) error {
 func (s *Set) checkedFormat(agent protocol.Registration) (format, error) {
 	f, ok := s.formats[cmp.Or(agent.Format, protocol.FormatJSON)]
 	if !ok {
-		return nil, protocol.Errorf(protocol.CodeInvalidParams,
-			"format %.40q must be json, plain, openai, react, a2a, lambda, sqs or websocket", agent.Format)
+		return nil, unknownFormat(agent.Format)
 	}
 	if err := f.check(agent.Endpoint); err != nil {
-		return nil, about("endpoint", err)
+		return nil, prefixError("endpoint", err)
 	}
 	if agent.HealthURL != "" {
 		if err := s.web.check(agent.HealthURL); err != nil {
-			return nil, about("health_url", err)
+			return nil, prefixError("health_url", err)
 		}
 	}
 	return f, checkHeaders(agent.Headers)
 }
 
-// ReplyTo dresses a reply_to address as a json or sqs agent, and checks it without the network.
+// ReplyTo describes a reply_to address as a json or sqs agent, so that Call can deliver notices to it.
+// It checks the address without using the network.
 func (s *Set) ReplyTo(address string) (protocol.Registration, error) {
 	agent := protocol.Registration{ID: "reply_to", Endpoint: strings.TrimSpace(address), Format: protocol.FormatJSON}
 	if s.sqs.recognizes(agent.Endpoint) {
 		agent.Format = protocol.FormatSQS
 	}
 	if err := s.formats[agent.Format].check(agent.Endpoint); err != nil {
-		return protocol.Registration{}, about("reply_to", err)
+		return protocol.Registration{}, prefixError("reply_to", err)
 	}
 	return agent, nil
 }
@@ -138,14 +140,25 @@ func (s *Set) Describe(ctx context.Context, agent protocol.Registration) (protoc
 	return card.describe(agent), nil
 }
 
-// about puts a field's name before the message of err's *protocol.Error, which it changes.
-func about(field string, err error) error {
+// prefixError puts a field's name before the message of the *protocol.Error in err. It changes err in place.
+func prefixError(field string, err error) error {
 	if e, ok := errors.AsType[*protocol.Error](err); ok {
 		e.Message = field + ": " + e.Message
 	}
 	return err
 }
 
+func unknownFormat(name protocol.Format) error {
+	names := protocol.FormatNames()
+	last := len(names) - 1
+	return protocol.Errorf(protocol.CodeInvalidParams,
+		"format %.40q must be %s or %s", name, strings.Join(names[:last], ", "), names[last])
+}
+
+func forbidden(reason string) error {
+	return protocol.Errorf(protocol.CodeEndpointForbidden, "%s", reason)
+}
+
 func unsupported(name protocol.Format) error {
-	return protocol.Errorf(protocol.CodeEndpointForbidden, "this router is not set up to reach the %s format", name)
+	return forbidden("this router is not set up to reach the " + string(name) + " format")
 }

@@ -38,6 +38,16 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestEveryFormatOfTheProtocolHasAnAdapter(t *testing.T) {
+	set := New(options())
+	assert.Len(t, set.formats, len(protocol.FormatNames()))
+	for _, name := range protocol.FormatNames() {
+		assert.Contains(t, set.formats, protocol.Format(name))
+	}
+	assert.EqualError(t, set.Check(protocol.Registration{Format: "grpc"}),
+		`INVALID_PARAMS: format "grpc" must be json, plain, openai, react, a2a, lambda, sqs or websocket`)
+}
+
 func TestReplyTo(t *testing.T) {
 	o := options()
 	o.Queues, o.OwnQueues = port(nil), append(o.OwnQueues, "http://127.0.0.1:5000/123456789012/emulated")

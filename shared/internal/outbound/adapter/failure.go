@@ -21,16 +21,16 @@ import (
 
 const (
 	maxMessageRunes = 1000
-	// A shorter header value is no secret, and hiding it would garble ordinary words.
+	// minSecretBytes is the shortest header value that is redacted. Hiding shorter ones would garble words.
 	minSecretBytes = 6
 )
 
-// failed is a failure after which the agent may have acted.
+// failed returns a failure after which the agent may have acted.
 func failed(code protocol.Code, format string, args ...any) *delivery.Failure {
 	return &delivery.Failure{Err: protocol.Errorf(code, format, args...)}
 }
 
-// untouched is a failure that the agent certainly did not act on.
+// untouched returns a failure for a call that the agent certainly did not act on.
 func untouched(code protocol.Code, format string, args ...any) *delivery.Failure {
 	return &delivery.Failure{Err: protocol.Errorf(code, format, args...), Untouched: true}
 }
@@ -39,12 +39,13 @@ func invalidReply(format string, args ...any) error {
 	return failed(protocol.CodeInvalidResponse, format, args...)
 }
 
-// ours is a failure of the router's own infrastructure.
-func ours(sentNothing bool, message string) *delivery.Failure {
-	return &delivery.Failure{Err: protocol.Errorf(protocol.CodeStoreUnavailable, "%s", message), Untouched: sentNothing, Ours: true}
+// routerFailure returns a failure of the router's own infrastructure.
+func routerFailure(sentNothing bool, message string) *delivery.Failure {
+	err := protocol.Errorf(protocol.CodeStoreUnavailable, "%s", message)
+	return &delivery.Failure{Err: err, Untouched: sentNothing, Ours: true}
 }
 
-// asFailure gives every error one shape, and hides the credentials that an agent may have echoed.
+// asFailure turns any error into a *delivery.Failure, and redacts credentials that the agent may have echoed.
 func asFailure(err error, call delivery.Call) *delivery.Failure {
 	failure, ok := errors.AsType[*delivery.Failure](err)
 	if !ok {
@@ -64,7 +65,8 @@ func redact(message string, agent protocol.Registration) string {
 		// The last word is the token of "Bearer <token>".
 		secrets = append(secrets, value, value[strings.LastIndex(value, " ")+1:])
 	}
-	if endpoint, err := url.Parse(agent.Endpoint); err == nil {
+	endpoint, err := url.Parse(agent.Endpoint)
+	if err == nil {
 		secrets = append(secrets, endpoint.RawQuery)
 		for _, values := range endpoint.Query() {
 			secrets = append(secrets, values...)
@@ -88,10 +90,12 @@ func interrupted(ctx context.Context, sentNothing bool) *delivery.Failure {
 	return failure
 }
 
-// transportFailure classifies by type and never quotes err, whose text holds the URL.
+// transportFailure classifies an error of the HTTP client by its type. It never quotes the error, because
+// its text holds the URL, which may hold a secret.
 func transportFailure(ctx context.Context, err error, connected bool) *delivery.Failure {
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
-		return &delivery.Failure{Err: new(*refusal), Untouched: true, Ours: refusal.Code == protocol.CodeStoreUnavailable}
+		ours := refusal.Code == protocol.CodeStoreUnavailable
+		return &delivery.Failure{Err: new(*refusal), Untouched: true, Ours: ours}
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -99,9 +103,10 @@ func transportFailure(ctx context.Context, err error, connected bool) *delivery.
 	case connected:
 		return failed(protocol.CodeAgentUnreachable, "the connection broke before the agent had answered")
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return ours(true, "the router has too many connections open")
+		return routerFailure(true, "the router has too many connections open")
 	}
-	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+	network, ok := errors.AsType[net.Error](err)
+	if ok && network.Timeout() {
 		return untouched(protocol.CodeConnectTimeout, "no connection to the agent was made in time")
 	}
 	return untouched(protocol.CodeAgentUnreachable, "cannot connect to the agent: %s", dialCause(err))
@@ -123,29 +128,31 @@ func dialCause(err error) string {
 	return "the connection or its TLS handshake failed"
 }
 
-// refusal is the failure that the answer's status stands for, or nil for 2xx.
-func (a answer) refusal() error {
-	if a.status/100 == 2 {
+// refusal returns the failure that the response's status stands for, or nil for 2xx.
+func (r response) refusal() error {
+	if r.status/100 == 2 {
 		return nil
 	}
-	if a.status/100 == 3 {
-		return invalidReply("the agent answered with a redirect (HTTP %d), which the router does not follow; register the final URL", a.status)
+	if r.status/100 == 3 {
+		return invalidReply("the agent answered with a redirect (HTTP %d), which the router does not follow; "+
+			"register the final URL", r.status)
 	}
 	code := protocol.CodeExecutionFailed
-	switch a.status {
+	switch r.status {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		code = protocol.CodeAgentUnavailable
 	}
-	failure := failed(code, "the agent answered HTTP %d%s", a.status, a.reason())
-	failure.Untouched = a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable
-	if envelope, err := parseReply(a.body); err == nil {
+	failure := failed(code, "the agent answered HTTP %d%s", r.status, r.reason())
+	failure.Untouched = r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
+	envelope, err := parseReply(r.body)
+	if err == nil {
 		adoptAgentError(failure, envelope)
 	}
-	failure.Err.RetryAfter = retryAfter(a.header.Get("Retry-After"), time.Now())
+	failure.Err.RetryAfter = retryAfter(r.header.Get("Retry-After"), time.Now())
 	return failure
 }
 
-// adoptAgentError lets what an error envelope says outright win over what its status implies.
+// adoptAgentError prefers the code and the retryable flag in an error envelope to those that the status implies.
 func adoptAgentError(failure *delivery.Failure, envelope *protocol.Envelope) {
 	coded := gjson.GetBytes(envelope.Payload, "error_code").Str != ""
 	if !coded && envelope.MsgType != protocol.TypeError {
@@ -161,33 +168,38 @@ func adoptAgentError(failure *delivery.Failure, envelope *protocol.Envelope) {
 	failure.Err, failure.FromAgent = own, coded
 }
 
-// reason is ": " and the server's own explanation, where it gave one as JSON or plain text.
-func (a answer) reason() string {
-	if a.isJSON() {
+// reason returns ": " and the server's own explanation, or "" if it gave none as JSON or plain text.
+func (r response) reason() string {
+	if r.isJSON() {
 		for _, path := range [...]string{"error.message", "error_message", "error", "message", "detail"} {
-			if text := gjson.GetBytes(a.body, path).Str; text != "" {
+			text := gjson.GetBytes(r.body, path).Str
+			if text != "" {
 				return ": " + text
 			}
 		}
-	} else if text := strings.Join(strings.Fields(string(a.body)), " "); text != "" && strings.HasPrefix(a.header.Get("Content-Type"), "text/plain") {
-		return ": " + strings.ToValidUTF8(text, "?")
+		return ""
 	}
-	return ""
+	text := strings.Join(strings.Fields(string(r.body)), " ")
+	if text == "" || !r.claimsPlainText() {
+		return ""
+	}
+	return ": " + strings.ToValidUTF8(text, "?")
 }
 
-// alive judges the answer to a probe.
-func (a answer) alive() error {
-	if a.status == http.StatusNotFound || a.status >= 500 {
-		return a.refusal()
+// probeError returns nil if the response to a probe shows that the agent is up. Any status but 404 and 5xx does.
+func (r response) probeError() error {
+	if r.status == http.StatusNotFound || r.status >= 500 {
+		return r.refusal()
 	}
 	return nil
 }
 
-// retryAfter reads seconds or an HTTP date. Anything else is no wait.
+// retryAfter reads a Retry-After header, which holds seconds or an HTTP date. Anything else gives zero.
 func retryAfter(value string, now time.Time) time.Duration {
 	longest := float64(protocol.MaxTaskTimeout)
 	seconds, _ := strconv.ParseFloat(value, 64)
-	if at, err := http.ParseTime(value); err == nil {
+	at, err := http.ParseTime(value)
+	if err == nil {
 		seconds = at.Sub(now).Seconds()
 	}
 	if seconds > 0 {

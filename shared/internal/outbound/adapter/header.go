@@ -31,16 +31,18 @@ var (
 func checkHeaders(headers map[string]string) error {
 	for name, value := range headers {
 		if !headerName.MatchString(name) {
-			return protocol.Errorf(protocol.CodeInvalidParams, "headers: a name is empty, or holds a space, colon or other character that HTTP forbids")
+			return protocol.Errorf(protocol.CodeInvalidParams,
+				"headers: a name is empty, or holds a space, colon or other character that HTTP forbids")
 		}
 		if strings.ContainsFunc(strings.TrimSpace(value), unicode.IsControl) {
-			return protocol.Errorf(protocol.CodeInvalidParams, "headers: the value of %s holds a line break or control character", name)
+			return protocol.Errorf(protocol.CodeInvalidParams,
+				"headers: the value of %s holds a line break or control character", name)
 		}
 	}
 	return nil
 }
 
-// callHeader is what goes with every HTTP call: credentials, signature and trace.
+// callHeader returns the headers of an HTTP call: the agent's credentials, the signature and the trace.
 func callHeader(call delivery.Call, r request) (http.Header, error) {
 	header := make(http.Header, 8)
 	header["User-Agent"] = userAgent
@@ -50,7 +52,8 @@ func callHeader(call delivery.Call, r request) (http.Header, error) {
 	// An A2A card may point anywhere; credentials go only where the registration itself points.
 	if r.url == call.Agent.Endpoint || r.url == call.Agent.HealthURL || sameOrigin(r.url, call.Agent.Endpoint) {
 		for name, value := range call.Agent.Headers {
-			if name = http.CanonicalHeaderKey(name); !transportHeaders[name] {
+			name = http.CanonicalHeaderKey(name)
+			if !transportHeaders[name] {
 				header[name] = []string{strings.TrimSpace(value)}
 			}
 		}
@@ -80,7 +83,7 @@ func sign(header http.Header, call delivery.Call, body []byte, now time.Time) er
 			signatures[i], err = signer.Sign(id, now, body)
 		}
 		if err != nil {
-			return ours(true, "the agent's signing secret cannot be read; rotate it")
+			return routerFailure(true, "the agent's signing secret cannot be read; rotate it")
 		}
 	}
 	header["Webhook-Id"] = []string{id}

@@ -13,7 +13,7 @@ import (
 )
 
 // jsonFormat posts envelopes and reads envelopes.
-type jsonFormat struct{ *web }
+type jsonFormat struct{ *httpSender }
 
 func (f jsonFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
 	switch call.Purpose {
@@ -32,19 +32,21 @@ func (f jsonFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	got, err := f.post(ctx, call, call.Agent.Endpoint, body)
 	switch {
 	case call.Purpose == delivery.Probe && got.status != 0:
-		return delivery.Reply{}, got.alive()
+		return delivery.Reply{}, got.probeError()
 	case err != nil || call.Purpose != delivery.Work:
 		return delivery.Reply{}, err
 	}
 	return readEnvelope(got)
 }
 
-func readEnvelope(got answer) (delivery.Reply, error) {
+func readEnvelope(got response) (delivery.Reply, error) {
 	if len(bytes.TrimSpace(got.body)) == 0 {
 		if got.status != http.StatusAccepted {
-			return delivery.Reply{}, invalidReply("the agent answered HTTP %d with no body; send an envelope, or 202 to answer later", got.status)
+			return delivery.Reply{}, invalidReply(
+				"the agent answered HTTP %d with no body; send an envelope, or 202 to answer later", got.status)
 		}
-		return delivery.Reply{Envelope: &protocol.Envelope{MsgType: protocol.TypeResponse, Payload: []byte(`{"status":"accepted"}`)}}, nil
+		accepted := protocol.Envelope{MsgType: protocol.TypeResponse, Payload: []byte(`{"status":"accepted"}`)}
+		return delivery.Reply{Envelope: &accepted}, nil
 	}
 	envelope, err := parseReply(got.body)
 	if err != nil {
@@ -53,11 +55,11 @@ func readEnvelope(got answer) (delivery.Reply, error) {
 	return delivery.Reply{Envelope: envelope}, nil
 }
 
-// ping is a probe's request. It has every field that a strict agent may require.
+// ping returns the request of a probe. It has every field that a strict agent may require.
 func ping(call delivery.Call) protocol.Envelope {
 	id := cmp.Or(call.Envelope.MsgID, rand.Text())
 	return protocol.Envelope{
-		ProtocolVersion: protocol.Version, MsgType: protocol.TypeRequest, Intent: "ping",
+		ProtocolVersion: protocol.Version, MsgType: protocol.TypeRequest, Intent: protocol.IntentPing,
 		MsgID: id, CorrelationID: cmp.Or(call.Envelope.CorrelationID, id), TraceID: cmp.Or(call.Envelope.TraceID, id),
 		Sender: "router", Receiver: call.Agent.ID, Timestamp: time.Now(), Payload: []byte(`{}`),
 	}

@@ -37,14 +37,12 @@ func (f lambdaFormat) check(arn string) error {
 	if f.invoker == nil {
 		return unsupported(protocol.FormatLambda)
 	}
-	// arn:partition:lambda:region:account:function:name[:qualifier]
-	fields := strings.Split(arn, ":")
-	if len(fields) < 7 || len(fields) > 8 || fields[0] != "arn" || fields[2] != "lambda" || fields[5] != "function" ||
-		slices.ContainsFunc(fields, func(field string) bool { return !isAWSName(field) }) {
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the address must be a function ARN, such as arn:aws:lambda:us-east-1:123456789012:function:name")
+	if !isFunctionARN(arn) {
+		return forbidden("the address must be a function ARN, " +
+			"such as arn:aws:lambda:us-east-1:123456789012:function:name")
 	}
 	if !slices.ContainsFunc(f.allowed, func(pattern string) bool { return matchesARN(pattern, arn) }) {
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the function is not among the ARNs that the deployer listed")
+		return forbidden("the function is not among the ARNs that the deployer listed")
 	}
 	return nil
 }
@@ -61,18 +59,22 @@ func (f lambdaFormat) call(ctx context.Context, call delivery.Call) (delivery.Re
 		return delivery.Reply{}, err
 	}
 	got, err := exchange(ctx, call.Purpose != delivery.Work, func(ctx context.Context) (*http.Response, error) {
-		return f.invoker.Invoke(ctx, Invocation{ARN: call.Agent.Endpoint, Payload: body, Custom: call.Agent.Headers, TraceHeader: call.TraceHeader})
+		return f.invoker.Invoke(ctx, Invocation{
+			ARN: call.Agent.Endpoint, Payload: body, Custom: call.Agent.Headers, TraceHeader: call.TraceHeader,
+		})
 	})
+	// A function that is throttled is busy, not down, so its probe succeeds.
 	if err != nil || (call.Purpose == delivery.Probe && got.status == http.StatusTooManyRequests) {
 		return delivery.Reply{}, err
 	}
-	if err := invokeFailure(got); err != nil || call.Purpose != delivery.Work {
+	err = invokeFailure(got)
+	if err != nil || call.Purpose != delivery.Work {
 		return delivery.Reply{}, err
 	}
 	return readEnvelope(got)
 }
 
-func invokeFailure(got answer) error {
+func invokeFailure(got response) error {
 	kind, _, _ := strings.Cut(got.header.Get("X-Amzn-Errortype"), ":")
 	switch got.status {
 	case http.StatusNotFound:
@@ -88,20 +90,28 @@ func invokeFailure(got answer) error {
 		return got.refusal()
 	}
 	thrown := gjson.ParseBytes(got.body)
-	if thrown.Get("errorType").Str == "Sandbox.Timedout" {
+	errorType, message := thrown.Get("errorType").Str, thrown.Get("errorMessage").Str
+	if errorType == "Sandbox.Timedout" {
 		return failed(protocol.CodeAgentTimeout, "the function ran past its own timeout")
 	}
-	return failed(protocol.CodeExecutionFailed, "the function failed with %s: %s", thrown.Get("errorType").Str, thrown.Get("errorMessage").Str)
+	return failed(protocol.CodeExecutionFailed, "the function failed with %s: %s", errorType, message)
 }
 
 func matchesARN(pattern, arn string) bool {
-	if prefix, wild := strings.CutSuffix(strings.TrimSpace(pattern), "*"); wild {
+	if prefix, ok := strings.CutSuffix(strings.TrimSpace(pattern), "*"); ok {
 		return strings.HasPrefix(arn, prefix)
 	}
 	return arn == strings.TrimSpace(pattern)
 }
 
-// isAWSName holds for text that cannot change the meaning of a host name or path that it is put in.
-func isAWSName(text string) bool {
-	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_$") == ""
+// isFunctionARN checks the form arn:partition:lambda:region:account:function:name[:qualifier].
+func isFunctionARN(arn string) bool {
+	// These characters cannot change the meaning of the host name or path that a field is put into.
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_$"
+	fields := strings.Split(arn, ":")
+	isUnsafe := func(field string) bool { return field == "" || strings.Trim(field, safe) != "" }
+	if len(fields) < 7 || len(fields) > 8 || slices.ContainsFunc(fields, isUnsafe) {
+		return false
+	}
+	return fields[0] == "arn" && fields[2] == "lambda" && fields[5] == "function"
 }

@@ -18,7 +18,7 @@ import (
 const completionsPath = "/chat/completions"
 
 // openAIFormat talks to a Chat Completions endpoint.
-type openAIFormat struct{ *web }
+type openAIFormat struct{ *httpSender }
 
 type chatRequest struct {
 	Model    string          `json:"model,omitempty"`
@@ -39,7 +39,7 @@ type chatPayload struct {
 func (f openAIFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
 	completions := chatURL(call.Agent.Endpoint, completionsPath)
 	if call.Purpose == delivery.Probe {
-		return delivery.Reply{}, f.look(ctx, call, chatURL(call.Agent.Endpoint, "/models"), completions)
+		return delivery.Reply{}, f.probeByGet(ctx, call, chatURL(call.Agent.Endpoint, "/models"), completions)
 	}
 	if call.Purpose != delivery.Work {
 		return delivery.Reply{}, nil
@@ -63,9 +63,9 @@ func (f openAIFormat) call(ctx context.Context, call delivery.Call) (delivery.Re
 	return readCompletion(got, call.Envelope.ToolsAllowed())
 }
 
-func readCompletion(got answer, toolsAllowed bool) (delivery.Reply, error) {
-	if !got.isJSON() {
-		return delivery.Reply{}, cmp.Or(got.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+func readCompletion(got response, toolsAllowed bool) (delivery.Reply, error) {
+	if err := got.requireJSON(); err != nil {
+		return delivery.Reply{}, err
 	}
 	message := gjson.GetBytes(got.body, "choices.0.message")
 	if !message.IsObject() {
@@ -79,14 +79,15 @@ func readCompletion(got answer, toolsAllowed bool) (delivery.Reply, error) {
 		text.WriteString(cmp.Or(part.Str, part.Get("text").Str))
 	}
 	payload := chatPayload{Answer: cmp.Or(text.String(), message.Get("refusal").Str)}
-	if calls := message.Get("tool_calls"); toolsAllowed && calls.Get("0").Exists() {
+	calls := message.Get("tool_calls")
+	if toolsAllowed && calls.Get("0").Exists() {
 		payload.ToolCalls = json.RawMessage(calls.Raw)
 	}
-	return converted(jsontext.Raw(payload), got.body)
+	return wrapForeignReply(jsontext.Raw(payload), got.body)
 }
 
-// chatURL is a resource of the API that endpoint names, by its base URL or its completions URL.
-// A bare host means /v1.
+// chatURL returns the URL of one resource of the API. The endpoint may be the API's base URL or its
+// completions URL. A bare host stands for the base /v1.
 func chatURL(endpoint, resource string) string {
 	u, err := url.Parse(endpoint)
 	if err != nil {

@@ -12,13 +12,13 @@ import (
 
 // plainFormat posts the bare payload to an endpoint that knows nothing of envelopes.
 type plainFormat struct {
-	*web
-	read func(answer) (delivery.Reply, error)
+	*httpSender
+	read func(response) (delivery.Reply, error)
 }
 
 func (f plainFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
 	if call.Purpose == delivery.Probe {
-		return delivery.Reply{}, f.look(ctx, call, call.Agent.Endpoint)
+		return delivery.Reply{}, f.probeByGet(ctx, call, call.Agent.Endpoint)
 	}
 	if call.Purpose != delivery.Work {
 		return delivery.Reply{}, nil
@@ -36,15 +36,15 @@ func (f plainFormat) call(ctx context.Context, call delivery.Call) (delivery.Rep
 	return f.read(got)
 }
 
-func readPlain(got answer) (delivery.Reply, error) {
+func readPlain(got response) (delivery.Reply, error) {
 	switch {
 	case len(bytes.TrimSpace(got.body)) == 0:
-		return converted([]byte(`{}`), nil)
+		return wrapForeignReply([]byte(`{}`), nil)
 	case got.isJSON():
-		return converted(got.body, nil)
+		return wrapForeignReply(got.body, nil)
 	case got.claimsJSON():
 		return delivery.Reply{}, invalidReply("the agent's reply is labelled JSON but is not valid JSON")
 	}
 	text := string(got.body)
-	return converted(answerPayload(strings.TrimSpace(text)), jsontext.Raw(text))
+	return wrapForeignReply(answerPayload(strings.TrimSpace(text)), jsontext.Raw(text))
 }

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -25,27 +26,28 @@ var (
 func marker(prefix, words string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp {
 		label := `(?i:` + words + `)[ \t]*`
-		return regexp.MustCompile(prefix + `(?:[*_]{1,3}` + label + `(?:[*_]{1,3}[ \t]*[:：]|[:：](?:[*_]{1,3})?)|` + label + `[:：])`)
+		bold := `[*_]{1,3}` + label + `(?:[*_]{1,3}[ \t]*[:：]|[:：](?:[*_]{1,3})?)`
+		plain := label + `[:：]`
+		return regexp.MustCompile(prefix + `(?:` + bold + `|` + plain + `)`)
 	})
 }
 
-// readReAct takes a transcript as text, or as any string of a JSON answer.
-func readReAct(got answer) (delivery.Reply, error) {
+// readReAct finds the final answer in a transcript, which is the body's text or any string in a JSON body.
+func readReAct(got response) (delivery.Reply, error) {
 	original := got.body
 	if !got.isJSON() {
 		original = jsontext.Raw(string(got.body))
 	}
 	var final string
 	jsontext.Strings(original, func(transcript string) bool {
-		if text := finalAnswer(transcript); text != "" {
-			final = text // the last wins: an echoed prompt comes first
-		}
+		// The last answer wins, because an echoed prompt comes first.
+		final = cmp.Or(finalAnswer(transcript), final)
 		return true
 	})
 	if final == "" {
 		return delivery.Reply{}, invalidReply(`the agent's transcript has no "Final Answer:" with text after it`)
 	}
-	return converted(answerPayload(final), original)
+	return wrapForeignReply(answerPayload(final), original)
 }
 
 // finalAnswer is the text after a transcript's last final-answer marker, or empty.
@@ -60,7 +62,8 @@ func finalAnswer(transcript string) string {
 	}
 	start, end := found[len(found)-1][0], found[len(found)-1][1]
 	text := transcript[end:]
-	if next := nextStep().FindStringIndex(text); next != nil {
+	next := nextStep().FindStringIndex(text)
+	if next != nil {
 		text = text[:next[0]]
 	}
 	text = strings.TrimSpace(text)

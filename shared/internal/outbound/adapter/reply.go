@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -13,18 +14,21 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// stampBytes is the room that raw_payload leaves for the ids that the router adds.
-const stampBytes = 4 << 10
+// routerFieldsBytes is the space that raw_payload must leave for the ids that the router adds.
+const routerFieldsBytes = 4 << 10
 
-// overwritten are the fields of a reply that the router sets itself, so a bad one is no reason to
-// throw the agent's work away.
-var overwritten = []string{"timestamp", "msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id", "sender"}
+// routerSetFields are the fields of a reply that the router overwrites. A bad value in one of them is no
+// reason to throw the agent's work away.
+var routerSetFields = []string{
+	"timestamp", "msg_id", "correlation_id", "trace_id", "task_id", "parent_task_id", "sender",
+}
 
 func parseReply(body []byte) (*protocol.Envelope, error) {
 	envelope, err := protocol.ParseEnvelope(body)
 	if err != nil {
-		if fields := map[string]json.RawMessage(nil); json.Unmarshal(body, &fields) == nil {
-			for _, name := range overwritten {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(body, &fields) == nil {
+			for _, name := range routerSetFields {
 				delete(fields, name)
 			}
 			envelope, err = protocol.ParseEnvelope(jsontext.Raw(fields))
@@ -42,11 +46,12 @@ func parseReply(body []byte) (*protocol.Envelope, error) {
 	return &envelope, err
 }
 
-// converted makes a reply from a foreign answer, under the same limits as an envelope. The
-// original, which is JSON or nil, is kept as raw_payload if there is room.
-func converted(payload, original []byte) (delivery.Reply, error) {
-	if original != nil && len(payload)+len(original) <= protocol.MaxEnvelopeBytes-stampBytes {
-		envelope, err := parseReply(slices.Concat([]byte(`{"payload":`), payload, []byte(`,"raw_payload":`), original, []byte(`}`)))
+// wrapForeignReply wraps the answer of an agent that does not write envelopes, under an envelope's limits.
+// The original answer, which is JSON or nil, is kept as raw_payload if it fits.
+func wrapForeignReply(payload, original []byte) (delivery.Reply, error) {
+	if original != nil && len(payload)+len(original) <= protocol.MaxEnvelopeBytes-routerFieldsBytes {
+		body := slices.Concat([]byte(`{"payload":`), payload, []byte(`,"raw_payload":`), original, []byte(`}`))
+		envelope, err := parseReply(body)
 		if err == nil {
 			return delivery.Reply{Envelope: envelope, Opaque: true}, nil
 		}
@@ -63,19 +68,31 @@ func replyTooLarge() error {
 	return invalidReply("the agent's reply is over the limit of %d bytes (1 MiB)", protocol.MaxEnvelopeBytes)
 }
 
-// isJSON does not trust Content-Type alone, which small servers often leave at their default.
-func (a answer) isJSON() bool {
-	body := bytes.TrimSpace(a.body)
-	return json.Valid(body) && (body[0] == '{' || body[0] == '[' || a.claimsJSON())
+// isJSON looks at the body too, because small servers often leave Content-Type at its default.
+func (r response) isJSON() bool {
+	body := bytes.TrimSpace(r.body)
+	return json.Valid(body) && (body[0] == '{' || body[0] == '[' || r.claimsJSON())
 }
 
-func (a answer) claimsJSON() bool {
-	return strings.Contains(strings.ToLower(a.header.Get("Content-Type")), "json")
+func (r response) claimsJSON() bool {
+	return strings.Contains(strings.ToLower(r.header.Get("Content-Type")), "json")
 }
 
-// rejectHTML goes by the body as well as the label, since Flask calls any text text/html.
-func (a answer) rejectHTML() error {
-	if !strings.HasPrefix(a.header.Get("Content-Type"), "text/plain") && strings.HasPrefix(http.DetectContentType(a.body), "text/html") {
+func (r response) claimsPlainText() bool {
+	return strings.HasPrefix(r.header.Get("Content-Type"), "text/plain")
+}
+
+// requireJSON returns an error unless the body is JSON.
+func (r response) requireJSON() error {
+	if r.isJSON() {
+		return nil
+	}
+	return cmp.Or(r.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+}
+
+// rejectHTML returns an error for an HTML page. It judges by the body, because Flask labels any text text/html.
+func (r response) rejectHTML() error {
+	if !r.claimsPlainText() && strings.HasPrefix(http.DetectContentType(r.body), "text/html") {
 		return invalidReply("the agent answered with an HTML page; check its endpoint")
 	}
 	return nil

@@ -25,12 +25,13 @@ type QueueSender interface {
 }
 
 var (
-	queueHost = regexp.MustCompile(`^(?:sqs(?:-fips)?\.([a-z0-9-]+)|([a-z0-9-]+)\.queue|queue)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)$`)
+	queueHost = regexp.MustCompile(
+		`^(?:sqs(?:-fips)?\.([a-z0-9-]+)|([a-z0-9-]+)\.queue|queue)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)$`)
 	queuePath = regexp.MustCompile(`^/(\d{12})/([\w-]+(?:\.fifo)?)$`)
 )
 
-// queueAddress is a queue URL taken apart. Its region is empty for an emulator's, and its name for
-// a URL that is no queue's.
+// queueAddress holds the parts of a queue URL. The region is empty for an emulator's URL, and the name is
+// empty for a URL that does not name a queue.
 type queueAddress struct{ host, region, account, name string }
 
 func parseQueueURL(raw string) queueAddress {
@@ -39,19 +40,22 @@ func parseQueueURL(raw string) queueAddress {
 		return queueAddress{}
 	}
 	q := queueAddress{host: strings.ToLower(u.Host)}
-	if host := queueHost.FindStringSubmatch(strings.ToLower(u.Hostname())); host != nil {
+	host := queueHost.FindStringSubmatch(strings.ToLower(u.Hostname()))
+	if host != nil {
 		q.region = cmp.Or(host[1], host[2], "us-east-1")
 	}
-	if path := queuePath.FindStringSubmatch(u.EscapedPath()); path != nil && u.RawQuery == "" {
+	path := queuePath.FindStringSubmatch(u.EscapedPath())
+	if path != nil && u.RawQuery == "" {
 		q.account, q.name = path[1], path[2]
 	}
 	return q
 }
 
 func (q queueAddress) matches(pattern string) bool {
-	// A queue URL does not name its partition, nor an emulator's its region.
+	// No queue URL names its partition, and an emulator's names no region. The pattern supplies them.
 	partition, region := "aws", q.region
-	if fields := strings.Split(pattern, ":"); len(fields) > 4 {
+	fields := strings.Split(pattern, ":")
+	if len(fields) > 4 {
 		partition, region = fields[1], cmp.Or(region, fields[3])
 	}
 	return matchesARN(pattern, strings.Join([]string{"arn", partition, "sqs", region, q.account, q.name}, ":"))
@@ -75,23 +79,26 @@ func newSQS(o Options) sqsFormat {
 // recognizes says whether address is on SQS, or on the emulator that holds the router's queues.
 func (f sqsFormat) recognizes(address string) bool {
 	q := parseQueueURL(address)
-	return q.region != "" || slices.ContainsFunc(f.own, func(own queueAddress) bool { return q.host != "" && own.host == q.host })
+	sameHost := func(own queueAddress) bool { return q.host != "" && own.host == q.host }
+	return q.region != "" || slices.ContainsFunc(f.own, sameHost)
 }
 
 func (f sqsFormat) check(address string) error {
 	q := parseQueueURL(address)
+	// SQS finds a queue by its path alone, so another host does not make it another queue.
+	sameQueue := func(own queueAddress) bool { return own.account == q.account && own.name == q.name }
 	switch {
 	case f.sender == nil:
 		return unsupported(protocol.FormatSQS)
 	case q.name == "":
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the address must be a queue URL, such as https://sqs.us-east-1.amazonaws.com/123456789012/name")
+		return forbidden("the address must be a queue URL, " +
+			"such as https://sqs.us-east-1.amazonaws.com/123456789012/name")
 	case strings.HasSuffix(q.name, ".fifo"):
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the queue must be a standard one, not FIFO")
-	// SQS finds a queue by the path alone, so another host does not make it another queue.
-	case slices.ContainsFunc(f.own, func(own queueAddress) bool { return own.account == q.account && own.name == q.name }):
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the queue is one of the router's own")
+		return forbidden("the queue must be a standard one, not FIFO")
+	case slices.ContainsFunc(f.own, sameQueue):
+		return forbidden("the queue is one of the router's own")
 	case !slices.ContainsFunc(f.allowed, q.matches):
-		return protocol.Errorf(protocol.CodeEndpointForbidden, "the queue is not among the ARNs that the deployer listed")
+		return forbidden("the queue is not among the ARNs that the deployer listed")
 	}
 	return nil
 }
@@ -108,7 +115,8 @@ func (f sqsFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply
 		return delivery.Reply{}, err
 	}
 	if len(body) > protocol.MaxEnvelopeBytes {
-		return delivery.Reply{}, protocol.Errorf(protocol.CodeTooLarge, "with the router's fields the envelope is over SQS's limit of %d bytes (1 MiB)", protocol.MaxEnvelopeBytes)
+		return delivery.Reply{}, protocol.Errorf(protocol.CodeTooLarge,
+			"with the router's fields the envelope is over SQS's limit of %d bytes (1 MiB)", protocol.MaxEnvelopeBytes)
 	}
 	err = f.sender.SendTo(ctx, call.Agent.Endpoint, queue.Message{Body: body, TraceHeader: call.TraceHeader})
 	if err == nil {
@@ -117,20 +125,22 @@ func (f sqsFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply
 	if ctx.Err() != nil {
 		return delivery.Reply{}, interrupted(ctx, false)
 	}
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorFault() != smithy.FaultServer {
-		// An error that SQS does not model may follow a send that it took.
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if ok && refusal.ErrorFault() != smithy.FaultServer {
+		// Only a client fault proves that SQS did not take the message. An unknown fault leaves that open.
 		failure := failed(protocol.CodeAgentUnreachable, "SQS refused the message (%s)", refusal.ErrorCode())
 		failure.Untouched = refusal.ErrorFault() == smithy.FaultClient
 		return delivery.Reply{}, failure
 	}
 	slog.WarnContext(ctx, "cannot send to an agent's queue", "agent", call.Agent.ID, "error", err)
-	return delivery.Reply{}, ours(false, "the router could not reach SQS")
+	return delivery.Reply{}, routerFailure(false, "the router could not reach SQS")
 }
 
-// linkToTask replaces the bulk of a notice with the place where it can be read.
+// linkToTask shrinks a notice that is too large for SQS to its status and a link to the task.
 func linkToTask(notice protocol.Envelope) protocol.Envelope {
 	short := func(field string) string {
-		if text := gjson.GetBytes(notice.Payload, field).Str; len(text) <= protocol.MaxIDBytes {
+		text := gjson.GetBytes(notice.Payload, field).Str
+		if len(text) <= protocol.MaxIDBytes {
 			return text
 		}
 		return ""

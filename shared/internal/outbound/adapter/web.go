@@ -16,45 +16,45 @@ import (
 // maxUnreadBytes bounds a body that is read only for an error message, or to reuse the connection.
 const maxUnreadBytes = 64 << 10
 
-// web makes the HTTP exchanges of every format that has a URL.
-type web struct {
+// httpSender makes the HTTP exchanges of every format whose endpoint is a URL.
+type httpSender struct {
 	policy netguard.Policy
-	// fresh never reuses a connection. When a pooled one turns out to be dead, nobody can tell
-	// whether the agent acted, which would fail the task of one that is not idempotent.
+	// fresh never reuses a connection, and is for agents that are not idempotent. When a pooled connection
+	// turns out to be dead, nobody can tell whether the agent acted, and such an agent's task would fail.
 	pooled, fresh *http.Client
 }
 
-func newWeb(policy netguard.Policy) *web {
-	w := &web{policy: policy, pooled: policy.Client(), fresh: policy.Client()}
-	w.fresh.Transport.(*http.Transport).DisableKeepAlives = true
-	return w
+func newHTTPSender(policy netguard.Policy) *httpSender {
+	s := &httpSender{policy: policy, pooled: policy.Client(), fresh: policy.Client()}
+	s.fresh.Transport.(*http.Transport).DisableKeepAlives = true
+	return s
 }
 
-func (w *web) check(endpoint string) error { return w.policy.CheckURL(endpoint) }
+func (s *httpSender) check(endpoint string) error { return s.policy.CheckURL(endpoint) }
 
 type request struct {
 	method, url string
 	body        []byte
 	a2aVersion  string
-	// statusOnly says that the body of the answer does not matter.
+	// statusOnly is true if only the status of the response matters.
 	statusOnly bool
 }
 
-// answer is an HTTP response, read within the limit.
-type answer struct {
+// response is an HTTP response whose body has been read, up to the size limit.
+type response struct {
 	status int
 	header http.Header
 	body   []byte
 }
 
-func (w *web) send(ctx context.Context, call delivery.Call, r request) (answer, error) {
+func (s *httpSender) send(ctx context.Context, call delivery.Call, r request) (response, error) {
 	header, err := callHeader(call, r)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
-	client := w.pooled
+	client := s.pooled
 	if call.Purpose == delivery.Work && call.Agent.Idempotent != nil && !*call.Agent.Idempotent {
-		client = w.fresh
+		client = s.fresh
 	}
 	return exchange(ctx, r.statusOnly, func(ctx context.Context) (*http.Response, error) {
 		req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
@@ -68,49 +68,54 @@ func (w *web) send(ctx context.Context, call delivery.Call, r request) (answer, 
 }
 
 // post sends body and requires a 2xx answer.
-func (w *web) post(ctx context.Context, call delivery.Call, url string, body []byte) (answer, error) {
-	got, err := w.send(ctx, call, request{method: http.MethodPost, url: url, body: body, statusOnly: call.Purpose != delivery.Work})
+func (s *httpSender) post(ctx context.Context, call delivery.Call, url string, body []byte) (response, error) {
+	statusOnly := call.Purpose != delivery.Work
+	got, err := s.send(ctx, call, request{method: http.MethodPost, url: url, body: body, statusOnly: statusOnly})
 	if err != nil {
 		return got, err
 	}
 	return got, got.refusal()
 }
 
-// look probes an agent that must not be made to work, by a GET of each URL until one exists.
-func (w *web) look(ctx context.Context, call delivery.Call, urls ...string) error {
-	var got answer
+// probeByGet probes an agent without giving it work. It tries a GET of each URL until one exists.
+func (s *httpSender) probeByGet(ctx context.Context, call delivery.Call, urls ...string) error {
+	var got response
 	var err error
 	for _, url := range urls {
-		got, err = w.send(ctx, call, request{method: http.MethodGet, url: url, statusOnly: true})
+		got, err = s.send(ctx, call, request{method: http.MethodGet, url: url, statusOnly: true})
 		if err != nil || got.status == http.StatusNotImplemented {
 			return err
 		}
 		if got.status != http.StatusNotFound {
-			return got.alive()
+			return got.probeError()
 		}
 	}
-	// Express answers 404 to a GET of a route that takes only POST, but owns up to OPTIONS.
-	options, err := w.send(ctx, call, request{method: http.MethodOptions, url: urls[len(urls)-1], statusOnly: true})
+	// Express answers 404 to a GET of a route that takes only POST, but answers OPTIONS for that route.
+	options, err := s.send(ctx, call, request{method: http.MethodOptions, url: urls[len(urls)-1], statusOnly: true})
 	if err == nil && options.status/100 == 2 {
 		return nil
 	}
-	return got.alive()
+	return got.probeError()
 }
 
-// exchange runs one HTTP request, watching whether it got as far as a connection, and reads its answer.
-func exchange(ctx context.Context, statusOnly bool, do func(context.Context) (*http.Response, error)) (answer, error) {
+// roundTrip sends one HTTP request with the given context.
+type roundTrip func(context.Context) (*http.Response, error)
+
+// exchange runs one HTTP request and reads its response. It notes whether a connection was made, because
+// without one the agent cannot have acted.
+func exchange(ctx context.Context, statusOnly bool, do roundTrip) (response, error) {
 	var connected atomic.Bool
 	resp, err := do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
 	if err != nil {
-		return answer{}, transportFailure(ctx, err, connected.Load())
+		return response{}, transportFailure(ctx, err, connected.Load())
 	}
 	defer resp.Body.Close()
 
-	got := answer{status: resp.StatusCode, header: resp.Header}
+	got := response{status: resp.StatusCode, header: resp.Header}
 	if statusOnly || got.status/100 != 2 {
-		got.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxUnreadBytes)) // the status stands, whatever follows it
+		got.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxUnreadBytes)) // a broken body does not change the status
 		return got, nil
 	}
 	if resp.ContentLength <= protocol.MaxEnvelopeBytes {
@@ -119,9 +124,9 @@ func exchange(ctx context.Context, statusOnly bool, do func(context.Context) (*h
 	}
 	switch {
 	case max(resp.ContentLength, int64(len(got.body))) > protocol.MaxEnvelopeBytes:
-		return answer{}, replyTooLarge()
+		return response{}, replyTooLarge()
 	case err != nil:
-		return answer{}, transportFailure(ctx, err, true)
+		return response{}, transportFailure(ctx, err, true)
 	}
 	got.body = bytes.TrimPrefix(got.body, []byte("\uFEFF"))
 	return got, nil

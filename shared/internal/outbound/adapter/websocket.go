@@ -42,7 +42,8 @@ func (f socketFormat) call(ctx context.Context, call delivery.Call) (delivery.Re
 	}
 	for i, frame := range frames {
 		incomplete := i < len(frames)-1 // an agent cannot act on part of an envelope
-		switch err := f.poster.Post(ctx, call.Connection, frame); {
+		err := f.poster.Post(ctx, call.Connection, frame)
+		switch {
 		case err == nil:
 		case errors.Is(err, ErrGone):
 			return delivery.Reply{}, untouched(protocol.CodeAgentUnreachable, "the agent's connection has closed")
@@ -50,7 +51,7 @@ func (f socketFormat) call(ctx context.Context, call delivery.Call) (delivery.Re
 			return delivery.Reply{}, interrupted(ctx, incomplete)
 		default:
 			slog.WarnContext(ctx, "cannot post to a WebSocket connection", "agent", call.Agent.ID, "error", err)
-			return delivery.Reply{}, ours(incomplete, "the router could not write to the agent's connection")
+			return delivery.Reply{}, routerFailure(incomplete, "the router could not write to the agent's connection")
 		}
 	}
 	return delivery.Reply{}, nil

@@ -18,20 +18,24 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// client sends signed requests. It reads no credentials and opens no connection until the first.
+// client sends signed requests to one AWS service. It reads no credentials and opens no connection before
+// the first request.
 type client struct {
-	config aws.Config
-	signer *v4.Signer
+	service string // the name under which requests are signed
+	config  aws.Config
+	signer  *v4.Signer
 }
 
-func newClient(config aws.Config) client {
+func newClient(service string, config aws.Config) client {
 	if config.HTTPClient == nil {
 		config.HTTPClient = awshttp.NewBuildableClient()
 	}
-	return client{config, v4.NewSigner()}
+	return client{service, config, v4.NewSigner()}
 }
 
-func (c client) send(ctx context.Context, method, service, region, url string, header http.Header, body []byte) (*http.Response, error) {
+func (c client) send(
+	ctx context.Context, method, region, url string, header http.Header, body []byte,
+) (*http.Response, error) {
 	noCredentials := protocol.Errorf(protocol.CodeStoreUnavailable, "the router has no AWS credentials")
 	if c.config.Credentials == nil {
 		return nil, noCredentials
@@ -47,20 +51,22 @@ func (c client) send(ctx context.Context, method, service, region, url string, h
 	req.Header = header
 	req.GetBody = nil // without it the transport cannot send a body twice
 	sum := sha256.Sum256(body)
-	if err := c.signer.SignHTTP(ctx, credentials, req, hex.EncodeToString(sum[:]), service, region, time.Now()); err != nil {
+	digest := hex.EncodeToString(sum[:])
+	if err := c.signer.SignHTTP(ctx, credentials, req, digest, c.service, region, time.Now()); err != nil {
 		return nil, err
 	}
 	return c.config.HTTPClient.Do(req)
 }
 
-// override is the endpoint that the configuration sets for a service, or for all, or empty.
-func (c client) override(ctx context.Context, sdkID string) string {
+// endpointOverride returns the endpoint that the AWS configuration sets for one service or for all, or "".
+func (c client) endpointOverride(ctx context.Context, sdkID string) string {
 	type perService interface {
 		GetServiceBaseEndpoint(ctx context.Context, sdkID string) (string, bool, error)
 	}
 	for _, source := range c.config.ConfigSources {
 		if source, ok := source.(perService); ok {
-			if endpoint, found, err := source.GetServiceBaseEndpoint(ctx, sdkID); found && err == nil {
+			endpoint, found, err := source.GetServiceBaseEndpoint(ctx, sdkID)
+			if found && err == nil {
 				return strings.TrimRight(endpoint, "/")
 			}
 		}

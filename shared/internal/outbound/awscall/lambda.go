@@ -23,7 +23,7 @@ type Lambda struct{ client client }
 var _ adapter.LambdaInvoker = (*Lambda)(nil)
 
 // NewLambda makes a Lambda without using the network.
-func NewLambda(config aws.Config) *Lambda { return &Lambda{newClient(config)} }
+func NewLambda(config aws.Config) *Lambda { return &Lambda{newClient("lambda", config)} }
 
 // Invoke implements adapter.LambdaInvoker.
 func (l *Lambda) Invoke(ctx context.Context, in adapter.Invocation) (*http.Response, error) {
@@ -36,18 +36,21 @@ func (l *Lambda) Invoke(ctx context.Context, in adapter.Invocation) (*http.Respo
 		header.Set("X-Amzn-Trace-Id", in.TraceHeader)
 	}
 	if len(in.Custom) > 0 {
-		encoded := base64.StdEncoding.EncodeToString(jsontext.Raw(map[string]map[string]string{"custom": in.Custom}))
+		clientContext := jsontext.Raw(map[string]map[string]string{"custom": in.Custom})
+		encoded := base64.StdEncoding.EncodeToString(clientContext)
 		if len(encoded) > maxClientContext {
-			return nil, protocol.Errorf(protocol.CodeTooLarge, "the agent's headers are over Lambda's limit of %d bytes for a client context", maxClientContext)
+			return nil, protocol.Errorf(protocol.CodeTooLarge,
+				"the agent's headers are over Lambda's limit of %d bytes for a client context", maxClientContext)
 		}
 		header.Set("X-Amz-Client-Context", encoded)
 	}
-	endpoint := l.client.override(ctx, "Lambda")
+	endpoint := l.client.endpointOverride(ctx, "Lambda")
 	if endpoint == "" {
 		endpoint = "https://lambda." + function.Region + ".amazonaws.com"
 		if function.Partition == "aws-cn" {
 			endpoint += ".cn"
 		}
 	}
-	return l.client.send(ctx, http.MethodPost, "lambda", function.Region, endpoint+"/2015-03-31/functions/"+url.QueryEscape(in.ARN)+"/invocations", header, in.Payload)
+	address := endpoint + "/2015-03-31/functions/" + url.QueryEscape(in.ARN) + "/invocations"
+	return l.client.send(ctx, http.MethodPost, function.Region, address, header, in.Payload)
 }

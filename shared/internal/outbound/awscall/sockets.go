@@ -29,7 +29,7 @@ func NewSockets(config aws.Config, stageURL string) *Sockets {
 	if rest, ok := strings.CutPrefix(stageURL, "ws"); ok {
 		stageURL = "http" + rest
 	}
-	return &Sockets{newClient(config), strings.TrimRight(stageURL, "/")}
+	return &Sockets{newClient("execute-api", config), strings.TrimRight(stageURL, "/")}
 }
 
 // Post implements adapter.SocketPoster.
@@ -44,14 +44,17 @@ func (s *Sockets) Close(ctx context.Context, connection string) error {
 
 func (s *Sockets) call(ctx context.Context, method, connection string, frame []byte) error {
 	stage := s.stage
-	// An emulator's endpoint stands in for AWS's host, never for one that the deployer chose.
-	if u, err := url.Parse(stage); err == nil && strings.Contains(u.Host, ".execute-api.") {
-		if endpoint := s.client.override(ctx, "ApiGatewayManagementApi"); endpoint != "" {
+	// A configured endpoint, such as an emulator's, replaces AWS's own host but never a custom domain.
+	u, err := url.Parse(stage)
+	if err == nil && strings.Contains(u.Host, ".execute-api.") {
+		endpoint := s.client.endpointOverride(ctx, "ApiGatewayManagementApi")
+		if endpoint != "" {
 			stage = endpoint + u.Path
 		}
 	}
 	header := http.Header{"Content-Type": {"application/octet-stream"}}
-	resp, err := s.client.send(ctx, method, "execute-api", s.client.config.Region, stage+"/@connections/"+url.QueryEscape(connection), header, frame)
+	address := stage + "/@connections/" + url.QueryEscape(connection)
+	resp, err := s.client.send(ctx, method, s.client.config.Region, address, header, frame)
 	if err != nil {
 		return fmt.Errorf("%s to connection: %w", method, err)
 	}

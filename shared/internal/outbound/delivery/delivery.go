@@ -20,19 +20,19 @@ type Purpose int
 const (
 	// Work delivers a request, or a follow-up to one.
 	Work Purpose = iota
-	// Notify delivers a notice; only whether it arrived counts. Formats that take no envelopes do nothing.
+	// Notify delivers a notice. The answer's body is ignored. Formats that take no envelopes do nothing.
 	Notify
-	// Cancel says that a task was cancelled. Formats that cannot hear it do nothing.
+	// Cancel tells the agent that a task was cancelled. Formats that have no way to say so do nothing.
 	Cancel
-	// Poll asks after work whose Reply had Poll set.
+	// Poll asks for the state of a task whose last Reply had Poll set.
 	Poll
 	// Probe checks that the agent works. It never costs a model call.
 	Probe
-	// Push posts the envelope's payload alone to a task's hook; only whether it arrived counts.
+	// Push posts only the envelope's payload to a task's push URL. The answer's body is ignored.
 	Push
 )
 
-// Call is one exchange with an agent, or with a reply_to address dressed as one.
+// Call is one exchange with an agent. A reply_to address or a push URL is described as an agent too.
 type Call struct {
 	Purpose  Purpose
 	Agent    protocol.Registration
@@ -41,7 +41,7 @@ type Call struct {
 	Secrets []string
 	// Connection is a WebSocket agent's present connection.
 	Connection string
-	// Remote is the Remote of the agent's last reply on this task.
+	// Remote is copied from the agent's last Reply on this task.
 	Remote         string
 	ConnectTimeout time.Duration
 	// TraceHeader and TraceParent are the values of X-Amzn-Trace-Id and traceparent.
@@ -52,7 +52,7 @@ type Call struct {
 type Reply struct {
 	// Envelope is nil when the message was handed over and the answer will come as an event.
 	Envelope *protocol.Envelope
-	// Opaque says that the payload is a foreign body, whose "status" field means nothing to the router.
+	// Opaque is true if the agent wrote no envelope, so the router must not act on the payload's "status".
 	Opaque bool
 	// Remote is what the adapter needs to find this work again, such as an A2A server's own ids.
 	Remote string
@@ -68,7 +68,7 @@ type Failure struct {
 	FromAgent bool
 	// Untouched says that the agent certainly did not act.
 	Untouched bool
-	// Ours says that the router's own infrastructure failed, which spends none of the agent's attempts.
+	// Ours says that the router's own infrastructure failed. Such a failure does not count as an attempt.
 	Ours bool
 }
 

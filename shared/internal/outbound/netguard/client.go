@@ -12,8 +12,8 @@ import (
 
 const (
 	defaultConnectTimeout = 5 * time.Second
-	// A Lambda instance has 1,024 descriptors. Idle connections take at most half of them, and one
-	// busy agent half of those: enough for thousands of calls a second without a new handshake.
+	// A Lambda instance has 1,024 file descriptors. Idle connections may take half of them, and one busy
+	// agent half of those. That is enough for thousands of calls a second without a new handshake.
 	maxIdle, maxIdlePerHost = 512, 256
 	// Load balancers commonly drop a connection after 60 idle seconds.
 	idleTimeout    = 45 * time.Second
@@ -32,7 +32,7 @@ func WithConnectTimeout(ctx context.Context, d time.Duration) context.Context {
 }
 
 // Client makes a client, with its own pool, that dials only what p allows. It uses no proxy and
-// follows no redirect, since either would reach an address that it has not seen.
+// follows no redirect, because either would reach an address that the policy has not checked.
 func (p Policy) Client() *http.Client {
 	secure := &tls.Config{NextProtos: []string{"h2", "http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 	return &http.Client{
@@ -61,7 +61,7 @@ func (p Policy) dialer(ctx context.Context) *net.Dialer {
 	return &net.Dialer{Timeout: timeout, Control: p.control}
 }
 
-// control runs between DNS and connect, so a name cannot change its address after the check.
+// control checks the address after the DNS lookup and before connecting, so DNS cannot change it afterwards.
 func (p Policy) control(_, address string, _ syscall.RawConn) error {
 	resolved, _ := netip.ParseAddrPort(address) // the zero address is refused
 	return p.Allows(resolved.Addr())

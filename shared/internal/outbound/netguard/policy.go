@@ -20,16 +20,17 @@ var (
 	reserved    = netip.MustParsePrefix("240.0.0.0/4")
 	// metadata holds the instance and container credential services that lie in private ranges.
 	metadata = prefixes("fd00:ec2::/64", "100.100.100.200/32")
-	// alsoPrivate is what netip does not call private: CGNAT, protocol assignments, benchmarking, site-local.
+	// alsoPrivate holds private ranges that netip omits: CGNAT, protocol assignments, benchmarking, site-local.
 	alsoPrivate = prefixes("100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "fec0::/10")
-	// endsInIPv4 is NAT64 (well-known and local), IPv4-compatible and IPv4-translated addresses.
+	// endsInIPv4 holds the ranges whose last four bytes are an IPv4 address: NAT64, IPv4-compatible and -translated.
 	endsInIPv4 = prefixes("64:ff9b::/96", "64:ff9b:1::/48", "::/96", "::ffff:0:0:0/96")
 	sixToFour  = netip.MustParsePrefix("2002::/16")
 )
 
 // Allows returns an ENDPOINT_FORBIDDEN error if addr may not be dialled.
 func (p Policy) Allows(addr netip.Addr) error {
-	if kind := p.refusedKind(carriedIPv4(addr.WithZone("").Unmap())); kind != "" {
+	kind := p.refusedKind(carriedIPv4(addr.WithZone("").Unmap()))
+	if kind != "" {
 		return forbidden("the address is %s, which this router does not call", kind)
 	}
 	return nil
@@ -57,7 +58,8 @@ func (p Policy) refusedKind(addr netip.Addr) string {
 
 // carriedIPv4 returns the IPv4 address that a gateway would translate addr to, else addr.
 func carriedIPv4(addr netip.Addr) netip.Addr {
-	switch b := addr.As16(); {
+	b := addr.As16()
+	switch {
 	case within(endsInIPv4, addr) && !addr.IsLoopback():
 		return netip.AddrFrom4([4]byte(b[12:]))
 	case sixToFour.Contains(addr):
@@ -66,7 +68,7 @@ func carriedIPv4(addr netip.Addr) netip.Addr {
 	return addr
 }
 
-// CheckURL refuses what can be refused without DNS; Client checks names when it dials.
+// CheckURL refuses a URL that is forbidden whatever DNS says. Client checks host names when it dials.
 // Its errors never quote the URL, which may hold a secret.
 func (p Policy) CheckURL(raw string) error {
 	u, err := url.Parse(raw)
@@ -80,10 +82,11 @@ func (p Policy) CheckURL(raw string) error {
 	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
 		return p.Allows(netip.IPv6Loopback())
 	}
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return p.Allows(addr)
+	addr, err := netip.ParseAddr(host)
+	if err != nil {
+		return nil // the host is a name
 	}
-	return nil
+	return p.Allows(addr)
 }
 
 func forbidden(format string, args ...any) error {
