@@ -1,5 +1,5 @@
-// Package balance chooses among equally fit agents. What it knows of their load, latency and
-// failures is one instance's own experience: a hint, never the basis of a promise.
+// Package balance chooses among equally suitable agents. Its figures for load, latency and failures come from one
+// router instance alone, so they are hints and no guarantee depends on them.
 package balance
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ejectAfter failures in a row take an agent out, at first for firstEjection, then twice as long.
+	// An agent is ejected after ejectAfter failures in a row. Each further ejection lasts twice as long as the last.
 	ejectAfter    = 2
 	firstEjection = 5 * time.Second
 	maxEjection   = 5 * time.Minute
@@ -29,13 +29,14 @@ type Candidate struct {
 	Load float64
 }
 
-// Balancer is safe for concurrent use. Its zero value is ready.
+// Balancer orders agents by a strategy, and ejects failing ones. It is safe for concurrent use. Its zero value is
+// ready.
 type Balancer struct {
 	mu     sync.Mutex
-	agents map[string]*experience
+	agents map[string]*agentStats
 }
 
-type experience struct {
+type agentStats struct {
 	inFlight     int
 	latency      time.Duration
 	measuredAt   time.Time
@@ -46,39 +47,46 @@ type experience struct {
 	credit float64
 }
 
-func (b *Balancer) of(id string) *experience {
+func (b *Balancer) statsOf(id string) *agentStats {
 	if b.agents[id] == nil {
 		if b.agents == nil || len(b.agents) > 2*protocol.MaxAgents {
-			b.agents = map[string]*experience{} // most belong to agents that have left
+			b.agents = map[string]*agentStats{} // Start afresh: most entries are for agents that have left.
 		}
-		b.agents[id] = &experience{}
+		b.agents[id] = &agentStats{}
 	}
 	return b.agents[id]
 }
 
-// Order sorts candidates, best first. It changes nothing else, so a dry run may call it.
+// Order sorts candidates, best first. It does not affect later choices, so a dry run may call it.
 func (b *Balancer) Order(strategy protocol.Strategy, candidates []Candidate, now time.Time) {
 	if strategy == protocol.StrategyIntentPriority {
-		slices.SortFunc(candidates, func(x, y Candidate) int { return cmp.Or(cmp.Compare(y.weight(), x.weight()), cmp.Compare(x.ID, y.ID)) })
+		slices.SortFunc(candidates, func(x, y Candidate) int {
+			return cmp.Or(cmp.Compare(y.weight(), x.weight()), cmp.Compare(x.ID, y.ID))
+		})
 		return
 	}
-	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] }) // breaks ties
+	// Shuffling before a stable sort breaks ties at random.
+	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	slices.SortStableFunc(candidates, func(x, y Candidate) int { return cmp.Compare(b.price(strategy, x, now), b.price(strategy, y, now)) })
+	slices.SortStableFunc(candidates, func(x, y Candidate) int {
+		return cmp.Compare(b.sortKey(strategy, x, now), b.sortKey(strategy, y, now))
+	})
 }
 
-func (b *Balancer) price(strategy protocol.Strategy, c Candidate, now time.Time) float64 {
-	switch seen := b.of(c.ID); strategy {
+// sortKey is lowest for the candidate that the strategy prefers.
+func (b *Balancer) sortKey(strategy protocol.Strategy, c Candidate, now time.Time) float64 {
+	stats := b.statsOf(c.ID)
+	switch strategy {
 	case protocol.StrategyLeastLoaded:
-		return c.Load + float64(seen.inFlight)
+		return c.Load + float64(stats.inFlight)
 	case protocol.StrategyWeightedRoundRobin:
-		return -(seen.credit + c.weight())
+		return -(stats.credit + c.weight())
 	case protocol.StrategyCheapest:
 		return c.Cost
 	case protocol.StrategyFastest:
-		if now.Sub(seen.measuredAt) < latencyMemory {
-			return float64(seen.latency)
+		if now.Sub(stats.measuredAt) < latencyMemory {
+			return float64(stats.latency)
 		}
 	default:
 	}
@@ -87,31 +95,31 @@ func (b *Balancer) price(strategy protocol.Strategy, c Candidate, now time.Time)
 
 func (c Candidate) weight() float64 { return cmp.Or(c.Weight, 1) }
 
-// TakeTurn moves weighted round robin on, after chosen was picked from among its rivals.
+// TakeTurn advances weighted round robin, after chosen was picked from among the candidates.
 func (b *Balancer) TakeTurn(chosen string, among []Candidate) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range among {
-		b.of(c.ID).credit += c.weight()
-		b.of(chosen).credit -= c.weight()
+		b.statsOf(c.ID).credit += c.weight()
+		b.statsOf(chosen).credit -= c.weight()
 	}
 }
 
-// Ejected reports whether the agent has been failing, and should be spared if another can serve.
+// Ejected reports whether the agent has been failing, and should be skipped if another one can serve.
 func (b *Balancer) Ejected(id string, now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return now.Before(b.of(id).ejectedUntil)
+	return now.Before(b.statsOf(id).ejectedUntil)
 }
 
-// Begin notes a call. End must follow.
+// Begin records the start of a call to an agent. The caller must call End afterwards.
 func (b *Balancer) Begin(id string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.of(id).inFlight++
+	b.statsOf(id).inFlight++
 }
 
-// Verdict is what a call showed of an agent.
+// Verdict is what the outcome of a call says about an agent's health.
 type Verdict int
 
 // The verdicts.
@@ -121,25 +129,27 @@ const (
 	Failing
 )
 
-// End notes how a call went.
+// End records the outcome and the duration of a call.
 func (b *Balancer) End(id string, verdict Verdict, took time.Duration, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	seen := b.of(id)
-	seen.inFlight = max(seen.inFlight-1, 0)
-	if verdict == Unknown {
-		return
-	}
-	if verdict == Healthy {
-		if now.Sub(seen.measuredAt) >= latencyMemory {
-			seen.latency = took
+	stats := b.statsOf(id)
+	stats.inFlight = max(stats.inFlight-1, 0)
+	switch verdict {
+	case Healthy:
+		if now.Sub(stats.measuredAt) >= latencyMemory {
+			stats.latency = took
 		}
-		seen.latency, seen.measuredAt = (3*seen.latency+took)/4, now
-		seen.failures, seen.ejections, seen.ejectedUntil = 0, 0, time.Time{}
-		return
-	}
-	if seen.failures++; seen.failures >= ejectAfter && !now.Before(seen.ejectedUntil) {
-		seen.ejectedUntil = now.Add(min(firstEjection<<min(seen.ejections, 10), maxEjection))
-		seen.ejections++
+		stats.latency = (3*stats.latency + took) / 4
+		stats.measuredAt = now
+		stats.failures, stats.ejections = 0, 0
+		stats.ejectedUntil = time.Time{}
+	case Failing:
+		stats.failures++
+		if stats.failures >= ejectAfter && !now.Before(stats.ejectedUntil) {
+			stats.ejectedUntil = now.Add(min(firstEjection<<min(stats.ejections, 10), maxEjection))
+			stats.ejections++
+		}
+	case Unknown:
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// FormatVersion is the first byte of an encoded model. It changes with the layout, and with anything
-// that changes a phrase's features or score, so that stored models are trained again.
+// FormatVersion is the first byte of an encoded model. Raise it with any change to the layout, or to a phrase's
+// features or score, so that stored models are trained again.
 const FormatVersion = 1
 
 var errDamaged = errors.New("the intent model is damaged")
@@ -32,7 +32,10 @@ func (m *Model) Encode() []byte {
 		lengths[i] = uint32(len(intent))
 		names = append(names, intent...)
 	}
-	h := header{uint32(len(m.intents)), uint32(m.examples), uint32(len(names)), uint32(len(m.features)), uint32(len(m.postings))}
+	h := header{
+		Intents: uint32(len(m.intents)), Examples: uint32(m.examples), NameBytes: uint32(len(names)),
+		Features: uint32(len(m.features)), Postings: uint32(len(m.postings)),
+	}
 	data := []byte{FormatVersion}
 	for _, part := range []any{h, lengths, names, m.features, m.starts, m.postings} {
 		data, _ = binary.Append(data, binary.LittleEndian, part) // fails only for types without a fixed size
@@ -47,10 +50,12 @@ func Decode(data []byte) (*Model, error) {
 	}
 	body := bytes.NewReader(data[1:])
 	var h header
-	if err := binary.Read(body, binary.LittleEndian, &h); err != nil || h.bodyBytes() != int64(body.Len()) {
+	err := binary.Read(body, binary.LittleEndian, &h)
+	if err != nil || h.bodyBytes() != int64(body.Len()) {
 		return nil, errDamaged
 	}
-	lengths, names := make([]uint32, h.Intents), make([]byte, h.NameBytes)
+	lengths := make([]uint32, h.Intents)
+	names := make([]byte, h.NameBytes)
 	m := &Model{
 		features: make([]uint32, h.Features),
 		examples: int(h.Examples),
@@ -66,10 +71,11 @@ func Decode(data []byte) (*Model, error) {
 		if int(length) > len(names) {
 			return nil, errDamaged
 		}
-		m.intents, names = append(m.intents, string(names[:length])), names[length:]
+		m.intents = append(m.intents, string(names[:length]))
+		names = names[length:]
 	}
-	strayIntent := func(p posting) bool { return p>>16 >= h.Intents }
-	if !slices.IsSorted(m.starts) || m.starts[h.Features] != h.Postings || slices.ContainsFunc(m.postings, strayIntent) {
+	hasUnknownIntent := slices.ContainsFunc(m.postings, func(p posting) bool { return p>>16 >= h.Intents })
+	if !slices.IsSorted(m.starts) || m.starts[h.Features] != h.Postings || hasUnknownIntent {
 		return nil, errDamaged
 	}
 	return m, nil

@@ -6,20 +6,20 @@ import (
 	"slices"
 )
 
-// What each kind of feature weighs, against 1 for a word.
+// These are the weights of each kind of feature. A content word weighs 1.
 const (
 	functionWeight  = 0.7
-	characterWeight = 0.7 // one character of an unspaced script
+	characterWeight = 0.7 // one character of a script that is written without spaces
 	spellingWeight  = 1   // all of a word's character n-grams together
-	// Pairs also take the weight of their two words.
+	// A pair's weight is also multiplied by the geometric mean of its two words' weights.
 	adjacentWeight = 0.5
 	nearbyWeight   = 0.45
 )
 
 const (
 	shortestGram, longestGram = 3, 4
-	// nearby is how many tokens apart two may stand and still make a pair, in either order.
-	nearby = 6
+	// maxPairDistance is how far apart two tokens may be and still form a pair, in either order.
+	maxPairDistance = 6
 )
 
 // term is a feature of a phrase and its weight there.
@@ -28,8 +28,8 @@ type term struct {
 	weight  float32
 }
 
-// A feature is a hash. Its lowest bit says whether it names a topic, as a content word or a part
-// of one does, or only a way of speaking.
+// A feature is a hash, and topical is its lowest bit. The bit is set if the feature says something about the topic,
+// as a content word or a part of one does, and clear if it only shows a way of speaking.
 const topical = 1
 
 // The kinds of feature seed the hash, so that a word and an equal n-gram stay apart.
@@ -57,7 +57,7 @@ func hash(seed uint32, texts ...string) uint32 {
 // numbers alone has none.
 func extract(text string) []term {
 	tokens := tokenize(text)
-	if !slices.ContainsFunc(tokens, func(t token) bool { return t.text != number }) {
+	if !slices.ContainsFunc(tokens, func(t token) bool { return t.text != anyNumber }) {
 		return nil
 	}
 	terms := make([]term, 0, 16*len(tokens))
@@ -66,7 +66,7 @@ func extract(text string) []term {
 		if i > 0 {
 			terms = append(terms, adjacentPair(tokens[i-1], t))
 		}
-		for _, earlier := range tokens[max(0, i-nearby):i] {
+		for _, earlier := range tokens[max(0, i-maxPairDistance):i] {
 			feature := hash(kindNearby, min(earlier.text, t.text), max(earlier.text, t.text))
 			terms = append(terms, term{feature, nearbyWeight * sqrt(earlier.weight()*t.weight())})
 		}
@@ -99,7 +99,8 @@ func appendWord(terms []term, t token) []term {
 	if t.unspaced {
 		return terms
 	}
-	word, first := "<"+t.text+">", len(terms)
+	word := "<" + t.text + ">"
+	first := len(terms)
 	for n := shortestGram; n <= longestGram; n++ {
 		for at := 0; at+n <= len(word); at++ {
 			terms = append(terms, term{feature: hash(kindGram, word[at:at+n]) | topical})

@@ -2,8 +2,8 @@ package classify
 
 import "strings"
 
-// Function words are the closed classes of a language, and the formulas with which any request is
-// made. Two intents with two examples each cannot teach that "me" or "的" says nothing of the topic.
+// Function words are a language's grammatical words, and the polite phrases that any request may use. They are listed
+// because a few examples are too little to learn that "me" or "的" says nothing about the topic.
 var (
 	englishFunctionWords = wordSet(`
 		a an the this that these those some any each every all both either another other such

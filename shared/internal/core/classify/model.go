@@ -23,9 +23,8 @@ type Model struct {
 	postings []posting
 }
 
-// posting is one intent's weight for a feature: the intent in the high half, and in the low half
-// the weight as a signed multiple of weightStep. Only a feature of the intent's own examples can
-// have a positive weight.
+// posting is one intent's weight for a feature. The high 16 bits hold the intent, and the low 16 bits hold the weight
+// as a signed multiple of weightStep. Only a feature of the intent's own examples can have a positive weight.
 type posting = uint32
 
 const weightStep = 1.0 / 2048
@@ -35,8 +34,8 @@ func newPosting(intent int, weight float32) posting {
 	return uint32(intent)<<16 | uint32(uint16(int16(steps)))
 }
 
-// Rank returns up to limit intents that have something in common with text, best first. Scores lie
-// between 0 and 1, and mean much the same however many intents and examples there are.
+// Rank returns up to limit intents that have something in common with text, best first. Scores lie between 0 and 1,
+// and are comparable between models with different numbers of intents and examples.
 func (m *Model) Rank(text string, limit int) []protocol.IntentScore {
 	var best []protocol.IntentScore
 	for intent, evidence := range m.evidence(extract(text)) {
@@ -53,20 +52,20 @@ func (m *Model) Rank(text string, limit int) []protocol.IntentScore {
 	return best
 }
 
-// evidence is, for each intent, about 1 for one of its examples and 0 for an unrelated phrase.
-// It joins two views. The linear model's margin tells intents apart, but "where is the" alone can
-// raise it. Coverage, the share of the phrase's topic that the intent's examples mention, cannot
-// be raised that way.
+// evidence returns a value for each intent: about 1 for one of its examples, and 0 for an unrelated phrase. It
+// combines two measures. The linear model's margin tells intents apart, but words such as "where is the" can raise
+// it. Coverage, the share of the phrase's topical features that the intent's examples have, ignores such words.
 func (m *Model) evidence(terms []term) []float32 {
 	const (
 		coverageShare = 0.35
-		// Coverage leans on the margin by this much, so that "who are you" can be an intent.
+		// This much of the margin is mixed into coverage, so that a phrase without a topic ("who are you") can match.
 		smoothing = 0.5
 	)
 	if len(terms) == 0 {
 		return nil
 	}
-	margins, covered := make([]float32, len(m.intents)), make([]float32, len(m.intents))
+	margins := make([]float32, len(m.intents))
+	covered := make([]float32, len(m.intents))
 	var wholeTopic float32
 	for _, t := range terms {
 		var topic float32
@@ -98,8 +97,8 @@ func (m *Model) postingsOf(feature uint32) []posting {
 	return nil
 }
 
-// score is one half where evidence equals what an off-topic phrase may reach by chance. That
-// rises with the number of examples, since each is one more to resemble, and then levels off.
+// score maps evidence to the range 0 to 1. It gives 0.5 to the evidence that an off-topic phrase may reach by chance.
+// That level rises with the number of examples, as there are more to resemble, and then flattens.
 func (m *Model) score(evidence float32) float64 {
 	const fewest, most, halfway = 0.18, 0.36, 80
 	examples := float64(m.examples)

@@ -12,13 +12,14 @@ import (
 const maxCharacters = 400
 
 // Cut returns the part of text that the classifier reads.
-func Cut(text string) string { return head(text, maxCharacters) }
+func Cut(text string) string { return firstCharacters(text, maxCharacters) }
 
-func head(text string, characters int) string {
+func firstCharacters(text string, characters int) string {
 	text = strings.TrimSpace(text)
 	count := 0
 	for at := range text {
-		if count++; count > characters {
+		count++
+		if count > characters {
 			return text[:at]
 		}
 	}
@@ -29,32 +30,29 @@ func head(text string, characters int) string {
 type token struct {
 	text     string
 	unspaced bool
-	// function marks grammar and courtesy, which say little about the topic.
+	// function is set for a function word, which says little about the topic.
 	function bool
 }
 
-// number stands for any run of digits: that there is one may matter, its value does not.
-const number = "0"
+// anyNumber stands for any run of digits. It may matter that a phrase has a number, but not which number.
+const anyNumber = "0"
 
 func tokenize(text string) []token {
-	// Normalising can multiply the length, hence the second cut.
+	// Normalizing can make the text much longer, so it is cut again.
 	text = strings.ToLower(Cut(norm.NFKC.String(Cut(text))))
 	var tokens []token
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
 		case isUnspaced(r):
-			if length := functionPrefix(text); length > 0 {
-				size = length
-				tokens = append(tokens, token{text: text[:size], unspaced: true, function: true})
-			} else {
-				tokens = append(tokens, token{text: text[:size], unspaced: true})
-			}
+			functionLength := functionPrefix(text)
+			size = max(size, functionLength)
+			tokens = append(tokens, token{text: text[:size], unspaced: true, function: functionLength > 0})
 		case unicode.IsDigit(r):
-			size = span(text, unicode.IsDigit)
-			tokens = append(tokens, token{text: number, function: true})
+			size = prefixLength(text, unicode.IsDigit)
+			tokens = append(tokens, token{text: anyNumber, function: true})
 		case unicode.IsLetter(r):
-			size = span(text, inWord)
+			size = prefixLength(text, inWord)
 			word := apostrophes.Replace(text[:size])
 			tokens = append(tokens, token{text: stem(word), function: englishFunctionWords[word]})
 		}
@@ -65,7 +63,7 @@ func tokenize(text string) []token {
 
 var apostrophes = strings.NewReplacer("'", "", "’", "")
 
-func span(text string, belongs func(rune) bool) int {
+func prefixLength(text string, belongs func(rune) bool) int {
 	return len(text) - len(strings.TrimLeftFunc(text, belongs))
 }
 
@@ -103,7 +101,8 @@ func stem(word string) string {
 			break
 		}
 	}
-	if last := len(word) - 1; last >= shortest && word[last] == word[last-1] && word[last] < utf8.RuneSelf {
+	last := len(word) - 1
+	if last >= shortest && word[last] == word[last-1] && word[last] < utf8.RuneSelf {
 		return word[:last]
 	}
 	return word

@@ -9,15 +9,15 @@ import (
 	"strings"
 )
 
-// maxIntents is what a posting has room for.
+// maxIntents is the most intents that a posting's 16 bits can number.
 const maxIntents = math.MaxUint16
 
-// maxTerms bounds the features of all examples together, and with them time and memory. It has
-// room for about 2 MB of examples; of more, only the start of each is read.
+// maxTerms bounds the features of all examples together, and so the time and memory that training takes. It allows
+// about 2 MB of examples. If there are more, only the start of each example is read.
 const maxTerms = 7_000_000
 
-// Train learns intents from their examples, in whatever order. An intent's name counts as one more example.
-// It stops early only if ctx ends.
+// Train learns intents from their examples, whose order does not matter. An intent's name counts as one more example.
+// Training stops early only if ctx ends.
 func Train(ctx context.Context, examples map[string][]string) (*Model, error) {
 	if len(examples) > maxIntents {
 		return nil, fmt.Errorf("%d intents have examples, and the limit is %d", len(examples), maxIntents)
@@ -36,14 +36,15 @@ func Train(ctx context.Context, examples map[string][]string) (*Model, error) {
 	m := &Model{intents: intents, examples: len(set.rows), starts: []uint32{0}, postings: postings}
 	for i, feature := range set.features {
 		if starts[i+1] > starts[i] {
-			m.features, m.starts = append(m.features, feature), append(m.starts, starts[i+1])
+			m.features = append(m.features, feature)
+			m.starts = append(m.starts, starts[i+1])
 		}
 	}
 	return m, nil
 }
 
-// trainingSet holds the examples as vectors of length one, whose terms name a feature by its
-// place in features. Intent i has rows[first[i]:first[i+1]].
+// trainingSet holds each example as a row: a vector of length one. A term in a row refers to its feature by an index
+// into features. The examples of intent i are rows[first[i]:first[i+1]].
 type trainingSet struct {
 	features []uint32
 	rows     [][]term
@@ -55,7 +56,8 @@ func newTrainingSet(intents []string, examples map[string][]string) trainingSet 
 	set := trainingSet{first: []int{0}}
 	for _, intent := range intents {
 		for _, phrase := range append(slices.Sorted(slices.Values(examples[intent])), splitName(intent)) {
-			if row := extract(head(phrase, characters)); len(row) > 0 {
+			row := extract(firstCharacters(phrase, characters))
+			if len(row) > 0 {
 				set.rows = append(set.rows, slices.Clone(row))
 			}
 		}
@@ -87,14 +89,14 @@ func distinctFeatures(rows [][]term) []uint32 {
 	return slices.Clone(slices.Compact(features))
 }
 
-// readableLength is how many characters of each example keep the set within maxTerms.
+// readableLength returns how many characters of each example can be read without exceeding maxTerms.
 func readableLength(examples map[string][]string) int {
 	const termsPerByte, shortest = 3, 12
 	for length := maxCharacters; ; length = length * 9 / 10 {
 		total := 0
 		for _, phrases := range examples {
 			for _, phrase := range phrases {
-				total += len(head(phrase, length))
+				total += len(firstCharacters(phrase, length))
 			}
 		}
 		if total*termsPerByte <= maxTerms || length <= shortest {
@@ -103,7 +105,7 @@ func readableLength(examples map[string][]string) int {
 	}
 }
 
-// splitName parts the words of a camelCase name; tokenize parts those of other styles.
+// splitName puts spaces between the words of a camelCase name. Names in other styles are split by tokenize.
 func splitName(name string) string {
 	var words strings.Builder
 	previous := ' '
@@ -117,9 +119,10 @@ func splitName(name string) string {
 	return words.String()
 }
 
-// invert turns rows of terms into lists by feature: feature i has entries[starts[i]:starts[i+1]].
-func invert[E any](rows [][]term, features int, entry func(row int, weight float32) E) (starts []uint32, entries []E) {
-	starts = make([]uint32, features+1)
+// invert regroups rows of terms by feature. It returns starts and entries: feature i has
+// entries[starts[i]:starts[i+1]].
+func invert[E any](rows [][]term, features int, entry func(row int, weight float32) E) ([]uint32, []E) {
+	starts := make([]uint32, features+1)
 	for _, row := range rows {
 		for _, t := range row {
 			starts[t.feature+1]++
@@ -128,7 +131,7 @@ func invert[E any](rows [][]term, features int, entry func(row int, weight float
 	for i := range features {
 		starts[i+1] += starts[i]
 	}
-	entries = make([]E, starts[features])
+	entries := make([]E, starts[features])
 	next := slices.Clone(starts)
 	for i, row := range rows {
 		for _, t := range row {

@@ -13,8 +13,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// decode fills a value from a node by its json tags. Unlike encoding/json it knows lines, and reads
-// a scalar as the type that is wanted: 12345 as text, a lone value as a list of one.
+// decode fills a Go value from a node, following the json tags. Unlike encoding/json, it reports line numbers and
+// converts a value to the type that is wanted: 12345 can be text, and a single value can be a list of one.
 func decode(n *node, into reflect.Value) *fault {
 	if n.kind == kindNull {
 		return nil
@@ -37,13 +37,9 @@ func decode(n *node, into reflect.Value) *fault {
 		return decode(n, into.Elem())
 	case reflect.Slice:
 		return decodeList(n, into)
-	case reflect.Struct, reflect.Map:
-		if n.kind != kindObject {
-			return mismatch(n, "keys with values")
-		}
-		if into.Kind() == reflect.Map {
-			return decodeMap(n, into)
-		}
+	case reflect.Map:
+		return decodeMap(n, into)
+	case reflect.Struct:
 		return decodeStruct(n, into)
 	default:
 		return decodeScalar(n, into)
@@ -68,7 +64,8 @@ func decodeScalar(n *node, into reflect.Value) *fault {
 		}
 	default:
 		number, err := strconv.ParseFloat(word, 64)
-		switch finite := err == nil && !math.IsNaN(number) && !math.IsInf(number, 0); {
+		finite := err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
+		switch {
 		case into.CanInt() && finite && number == math.Trunc(number) && math.Abs(number) < 1<<53:
 			into.SetInt(int64(number))
 		case into.CanInt():
@@ -105,29 +102,31 @@ func decodeTarget(n *node, target *protocol.Target) *fault {
 }
 
 func decodeList(n *node, into reflect.Value) *fault {
-	n.children = slices.DeleteFunc(n.children, func(item *node) bool { return n.kind == kindList && item.kind == kindNull })
-	items := n.children
-	if n.kind != kindList {
-		if element := into.Type().Elem(); element.Kind() != reflect.String && element != reflect.TypeFor[protocol.Target]() {
-			return mismatch(n, "a list")
-		}
-		items = []*node{n}
+	element := into.Type().Elem()
+	items := []*node{n}
+	if n.kind == kindList {
+		n.children = slices.DeleteFunc(n.children, func(item *node) bool { return item.kind == kindNull })
+		items = n.children
+	} else if element.Kind() != reflect.String && element != reflect.TypeFor[protocol.Target]() {
+		return mismatch(n, "a list")
 	}
 	for i, item := range items {
 		into.Grow(1)
 		into.SetLen(i + 1)
-		if i == protocol.MaxRules && into.Type().Elem().Kind() == reflect.Struct {
-			return nil // one past every limit on such lists, which validation then names
+		if i == protocol.MaxRules && element.Kind() == reflect.Struct {
+			return nil // The list is over the highest limit already. Validation reports that.
 		}
 		if f := decode(item, into.Index(i)); f != nil {
-			f.at = path{}.item(i).key(f.at...)
-			return f
+			return f.under(path{}.item(i))
 		}
 	}
 	return nil
 }
 
 func decodeMap(n *node, into reflect.Value) *fault {
+	if n.kind != kindObject {
+		return mismatch(n, "keys with values")
+	}
 	for _, member := range n.children {
 		value := reflect.New(into.Type().Elem()).Elem()
 		f := decode(member, value)
@@ -137,8 +136,7 @@ func decodeMap(n *node, into reflect.Value) *fault {
 			f = lineFault(member.line, "has no value")
 		}
 		if f != nil {
-			f.at = path{member.key}.key(f.at...)
-			return f
+			return f.under(path{member.key})
 		}
 		if into.IsNil() {
 			into.Set(reflect.MakeMapWithSize(into.Type(), len(n.children)))
@@ -149,6 +147,9 @@ func decodeMap(n *node, into reflect.Value) *fault {
 }
 
 func decodeStruct(n *node, into reflect.Value) *fault {
+	if n.kind != kindObject {
+		return mismatch(n, "keys with values")
+	}
 	keys := keysOf(into.Type())
 	for _, member := range n.children {
 		field := slices.Index(keys, member.key)
@@ -156,8 +157,7 @@ func decodeStruct(n *node, into reflect.Value) *fault {
 			return lineFault(member.line, "unknown key %.64q; %s", member.key, suggest(member.key, keys))
 		}
 		if f := decode(member, into.Field(field)); f != nil {
-			f.at = path{member.key}.key(f.at...)
-			return f
+			return f.under(path{member.key})
 		}
 	}
 	return nil
@@ -185,7 +185,7 @@ func mismatch(n *node, wanted string) *fault {
 		found = "a list"
 	case n.kind == kindObject:
 		found = `keys with values (text that holds ": " needs quotes)`
-	case strings.HasPrefix(wanted, "keys"): // it may be a header with its secret
+	case strings.HasPrefix(wanted, "keys"): // The value is not quoted, since it may be a secret header.
 		found = "a single value (a key ends with an ASCII colon and an ordinary space)"
 	default:
 		found = fmt.Sprintf("%.64q", n.text)

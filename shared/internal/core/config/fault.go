@@ -13,14 +13,15 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// path leads to a value, by keys and by positions written "[2]".
+// path locates a value in a document. Each step is an object's key, or a list index written as "[2]".
 type path []string
 
 func (p path) key(keys ...string) path { return slices.Concat(p, keys) }
 
 func (p path) item(i int) path { return p.key("[" + strconv.Itoa(i) + "]") }
 
-func position(step string) (int, bool) {
+// parseItem returns the index in a step such as "[2]", and false if the step is a key.
+func parseItem(step string) (int, bool) {
 	i, err := strconv.ParseUint(strings.Trim(step, "[]"), 10, 31)
 	return int(i), err == nil && step[0] == '['
 }
@@ -28,7 +29,8 @@ func position(step string) (int, bool) {
 func (p path) String() string {
 	var out strings.Builder
 	for i, step := range p {
-		if _, isItem := position(step); i > 0 && !isItem {
+		_, isItem := parseItem(step)
+		if i > 0 && !isItem {
 			out.WriteByte('.')
 		}
 		quoted := fmt.Sprintf("%.128q", step)
@@ -37,12 +39,12 @@ func (p path) String() string {
 	return out.String()
 }
 
-// fault is something wrong in a document.
+// fault describes a mistake in a document, and where it is.
 type fault struct {
-	code    protocol.Code // empty for the caller's usual one
+	code    protocol.Code // overrides the code that is passed to asError
 	line    int
 	at      path
-	owner   string // the rule or agent that it is in
+	owner   string // names the rule or agent that holds the mistake
 	message string
 }
 
@@ -50,8 +52,14 @@ func lineFault(line int, format string, args ...any) *fault {
 	return &fault{line: line, message: fmt.Sprintf(format, args...)}
 }
 
-// report words the fault for a caller. The document, if there is one, supplies a missing line.
-func (f *fault) report(code protocol.Code, document *node) error {
+// under puts a step in front of the fault's path, as the fault is passed up from a child to its parent.
+func (f *fault) under(step path) *fault {
+	f.at = step.key(f.at...)
+	return f
+}
+
+// asError turns the fault into an error for the user. A fault without a line number gets one from document, if given.
+func (f *fault) asError(code protocol.Code, document *node) error {
 	if f == nil {
 		return nil
 	}
@@ -72,12 +80,13 @@ func (f *fault) report(code protocol.Code, document *node) error {
 	return protocol.Errorf(cmp.Or(f.code, code), "%s", strings.Join(append(parts, f.message), ": "))
 }
 
-// suggest names the known word that is nearest to a wrong one, or lists all if none is near.
+// suggest proposes the known word that is nearest to a misspelled one, or lists them all if none is near.
 func suggest(wrong string, known []string) string {
 	wrong = strings.ToLower(fmt.Sprintf("%.64s", wrong))
 	nearest, least := "", math.MaxInt
 	for _, word := range known {
-		if distance := levenshtein.ComputeDistance(wrong, word); distance < least {
+		distance := levenshtein.ComputeDistance(wrong, word)
+		if distance < least {
 			nearest, least = word, distance
 		}
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Parse reads a config in JSON or YAML, and returns it valid and in long form, with warnings.
-// It fails with INVALID_CONFIG or TOO_LARGE.
+// Parse reads and validates a config in JSON or YAML. It returns the config in long form (with every shorthand
+// expanded) and any warnings. It fails with INVALID_CONFIG or TOO_LARGE.
 func Parse(src []byte) (protocol.Config, []string, error) {
 	var cfg protocol.Config
 	var c checker
 	root, f := readDocument(src)
 	if f == nil {
-		f = c.liftAliases(root)
+		f = c.normalizeAliases(root)
 	}
 	if f == nil {
 		f = decode(root, reflect.ValueOf(&cfg).Elem())
@@ -30,7 +30,7 @@ func Parse(src []byte) (protocol.Config, []string, error) {
 		f = c.fault
 	}
 	if f != nil {
-		return protocol.Config{}, nil, f.report(protocol.CodeInvalidConfig, root)
+		return protocol.Config{}, nil, f.asError(protocol.CodeInvalidConfig, root)
 	}
 	return cfg, c.warnings, nil
 }
@@ -53,7 +53,7 @@ func ParseRule(name string, src []byte) (protocol.Rule, []string, error) {
 		f = c.fault
 	}
 	if f != nil {
-		return protocol.Rule{}, nil, f.report(protocol.CodeInvalidConfig, root)
+		return protocol.Rule{}, nil, f.asError(protocol.CodeInvalidConfig, root)
 	}
 	return rule, c.warnings, nil
 }
@@ -63,8 +63,8 @@ func ParseRule(name string, src []byte) (protocol.Rule, []string, error) {
 func ParseRegistration(src []byte) (protocol.Registration, error) {
 	var agent protocol.Registration
 	if f := readRegistration(src, &agent); f != nil {
-		f.line = 0 // programs write registrations, on one line
-		return protocol.Registration{}, f.report(protocol.CodeInvalidParams, nil)
+		f.line = 0 // Registrations come from programs, so a line number would not help.
+		return protocol.Registration{}, f.asError(protocol.CodeInvalidParams, nil)
 	}
 	return agent, nil
 }
@@ -124,9 +124,11 @@ func readDocument(src []byte) (*node, *fault) {
 	return root, f
 }
 
-// liftAliases rewrites the spellings that the config accepts but does not keep.
-func (c *checker) liftAliases(root *node) *fault {
-	if registry := root.member("registry"); registry != nil && registry.take("storage_backend") != nil {
+// normalizeAliases handles keys that are accepted but not stored. It drops registry.storage_backend, and moves
+// router.rules and router.agents to the top level.
+func (c *checker) normalizeAliases(root *node) *fault {
+	registry := root.member("registry")
+	if registry != nil && registry.take("storage_backend") != nil {
 		c.warnf("registry.storage_backend has no effect: reach serve uses its embedded store, and Lambda uses DynamoDB")
 	}
 	router := root.member("router")

@@ -10,7 +10,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Snapshot is one version of the config, ready to route with. It is shared: never change it.
+// Snapshot is one version of the config, compiled for routing. Requests share it, so it must never be changed.
 type Snapshot struct {
 	Version  int64
 	Config   protocol.Config
@@ -32,8 +32,8 @@ type Settings struct {
 
 const day protocol.Seconds = 24 * 3600
 
-// Compile prepares a config that Parse or Validate has passed. Every cold start pays for it, so it
-// checks nothing again.
+// Compile builds the snapshot of a config that has passed Parse or Validate. It runs on every cold start, so it does
+// not validate the config again.
 func Compile(cfg protocol.Config) (*Snapshot, error) {
 	rules, err := match.NewIndex(cfg.Rules)
 	if err != nil {
@@ -73,7 +73,7 @@ func valueOr[T any](value *T, fallback T) T {
 	return *value
 }
 
-// Redact returns cfg with every header value replaced by protocol.Redacted. It leaves cfg as it was.
+// Redact returns a copy of cfg in which every header value is replaced by protocol.Redacted.
 func Redact(cfg protocol.Config) protocol.Config {
 	cfg.Agents = slices.Clone(cfg.Agents)
 	for i := range cfg.Agents {

@@ -11,7 +11,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// maxValues bounds the memory that a document takes, however short its values or many its aliases.
+// maxValues bounds the memory that a document takes. A short document can expand to many values through aliases.
 const maxValues = 1_000_000
 
 type kind uint8
@@ -24,7 +24,7 @@ const (
 	kindObject
 )
 
-// node is a value of a JSON or YAML document, with its line. Scalars keep their spelling.
+// node is a value in a JSON or YAML document, with its line number. A scalar keeps the spelling that it was given.
 type node struct {
 	kind     kind
 	line     int
@@ -49,18 +49,19 @@ func (n *node) take(key string) *node {
 	return member
 }
 
-// lineOf follows a path as far as the document has it.
+// lineOf returns the line of the value at a path, or else of the deepest value on that path that the document has.
 func (n *node) lineOf(at path) int {
 	for _, step := range at {
 		next := n.member(step)
-		if i, ok := position(step); ok && n.kind == kindList && i < len(n.children) {
+		i, isItem := parseItem(step)
+		if isItem && n.kind == kindList && i < len(n.children) {
 			next = n.children[i]
-		} else if ok {
-			next = n // a lone value stands for a list of one
+		} else if isItem {
+			next = n // A single value stands for a list of one.
 		}
 		if next != nil {
 			n = next
-		} else if step != "action" { // shorthand stands in the rule itself
+		} else if step != "action" { // In the short form, an action's keys are in the rule itself.
 			break
 		}
 	}
@@ -94,8 +95,8 @@ func (n *node) appendJSON(out []byte) []byte {
 	return append(out, brackets[1])
 }
 
-// checkKeys refuses a key that stands twice in an object, of which one would be lost in silence.
-func (n *node) checkKeys() *fault {
+// checkDuplicateKeys refuses an object that has a key twice, because one of the values would be silently lost.
+func (n *node) checkDuplicateKeys() *fault {
 	lines := make(map[string]int, len(n.children))
 	for _, child := range n.children {
 		if first, twice := lines[child.key]; twice {
@@ -106,7 +107,7 @@ func (n *node) checkKeys() *fault {
 	return nil
 }
 
-// budget counts what a document has spent of its limits.
+// budget counts the values and bytes that a document has used, so that reading stops at the limits.
 type budget struct{ values, bytes int }
 
 func (b *budget) spend(line, depth, size int) *fault {
@@ -124,12 +125,12 @@ func (b *budget) spend(line, depth, size int) *fault {
 	}
 }
 
-// jsonReader builds nodes from a document that json.Valid has passed.
+// jsonReader builds nodes from a document that is already known to be valid JSON.
 type jsonReader struct {
 	src          []byte
 	decoder      *json.Decoder
 	line, offset int
-	limits       *budget // nil for the router's own output
+	limits       *budget // nil when reading the router's own output, which needs no limits
 }
 
 func readJSON(src []byte, limits *budget) (*node, *fault) {
@@ -186,7 +187,7 @@ func (r *jsonReader) children(n *node, depth int) *fault {
 	}
 	r.token()
 	if n.kind == kindObject {
-		return n.checkKeys()
+		return n.checkDuplicateKeys()
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxStoredBytes leaves a config at the limit room to grow into its long form.
+	// maxStoredBytes is above the limit for a source, because a config grows when its shorthands are expanded.
 	maxStoredBytes = protocol.MaxConfigBytes + 512<<10
 	maxWarnings    = 100
 )
@@ -26,15 +26,15 @@ var strategies = []string{
 func Validate(cfg *protocol.Config) ([]string, error) {
 	var c checker
 	c.config(cfg)
-	return c.warnings, c.fault.report(protocol.CodeInvalidConfig, nil)
+	return c.warnings, c.fault.asError(protocol.CodeInvalidConfig, nil)
 }
 
 // checker normalizes values in place, and keeps the first fault.
 type checker struct {
 	fault    *fault
 	warnings []string
-	owner    string
-	examples int
+	owner    string // the rule or agent that is being checked
+	examples int    // how many examples have been seen so far
 }
 
 func (c *checker) failf(at path, format string, args ...any) {
@@ -49,7 +49,7 @@ func (c *checker) warnf(format string, args ...any) {
 	}
 }
 
-// limit reports whether the config is still without fault.
+// limit records a TOO_LARGE fault if count is above most. It reports whether the config is still free of faults.
 func (c *checker) limit(at path, count, most int, what string) bool {
 	if count > most && c.fault == nil {
 		c.failf(at, "there are more than the limit of %d %s", most, what)
@@ -64,17 +64,21 @@ func (c *checker) config(cfg *protocol.Config) {
 		!c.limit(path{"agents"}, len(cfg.Agents), protocol.MaxAgents, "agents") {
 		return
 	}
-	within(c, path{"server", "port"}, cfg.Server.Port, 0, 65535)
+	inRange(c, path{"server", "port"}, cfg.Server.Port, 0, 65535)
 	c.duration(path{"registry", "heartbeat_interval"}, cfg.Registry.HeartbeatInterval, day)
 	c.duration(path{"registry", "heartbeat_timeout"}, cfg.Registry.HeartbeatTimeout, 3*day)
-	if s := settingsOf(cfg); s.HeartbeatTimeout <= s.HeartbeatInterval {
-		c.failf(path{"registry", "heartbeat_timeout"}, "must be longer than heartbeat_interval (%g), or agents go offline between heartbeats", s.HeartbeatInterval.Seconds())
+	settings := settingsOf(cfg)
+	if settings.HeartbeatTimeout <= settings.HeartbeatInterval {
+		c.failf(path{"registry", "heartbeat_timeout"},
+			"must be longer than heartbeat_interval (%g), or agents go offline between heartbeats",
+			settings.HeartbeatInterval.Seconds())
 	}
 	c.router(path{"router"}, &cfg.Router)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Intents)) {
-		intent, at := cfg.Intents[name], path{"intents", name}
+		intent := cfg.Intents[name]
+		at := path{"intents", name}
 		c.name(at, name)
-		intent.Examples = c.phrases(at.key("examples"), intent.Examples)
+		intent.Examples = c.cleanExamples(at.key("examples"), intent.Examples)
 		cfg.Intents[name] = intent
 	}
 	eachNamed(c, "rule", "name", cfg.Rules, c.rule, func(r *protocol.Rule) string { return r.Name })
@@ -82,7 +86,8 @@ func (c *checker) config(cfg *protocol.Config) {
 	if c.fault != nil {
 		return
 	}
-	if stored, err := jsontext.Marshal(cfg); err != nil {
+	stored, err := jsontext.Marshal(cfg)
+	if err != nil {
 		c.failf(nil, "the config cannot be written as JSON: %v", err)
 	} else if len(stored) > maxStoredBytes {
 		c.failf(nil, "the config is larger than the limit of 5 MiB")
@@ -90,20 +95,22 @@ func (c *checker) config(cfg *protocol.Config) {
 	}
 }
 
-// eachNamed checks the items of a list, and that no two share a name.
+// eachNamed checks each item of a list, and refuses two items with the same name.
 func eachNamed[T any](c *checker, noun, nameKey string, items []T, check func(path, *T), nameOf func(*T) string) {
 	seen := make(map[string]int, len(items))
 	for i := 0; i < len(items) && c.fault == nil; i++ {
 		at := path{noun + "s"}.item(i)
-		if name := nameOf(&items[i]); name != "" {
-			c.owner = fmt.Sprintf("%s %.128q", noun, name)
+		item := &items[i]
+		if nameOf(item) != "" {
+			c.owner = fmt.Sprintf("%s %.128q", noun, nameOf(item))
 		}
-		check(at, &items[i])
-		name := nameOf(&items[i])
+		check(at, item)
+		name := nameOf(item) // The check may have trimmed it.
 		if first, taken := seen[name]; taken {
 			c.failf(at.key(nameKey), "is a duplicate: %ss[%d] has the same %s", noun, first, nameKey)
 		}
-		seen[name], c.owner = i, ""
+		seen[name] = i
+		c.owner = ""
 	}
 }
 
@@ -114,12 +121,12 @@ func (c *checker) router(at path, r *protocol.RouterConfig) {
 	c.duration(at.key("chain_timeout"), r.ChainTimeout, protocol.MaxTaskTimeout)
 	c.duration(at.key("task_timeout"), r.TaskTimeout, protocol.MaxTaskTimeout)
 	c.duration(at.key("task_retention"), r.TaskRetention, 365*day)
-	within(c, at.key("retry_delay"), valueOr(r.RetryDelay, 0), 0, 3600)
-	within(c, at.key("max_depth"), r.MaxDepth, 0, 100)
-	within(c, at.key("max_retries"), valueOr(r.MaxRetries, 0), 0, 100)
-	within(c, at.key("async_max_attempts"), r.AsyncMaxAttempts, 0, 100)
-	within(c, at.key("context_quota"), r.ContextQuota, 0, protocol.MaxEnvelopeBytes)
-	within(c, at.key("intent_threshold"), valueOr(r.IntentThreshold, 0), 0, 1)
+	inRange(c, at.key("retry_delay"), valueOr(r.RetryDelay, 0), 0, 3600)
+	inRange(c, at.key("max_depth"), r.MaxDepth, 0, 100)
+	inRange(c, at.key("max_retries"), valueOr(r.MaxRetries, 0), 0, 100)
+	inRange(c, at.key("async_max_attempts"), r.AsyncMaxAttempts, 0, 100)
+	inRange(c, at.key("context_quota"), r.ContextQuota, 0, protocol.MaxEnvelopeBytes)
+	inRange(c, at.key("intent_threshold"), valueOr(r.IntentThreshold, 0), 0, 1)
 	if !r.DefaultTarget.IsZero() {
 		c.target(at.key("default_target"), r.DefaultTarget)
 	}
@@ -146,32 +153,33 @@ func (c *checker) embeddings(at path, e *protocol.Embeddings) {
 		c.url(at.key("endpoint"), &e.Endpoint)
 	}
 	c.headers(at.key("headers"), e.Headers)
-	within(c, at.key("threshold"), valueOr(e.Threshold, 0), 0, 1)
+	inRange(c, at.key("threshold"), valueOr(e.Threshold, 0), 0, 1)
 }
 
-// phrases counts examples against their limit, and drops the blank ones.
-func (c *checker) phrases(at path, examples []string) []string {
+// cleanExamples drops the blank examples, and counts the rest towards the limit for the whole config.
+func (c *checker) cleanExamples(at path, examples []string) []string {
 	examples = slices.DeleteFunc(examples, func(text string) bool { return strings.TrimSpace(text) == "" })
 	c.examples += len(examples)
 	c.limit(at, c.examples, protocol.MaxExamples, "examples")
 	return examples
 }
 
-// duration takes zero as "the default".
+// duration checks a length of time. Zero passes, because it selects the default.
 func (c *checker) duration(at path, value, most protocol.Seconds) {
 	if value != 0 {
-		within(c, at, value, 0.001, most)
+		inRange(c, at, value, 0.001, most)
 	}
 }
 
-func within[T ~int | ~float64](c *checker, at path, value, least, most T) {
-	if inRange := least <= value && value <= most; !inRange {
+func inRange[T ~int | ~float64](c *checker, at path, value, least, most T) {
+	valid := least <= value && value <= most // false for NaN
+	if !valid {
 		plain := func(n T) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
 		c.failf(at, "is %v, and must be between %s and %s", value, plain(least), plain(most))
 	}
 }
 
-// oneOf reads a word in any letter case. It lets an empty one pass.
+// oneOf converts a word to lower case, and checks that it is empty or one of the known words.
 func oneOf[T ~string](c *checker, at path, value *T, known []string) {
 	word := strings.ToLower(strings.TrimSpace(string(*value)))
 	if word != "" && !slices.Contains(known, word) {

@@ -15,15 +15,16 @@ import (
 )
 
 var formats = []string{
-	string(protocol.FormatJSON), string(protocol.FormatPlain), string(protocol.FormatOpenAI), string(protocol.FormatReAct),
-	string(protocol.FormatA2A), string(protocol.FormatLambda), string(protocol.FormatSQS), string(protocol.FormatWebSocket),
+	string(protocol.FormatJSON), string(protocol.FormatPlain), string(protocol.FormatOpenAI),
+	string(protocol.FormatReAct), string(protocol.FormatA2A), string(protocol.FormatLambda),
+	string(protocol.FormatSQS), string(protocol.FormatWebSocket),
 }
 
-// CheckID returns INVALID_PARAMS, naming field, unless id can be an agent's id or a key's name.
+// CheckID checks that id is valid as an agent's id or a key's name. Its error is INVALID_PARAMS and names field.
 func CheckID(field, id string) error {
 	var c checker
 	c.id(path{field}, id)
-	return c.fault.report(protocol.CodeInvalidParams, nil)
+	return c.fault.asError(protocol.CodeInvalidParams, nil)
 }
 
 func (c *checker) id(at path, id string) {
@@ -41,12 +42,13 @@ func (c *checker) id(at path, id string) {
 
 // name checks the name of a rule, capability, intent or label.
 func (c *checker) name(at path, name string) {
+	invisible := func(r rune) bool { return !unicode.IsGraphic(r) }
 	switch {
 	case strings.TrimSpace(name) == "":
 		c.failf(at, "is required")
 	case len(name) > protocol.MaxIDBytes:
 		c.failf(at, "is longer than the limit of %d bytes", protocol.MaxIDBytes)
-	case strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
+	case strings.TrimSpace(name) != name || strings.ContainsFunc(name, invisible):
 		c.failf(at, "%q holds an invisible character, or a space at one end", name)
 	}
 }
@@ -65,8 +67,10 @@ func (c *checker) agent(at path, a *protocol.Registration) {
 			a.Format = protocol.FormatA2A
 		}
 	}
-	// A registration, unlike an entry of the config, can take its id from the agent's card.
-	if registration := len(at) == 0; a.ID != "" || a.Format != protocol.FormatA2A || !registration {
+	// An A2A agent that registers can take its id from its card. One that the config declares cannot.
+	isRegistration := len(at) == 0
+	idFromCard := isRegistration && a.Format == protocol.FormatA2A && a.ID == ""
+	if !idFromCard {
 		c.id(at.key("id"), a.ID)
 	}
 	c.endpoint(at.key("endpoint"), a)
@@ -77,10 +81,10 @@ func (c *checker) agent(at path, a *protocol.Registration) {
 	c.labels(at.key("labels"), a.Labels)
 	c.headers(at.key("headers"), a.Headers)
 	c.duration(at.key("timeout"), a.Timeout, protocol.MaxAgentTimeout)
-	within(c, at.key("weight"), a.Weight, 0, 1e6)
-	within(c, at.key("cost"), a.Cost, 0, 1e12)
-	within(c, at.key("max_concurrency"), a.MaxConcurrency, 0, protocol.MaxQueue)
-	within(c, at.key("max_queue"), valueOr(a.MaxQueue, 0), 0, protocol.MaxQueue)
+	inRange(c, at.key("weight"), a.Weight, 0, 1e6)
+	inRange(c, at.key("cost"), a.Cost, 0, 1e12)
+	inRange(c, at.key("max_concurrency"), a.MaxConcurrency, 0, protocol.MaxQueue)
+	inRange(c, at.key("max_queue"), valueOr(a.MaxQueue, 0), 0, protocol.MaxQueue)
 	if len(a.Tools) > 0 && !gjson.ParseBytes(a.Tools).IsArray() {
 		c.failf(at.key("tools"), "must be a list of tool definitions")
 	}
@@ -93,32 +97,35 @@ func (c *checker) capabilities(at path, a *protocol.Registration) {
 		name = strings.TrimSpace(name)
 		c.name(at.key("capabilities").item(i), name)
 		if !has[name] {
-			has[name], distinct = true, append(distinct, name)
+			has[name] = true
+			distinct = append(distinct, name)
 		}
 	}
 	a.Capabilities = distinct
-	awaitsCard := a.Format == protocol.FormatA2A && len(distinct) == 0
-	offered := func(at path, name string) {
+	comeFromCard := a.Format == protocol.FormatA2A && len(distinct) == 0
+	checkOffered := func(at path, name string) {
 		c.name(at, name)
-		if !has[name] && !awaitsCard {
+		if !has[name] && !comeFromCard {
 			c.failf(at, "%.128q is not among the agent's capabilities", name)
 		}
 	}
-	if a.MainCapability = strings.TrimSpace(a.MainCapability); a.MainCapability != "" {
-		offered(at.key("main_capability"), a.MainCapability)
+	a.MainCapability = strings.TrimSpace(a.MainCapability)
+	if a.MainCapability != "" {
+		checkOffered(at.key("main_capability"), a.MainCapability)
 	} else if len(distinct) > 0 {
 		a.MainCapability = distinct[0]
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Examples)) {
-		offered(at.key("examples", name), name)
-		a.Examples[name] = c.phrases(at.key("examples", name), a.Examples[name])
+		checkOffered(at.key("examples", name), name)
+		a.Examples[name] = c.cleanExamples(at.key("examples", name), a.Examples[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Schemas)) {
-		if offered(at.key("schemas", name), name); c.fault != nil {
+		checkOffered(at.key("schemas", name), name)
+		if c.fault != nil {
 			return
 		}
 		if _, err := slots.Compile(a.Schemas[name]); err != nil {
-			c.failf(at.key("schemas", name), "%.500s", strings.TrimPrefix(err.Error(), string(protocol.CodeOf(err))+": "))
+			c.failf(at.key("schemas", name), "%.500v", err)
 		}
 	}
 }
@@ -131,12 +138,12 @@ func (c *checker) endpoint(at path, a *protocol.Registration) {
 			c.failf(at, "a websocket agent connects to the router, and has no endpoint")
 		}
 	case protocol.FormatLambda:
-		parts := strings.Split(a.Endpoint, ":")
-		if len(parts) < 7 || len(parts) > 8 || slices.Contains(parts, "") || parts[0] != "arn" || parts[2] != "lambda" || parts[5] != "function" {
+		if !isFunctionARN(a.Endpoint) {
 			c.failf(at, "must be a function's ARN: arn:aws:lambda:<region>:<account>:function:<name>")
 		}
 	case protocol.FormatSQS:
-		if u := c.url(at, &a.Endpoint); u != nil && !strings.Contains(strings.Trim(u.Path, "/"), "/") {
+		u := c.url(at, &a.Endpoint)
+		if u != nil && !strings.Contains(strings.Trim(u.Path, "/"), "/") {
 			c.failf(at, "must be a queue's URL: https://sqs.<region>.amazonaws.com/<account>/<name>")
 		}
 	default:
@@ -144,7 +151,13 @@ func (c *checker) endpoint(at path, a *protocol.Registration) {
 	}
 }
 
-// url checks syntax alone, and never quotes the URL, which may hold a secret.
+func isFunctionARN(text string) bool {
+	parts := strings.Split(text, ":")
+	complete := (len(parts) == 7 || len(parts) == 8) && !slices.Contains(parts, "")
+	return complete && parts[0] == "arn" && parts[2] == "lambda" && parts[5] == "function"
+}
+
+// url checks only the syntax of an address. Its messages never quote the address, which may hold a secret.
 func (c *checker) url(at path, address *string) *url.URL {
 	*address = strings.TrimSpace(*address)
 	u, err := url.Parse(*address)
@@ -156,7 +169,8 @@ func (c *checker) url(at path, address *string) *url.URL {
 	case u.User != nil:
 		c.failf(at, "must not hold a user name or password; put credentials in headers")
 	default:
-		if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if u.Port() != "" && (err != nil || port == 0) {
 			c.failf(at, "its port must be between 1 and 65535")
 		}
 		return u
@@ -164,7 +178,7 @@ func (c *checker) url(at path, address *string) *url.URL {
 	return nil
 }
 
-// framingHeaders belong to the HTTP connection, not to the agent.
+// framingHeaders describe the HTTP connection, so an agent's settings cannot override them.
 var framingHeaders = []string{"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer"}
 
 func (c *checker) headers(at path, headers map[string]string) {

@@ -11,10 +11,14 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// maxTargets bounds a fan-out and a list of fallbacks, each of which a task records.
-const maxTargets = 100
+const (
+	// MaxBranches is the most agents that one fan-out can reach.
+	MaxBranches = 64
+	// maxTargets bounds the targets of a fan-out and a list of fallbacks, because a task records each of them.
+	maxTargets = 100
+)
 
-// actionKeys are the keys that each type of action reads. Any other would be ignored in silence.
+// actionKeys lists the keys that each type of action reads. Other keys are refused, as they would have no effect.
 var actionKeys = map[protocol.ActionType][]string{
 	protocol.ActionForward:    {"type", "target", "fallback", "strategy", "set", "min_confidence"},
 	protocol.ActionPreprocess: {"type", "target", "fallback", "strategy", "set"},
@@ -36,7 +40,8 @@ func (c *checker) rule(at path, r *protocol.Rule) {
 	}
 	c.match(at.key("match"), r.Match)
 	if bytes.ContainsAny(r.Match["payload.keywords"], "，、") {
-		c.warnf("rule %q: a keyword holds a full-width comma, which does not separate keywords; use an ASCII comma for that", r.Name)
+		c.warnf("rule %q: a keyword holds a full-width comma, which does not separate keywords; "+
+			"use an ASCII comma for that", r.Name)
 	}
 	c.expandShorthand(at, r)
 	c.action(at.key("action"), &r.Action)
@@ -48,7 +53,8 @@ func (c *checker) match(at path, m protocol.Match) {
 		return
 	}
 	root, rest, _ := strings.Cut(fault.Key, ".")
-	switch _, written := m[fault.Key]; {
+	_, written := m[fault.Key] // It is not if the key is labels.tier and the user wrote labels: {tier: …}.
+	switch {
 	case errors.Is(fault, match.ErrUnknownKey) && root == "keywords":
 		c.failf(at.key(fault.Key), `unknown key; did you mean "payload.keywords"?`)
 	case errors.Is(fault, match.ErrUnknownKey) && !slices.Contains(matchKeys, root):
@@ -60,6 +66,7 @@ func (c *checker) match(at path, m protocol.Match) {
 	}
 }
 
+// expandShorthand moves a target and fallbacks that are written in the rule itself into its action.
 func (c *checker) expandShorthand(at path, r *protocol.Rule) {
 	if !r.Target.IsZero() {
 		if !r.Action.Target.IsZero() {
@@ -73,7 +80,8 @@ func (c *checker) expandShorthand(at path, r *protocol.Rule) {
 		}
 		r.Action.Fallback = r.Fallback
 	}
-	r.Target, r.Fallback = protocol.Target{}, nil
+	r.Target = protocol.Target{}
+	r.Fallback = nil
 }
 
 func (c *checker) action(at path, a *protocol.Action) {
@@ -93,10 +101,10 @@ func (c *checker) action(at path, a *protocol.Action) {
 		c.targets(at.key("fallback"), a.Fallback)
 	case protocol.ActionFanout:
 		c.fanout(at, a)
-	case protocol.ActionReject:
+	case protocol.ActionReject: // It has no targets.
 	}
 	oneOf(c, at.key("strategy"), &a.Strategy, strategies)
-	within(c, at.key("min_confidence"), a.MinConfidence, 0, 1)
+	inRange(c, at.key("min_confidence"), a.MinConfidence, 0, 1)
 	if a.MinConfidence > 0 && len(a.Fallback) == 0 {
 		c.warnf("%s: min_confidence has no fallback to turn to", at)
 	}
@@ -108,24 +116,24 @@ func (c *checker) action(at path, a *protocol.Action) {
 	}
 }
 
-// MaxBranches bounds the agents of a fan-out.
-const MaxBranches = 64
-
 func (c *checker) fanout(at path, a *protocol.Action) {
 	if len(a.Targets) == 0 {
 		c.failf(at.key("targets"), "a fan-out needs at least one target")
 	}
 	c.targets(at.key("targets"), a.Targets)
-	for i := 0; i < len(a.Targets) && c.fault == nil; i++ {
-		if slices.ContainsFunc(a.Targets[:i], func(t protocol.Target) bool { return t.String() == a.Targets[i].String() }) {
-			c.failf(at.key("targets").item(i), "%s is listed twice", a.Targets[i])
+	most := len(a.Targets)
+	seen := map[string]bool{}
+	for i, target := range a.Targets {
+		if seen[target.String()] {
+			c.failf(at.key("targets").item(i), "%s is listed twice", target)
+			break
+		}
+		seen[target.String()] = true
+		if target.Agent == "" {
+			most = MaxBranches // A role or a set of labels may select many agents.
 		}
 	}
-	most := len(a.Targets)
-	if slices.ContainsFunc(a.Targets, func(t protocol.Target) bool { return t.Agent == "" }) {
-		most = MaxBranches // a role or labels may stand for many
-	}
-	within(c, at.key("wait"), int(a.Wait), 0, most)
+	inRange(c, at.key("wait"), int(a.Wait), 0, most)
 	if !a.Aggregator.IsZero() {
 		c.target(at.key("aggregator"), a.Aggregator)
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 )
 
-// readYAML returns nil for a source without content.
+// readYAML reads the one document in src. It returns nil if src has no content.
 func readYAML(src []byte) (*node, *fault) {
-	// The parser builds its whole tree before the budget can count it.
+	// The parser builds its whole tree before the budget can count it, so estimate the number of values first.
 	separators := 0
 	for _, separator := range []string{",", "- ", "-\n", "-\r", ":"} {
 		separators += bytes.Count(src, []byte(separator))
@@ -26,12 +26,16 @@ func readYAML(src []byte) (*node, *fault) {
 		return nil, lineFault(0, "the document holds more than %d values", maxValues)
 	}
 	var root *node
-	for decoder := yaml.NewDecoder(bytes.NewReader(src)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(src))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return root, nil
-		} else if err != nil {
-			return nil, lineFault(0, "not valid YAML or JSON: %.300s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(src))
+		}
+		if err != nil {
+			reason := strings.TrimPrefix(err.Error(), "yaml: ")
+			return nil, lineFault(0, "not valid YAML or JSON: %.300s%s", reason, likelyCause(src))
 		}
 		n, f := fromYAML(document.Content[0], 0, new(budget))
 		switch {
@@ -46,19 +50,20 @@ func readYAML(src []byte) (*node, *fault) {
 	}
 }
 
-// likelyCause names the usual slips, which the parser's own messages do not.
+// likelyCause looks for common mistakes that the parser's own messages do not explain.
 func likelyCause(src []byte) string {
 	number := 0
 	for line := range strings.Lines(string(src)) {
 		number++
-		switch line = strings.TrimLeft(line, " "); {
+		line = strings.TrimLeft(line, " ")
+		switch {
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf(" (line %d is a Markdown fence; remove it)", number)
 		case strings.HasPrefix(strings.TrimSpace(line), "//"):
 			return fmt.Sprintf(" (line %d is a // comment; comments start with #)", number)
 		case strings.HasPrefix(line, "\t") && !bytes.HasPrefix(src, []byte("{")):
 			return fmt.Sprintf(" (line %d is indented with a tab; use spaces)", number)
-		case strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0") || strings.HasPrefix(line, "\u3000"):
+		case strings.Contains(line, ":\u00a0"), strings.HasPrefix(line, "\u00a0"), strings.HasPrefix(line, "\u3000"):
 			return fmt.Sprintf(" (line %d has a no-break or full-width space; use a plain one)", number)
 		}
 	}
@@ -73,7 +78,8 @@ func fromYAML(y *yaml.Node, depth int, limits *budget) (*node, *fault) {
 	if f := limits.spend(n.line, depth, len(y.Value)); f != nil {
 		return nil, f
 	}
-	switch tag := y.ShortTag(); {
+	tag := y.ShortTag()
+	switch {
 	case !strings.HasPrefix(tag, "!!"):
 		return nil, lineFault(n.line, "the tag %.64q means nothing here; put text that starts with ! in quotes", tag)
 	case y.Kind == yaml.MappingNode:
@@ -91,12 +97,13 @@ func fromYAML(y *yaml.Node, depth int, limits *budget) (*node, *fault) {
 	case tag == "!!null":
 	case y.Style == 0 && (tag == "!!bool" || isJSONNumber(y.Value)):
 		n.kind, n.text = kindLiteral, y.Value
-	default: // also 007, 1_000 and 2026-01-02, which would lose their spelling as anything but text
+	default: // Values such as 007, 1_000 and 2026-01-02 are text too, so that they keep their spelling.
 		n.kind, n.text = kindText, y.Value
 	}
 	return n, nil
 }
 
+// addMembers adds a mapping's own members, and then those that it merges in with "<<" and does not override.
 func (n *node) addMembers(mapping *yaml.Node, depth int, limits *budget) *fault {
 	var merged []*node
 	for pair := range slices.Chunk(mapping.Content, 2) {
@@ -118,7 +125,7 @@ func (n *node) addMembers(mapping *yaml.Node, depth int, limits *budget) *fault 
 			merged = append(merged, child)
 		}
 	}
-	if f := n.checkKeys(); f != nil || merged == nil {
+	if f := n.checkDuplicateKeys(); f != nil || merged == nil {
 		return f
 	}
 	taken := map[string]bool{}
@@ -143,7 +150,7 @@ func isJSONNumber(text string) bool {
 	return text != "" && strings.IndexByte("-0123456789", text[0]) >= 0 && json.Valid([]byte(text))
 }
 
-// YAML writes a value with the names and order of its JSON. Parse and ParseRule read it back unchanged.
+// YAML writes a value with the same keys, in the same order, as its JSON. Parse and ParseRule read it back unchanged.
 func YAML(v any) ([]byte, error) {
 	src, err := jsontext.Marshal(v)
 	if err != nil {
@@ -186,7 +193,8 @@ func (n *node) toYAML() *yaml.Node {
 
 func yamlText(text string) *yaml.Node {
 	y := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if text == "<<" || isJSONNumber(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
+	if text == "<<" || isJSONNumber(text) || strings.ContainsFunc(text, unprintable) {
 		y.Style = yaml.DoubleQuotedStyle
 	}
 	return y

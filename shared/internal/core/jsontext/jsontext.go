@@ -14,7 +14,7 @@ import (
 // Marshal is json.Marshal without HTML escaping, which could grow a payload sixfold.
 func Marshal(value any) ([]byte, error) {
 	if envelope, ok := value.(protocol.Envelope); ok {
-		return envelope.MarshalJSON() // the encoder would scan all that it returns once more
+		return envelope.MarshalJSON() // This skips the encoder's second scan of the output.
 	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
@@ -23,7 +23,7 @@ func Marshal(value any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
-// Raw encodes a value whose type always encodes, and panics if it does not.
+// Raw is Marshal for a value whose type can always be encoded. It panics if encoding fails.
 func Raw(value any) json.RawMessage {
 	data, err := Marshal(value)
 	if err != nil {
@@ -49,12 +49,23 @@ func Strings(document []byte, visit func(string) bool) {
 	walk(gjson.Result{}, gjson.ParseBytes(document))
 }
 
-// Question is the text of a payload: the first field that commonly holds it, else all its strings.
-func Question(payload []byte) string {
-	for _, field := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
-		if value := gjson.GetBytes(payload, field); value.Str != "" {
-			return value.Str
+// QuestionField returns the name and text of the first field that commonly holds a payload's question. Both are empty
+// if the payload has no such field.
+func QuestionField(payload []byte) (name, text string) {
+	for _, name := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
+		text := gjson.GetBytes(payload, name).Str
+		if text != "" {
+			return name, text
 		}
+	}
+	return "", ""
+}
+
+// Question returns the text of a payload: its question field if it has one, or else all its strings joined.
+func Question(payload []byte) string {
+	_, question := QuestionField(payload)
+	if question != "" {
+		return question
 	}
 	var parts []string
 	Strings(payload, func(text string) bool {

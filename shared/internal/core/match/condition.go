@@ -13,7 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// source is the part of an envelope that a condition reads, cheapest first.
+// source is the part of an envelope that a condition reads. The sources are ordered by cost, cheapest first.
 type source int
 
 const (
@@ -47,8 +47,8 @@ type condition struct {
 	test
 }
 
-// test holds when one of a field's values passes anyOf, bounds and regex together, and exists and
-// not agree. Values are compared as text, numbers in canonical spelling.
+// test is what a condition demands of its field. One of the field's values must pass anyOf, bounds and regex
+// together, and exists and not must hold too. Values are compared as text, with numbers in canonical spelling.
 type test struct {
 	anyOf  []string // sorted; for keywords, folded
 	bounds []bound
@@ -67,7 +67,8 @@ func (e *KeyError) Error() string { return fmt.Sprintf("match key %.200q: %v", e
 func (e *KeyError) Unwrap() error { return e.Err }
 
 // ErrUnknownKey says that a key of a match names no part of an envelope.
-var ErrUnknownKey = errors.New("a rule can match labels, sender, msg_type, intent, or a dotted path in payload, metadata or context")
+var ErrUnknownKey = errors.New(
+	"a rule can match labels, sender, msg_type, intent, or a dotted path in payload, metadata or context")
 
 // Check returns a *KeyError for the first fault in m.
 func Check(m protocol.Match) error {
@@ -90,7 +91,8 @@ func compile(m protocol.Match) ([]condition, error) {
 			conditions = append(conditions, c)
 			return fault == nil
 		}
-		if value := gjson.ParseBytes(m[key]); key == "labels" && value.IsObject() {
+		value := gjson.ParseBytes(m[key])
+		if key == "labels" && value.IsObject() {
 			value.ForEach(func(name, value gjson.Result) bool { return add("labels."+name.Str, value) })
 		} else {
 			add(key, value)
@@ -145,7 +147,7 @@ func (t *test) parse(from source, value gjson.Result) (err error) {
 	}
 	t.anyOf = make([]string, len(options))
 	for i, option := range options {
-		if t.anyOf[i], err = wantedValue(from, option); err != nil {
+		if t.anyOf[i], err = parseValue(from, option); err != nil {
 			return err
 		}
 	}
@@ -183,13 +185,14 @@ func (t *test) parseOperator(from source, operator string, operand gjson.Result)
 		t.not = new(test)
 		err = t.not.parse(from, operand)
 	default:
-		err = fmt.Errorf("%.64q is not one of gt, gte, lt, lte, regex, exists and not; a nested field is written as a dotted key", operator)
+		err = fmt.Errorf("%.64q is not one of gt, gte, lt, lte, regex, exists and not; "+
+			"a nested field is written as a dotted key", operator)
 	}
 	return err
 }
 
-// wantedValue reads a value in a rule the way that probe.values reads the field.
-func wantedValue(from source, option gjson.Result) (string, error) {
+// parseValue converts a value in a rule to the same form in which evaluator.values returns an envelope's field.
+func parseValue(from source, option gjson.Result) (string, error) {
 	if option.Type == gjson.JSON {
 		return "", errors.New("a list holds plain values, not lists or objects")
 	}
@@ -202,7 +205,8 @@ func wantedValue(from source, option gjson.Result) (string, error) {
 	text := spelling(option)
 	switch from {
 	case fromKeywords:
-		if text = strings.TrimSpace(string(appendFolded(nil, text))); text == "" {
+		text = strings.TrimSpace(string(appendFolded(nil, text)))
+		if text == "" {
 			return "", errors.New("an empty keyword would match everything")
 		}
 	case fromMsgType:

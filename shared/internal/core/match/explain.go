@@ -7,25 +7,27 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Misses lists up to limit enabled rules ahead of before (all rules, if it is nil) that e does not
-// match, each with the first condition that failed. A limit of zero is no limit.
+// Misses lists the enabled rules that e does not match, each with the first condition that failed. It stops at the
+// rule before, unless that is nil, and after limit rules, unless that is zero.
 func (x *Index) Misses(e *protocol.Envelope, before *protocol.Rule, limit int) []protocol.Considered {
-	p := x.probe(e)
-	defer p.release()
+	ev := x.newEvaluator(e)
+	defer ev.release()
 	var misses []protocol.Considered
 	for i := range x.rules {
 		rule := &x.rules[i]
 		if before != nil && Compare(rule.Rule, before) >= 0 || limit > 0 && len(misses) == limit {
 			break
 		}
-		if failed := p.firstFailure(rule); failed != nil {
-			misses = append(misses, protocol.Considered{Stage: protocol.StageRule, Rule: rule.Name, Reason: p.describe(failed)})
+		failed := ev.firstFailure(rule)
+		if failed != nil {
+			miss := protocol.Considered{Stage: protocol.StageRule, Rule: rule.Name, Reason: ev.describe(failed)}
+			misses = append(misses, miss)
 		}
 	}
 	return misses
 }
 
-func (p *probe) describe(c *condition) string {
+func (ev *evaluator) describe(c *condition) string {
 	wanted := shorten(c.written)
 	if c.source == fromKeywords {
 		if c.not != nil {
@@ -36,13 +38,13 @@ func (p *probe) describe(c *condition) string {
 	if strings.HasPrefix(wanted, "[") {
 		wanted = "one of " + wanted
 	}
-	values, present := p.values(c)
+	values, present := ev.values(c)
 	var found string
 	switch {
 	case !present:
 		found = "missing"
 	case c.source >= fromPayload:
-		found = shorten(p.field(c).Raw)
+		found = shorten(ev.field(c).Raw)
 	default:
 		found = shorten(fmt.Sprintf("%q", values[0]))
 	}

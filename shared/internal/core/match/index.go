@@ -1,5 +1,4 @@
-// Package match finds the rules that match an envelope, at a cost that follows the envelope and
-// not the number of rules.
+// Package match finds the rules that match an envelope. The cost depends on the envelope, not on the number of rules.
 package match
 
 import (
@@ -17,10 +16,10 @@ import (
 
 // Index holds compiled rules. It is safe for concurrent use.
 //
-// Each rule is filed under one condition that it cannot match without, its anchor. An envelope's
-// fields and keywords select the candidates, and only those are tested in full.
+// Each rule is indexed under its anchor: one condition that it cannot match without. An envelope's fields and
+// keywords select candidates through their anchors, and only those rules are tested in full.
 type Index struct {
-	rules      []compiledRule // the enabled ones in trial order; a rule's place here is its rank
+	rules      []compiledRule // the enabled rules in the order they are tried; a rule's index is its rank
 	fields     [sourceCount]fieldNode
 	keywords   *automaton
 	byKeyword  map[int32][]int32
@@ -32,11 +31,11 @@ type compiledRule struct {
 	conditions []condition
 }
 
-// fieldNode files the ranks of the rules that are anchored on one field.
+// fieldNode holds the ranks of the rules that are anchored on one field.
 type fieldNode struct {
 	children map[string]*fieldNode
 	byValue  map[string][]int32
-	present  []int32 // rules that need the field, but no single value of it
+	present  []int32 // rules that need the field to exist, but do not list its values
 }
 
 // Compare orders rules as they are tried: highest priority first, ties by name.
@@ -74,7 +73,7 @@ func NewIndex(rules []protocol.Rule) (*Index, error) {
 	x.keywords = newAutomaton(keywords)
 	x.unanchored = make(rankSet, (len(x.rules)+63)/64)
 	for rank, rule := range x.rules {
-		x.file(int32(rank), chooseAnchor(rule.conditions, popularity))
+		x.addAnchor(int32(rank), chooseAnchor(rule.conditions, popularity))
 	}
 	return x, nil
 }
@@ -94,7 +93,7 @@ func chooseAnchor(conditions []condition, popularity map[fieldValue]int) *condit
 		for _, value := range c.anyOf {
 			sharing = max(sharing, popularity[fieldValue{c.key, value}])
 		}
-		if c.anyOf == nil || c.source == fromMsgType { // nearly every envelope is a request
+		if c.anyOf == nil || c.source == fromMsgType { // A type selects badly: nearly every envelope is a request.
 			sharing = protocol.MaxRules + int(sourceCount-c.source)
 		}
 		if anchor == nil || sharing < fewest {
@@ -104,7 +103,7 @@ func chooseAnchor(conditions []condition, popularity map[fieldValue]int) *condit
 	return anchor
 }
 
-func (x *Index) file(rank int32, anchor *condition) {
+func (x *Index) addAnchor(rank int32, anchor *condition) {
 	if anchor == nil {
 		x.unanchored.add(rank)
 		return
@@ -136,51 +135,53 @@ func (x *Index) file(rank int32, anchor *condition) {
 	}
 }
 
-// Matching yields the enabled rules that match e, in trial order. Neither e nor a yielded rule may
-// be changed during the iteration: to go on with a changed envelope, start another.
+// Matching yields the enabled rules that match e, in the order they are tried. Do not change e or a yielded rule
+// during the iteration. To continue with a changed envelope, call Matching again.
 func (x *Index) Matching(e *protocol.Envelope) iter.Seq[*protocol.Rule] {
 	return func(yield func(*protocol.Rule) bool) {
 		if len(x.rules) == 0 {
 			return
 		}
-		p := x.probe(e)
-		defer p.release()
-		p.selectCandidates()
-		for rank := range p.candidates.all() {
-			if rule := &x.rules[rank]; p.firstFailure(rule) == nil && !yield(rule.Rule) {
+		ev := x.newEvaluator(e)
+		defer ev.release()
+		ev.selectCandidates()
+		for rank := range ev.candidates.all() {
+			rule := &x.rules[rank]
+			if ev.firstFailure(rule) == nil && !yield(rule.Rule) {
 				return
 			}
 		}
 	}
 }
 
-func (p *probe) selectCandidates() {
-	x, e := p.index, p.envelope
-	p.candidates = append(p.candidates[:0], x.unanchored...)
-	p.candidates.addFiled(&x.fields[fromSender], e.Sender)
-	p.candidates.addFiled(&x.fields[fromMsgType], messageType(string(e.MsgType)))
-	p.candidates.addFiled(&x.fields[fromIntent], e.Intent, e.Metadata.Intent)
+func (ev *evaluator) selectCandidates() {
+	x, e := ev.index, ev.envelope
+	ev.candidates = append(ev.candidates[:0], x.unanchored...)
+	ev.candidates.addAnchoredOn(&x.fields[fromSender], e.Sender)
+	ev.candidates.addAnchoredOn(&x.fields[fromMsgType], messageType(string(e.MsgType)))
+	ev.candidates.addAnchoredOn(&x.fields[fromIntent], e.Intent, e.Metadata.Intent)
 	for name, value := range e.Labels {
-		p.candidates.addFiled(x.fields[fromLabels].children[name], value)
+		ev.candidates.addAnchoredOn(x.fields[fromLabels].children[name], value)
 	}
 	for from := fromPayload; from <= fromMetadata; from++ {
-		if root := &x.fields[from]; root.children != nil || root.byValue != nil || root.present != nil {
-			p.selectWithin(root, p.document(from))
+		root := &x.fields[from]
+		if root.children != nil || root.byValue != nil || root.present != nil {
+			ev.selectWithin(root, ev.document(from))
 		}
 	}
 	if len(x.byKeyword) > 0 {
-		for id := range p.foundKeywords() {
-			p.candidates.add(x.byKeyword[id]...)
+		for id := range ev.foundKeywords() {
+			ev.candidates.add(x.byKeyword[id]...)
 		}
 	}
 }
 
-func (p *probe) selectWithin(node *fieldNode, field gjson.Result) {
-	p.candidates.addFiled(node, p.scalars(field)...)
+func (ev *evaluator) selectWithin(node *fieldNode, field gjson.Result) {
+	ev.candidates.addAnchoredOn(node, ev.scalars(field)...)
 	if node.children != nil {
 		eachMember(field, func(name string, member gjson.Result) {
-			if child := node.children[name]; child != nil {
-				p.selectWithin(child, member)
+			if child, ok := node.children[name]; ok {
+				ev.selectWithin(child, member)
 			}
 		})
 	}
@@ -195,7 +196,7 @@ func (s rankSet) add(ranks ...int32) {
 	}
 }
 
-func (s rankSet) addFiled(node *fieldNode, values ...string) {
+func (s rankSet) addAnchoredOn(node *fieldNode, values ...string) {
 	if node == nil {
 		return
 	}

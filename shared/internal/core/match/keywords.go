@@ -12,28 +12,27 @@ import (
 
 var caseFolder = cases.Fold()
 
-// appendFolded appends text without its differences of case and width. ASCII and Han, which are
-// most text and need no tables, bypass x/text.
+// appendFolded appends text with its differences of letter case and character width removed. Most text is ASCII or
+// Han, which need no Unicode tables, so those two bypass the slower x/text.
 func appendFolded(out []byte, text string) []byte {
 	for text != "" {
-		at, r := 0, rune(0)
-		for at < len(text) && text[at] < utf8.RuneSelf {
-			at++
+		ascii := 0
+		for ascii < len(text) && text[ascii] < utf8.RuneSelf {
+			ascii++
 		}
-		if at < len(text) {
-			if r, _ = utf8.DecodeRuneInString(text[at:]); !isHan(r) && at > 0 {
-				at-- // a combining mark may belong to the last letter
-			}
+		next, _ := utf8.DecodeRuneInString(text[ascii:])
+		han := isHan(next)
+		if !han && 0 < ascii && ascii < len(text) {
+			ascii-- // The next character may be a combining mark that belongs to the last letter.
 		}
 		start := len(out)
-		out = append(out, text[:at]...)
+		out = append(out, text[:ascii]...)
 		for i, c := range out[start:] {
 			if 'A' <= c && c <= 'Z' {
 				out[start+i] = c + 'a' - 'A'
 			}
 		}
-		text = text[at:]
-		han := isHan(r)
+		text = text[ascii:]
 		end := strings.IndexFunc(text, func(r rune) bool { return isHan(r) != han })
 		if end < 0 {
 			end = len(text)
@@ -50,13 +49,12 @@ func appendFolded(out []byte, text string) []byte {
 
 func isHan(r rune) bool { return 0x4E00 <= r && r <= 0x9FFF }
 
-// denseStates is how many of the shallowest states, where a scan spends its time, get a full row
-// of transitions (1 KB each). A row for every state, as Aho-Corasick libraries build, would cost a
-// cold start a hundred megabytes at 10,000 rules.
+// denseStates is how many states get a full row of transitions (1 KB each). They are the ones nearest the root, where
+// a scan spends its time. With 10,000 rules, a row for every state would take 100 MB at each cold start.
 const denseStates = 1024
 
-// automaton finds any number of keywords in one pass (Aho-Corasick). States are numbered breadth
-// first from the root, zero, so a state's children are adjacent. A keyword is known by its state.
+// automaton finds any number of keywords in one pass (Aho-Corasick). States are numbered breadth first from the root,
+// which is zero, so a state's children are adjacent. A keyword's id is the state in which it ends.
 type automaton struct {
 	states []state
 	labels []byte // the byte that leads to each state
@@ -70,7 +68,7 @@ type state struct {
 	keyword              int32 // the longest suffix that is a keyword, or zero
 }
 
-// newAutomaton takes folded keywords, none of them empty.
+// newAutomaton builds the automaton for keywords, which must be folded and not empty.
 func newAutomaton(keywords []string) *automaton {
 	slices.Sort(keywords)
 	keywords = slices.Compact(keywords)
@@ -78,15 +76,18 @@ func newAutomaton(keywords []string) *automaton {
 	type span struct{ from, to, depth int32 } // the keywords that pass through a state
 	spans := []span{{0, int32(len(keywords)), 0}}
 	for id := int32(0); int(id) < len(a.states); id++ {
-		s, fail := spans[id], a.states[id].fail
+		s := spans[id]
+		fail := a.states[id].fail
 		a.states[id].keyword = a.states[fail].keyword
 		if s.from < s.to && len(keywords[s.from]) == int(s.depth) {
-			a.states[id].keyword, a.ids[keywords[s.from]] = id, id
+			a.states[id].keyword = id
+			a.ids[keywords[s.from]] = id
 			s.from++
 		}
 		a.states[id].firstChild = int32(len(a.states))
 		for s.from < s.to {
-			label, end := keywords[s.from][s.depth], s.from
+			label := keywords[s.from][s.depth]
+			end := s.from
 			for end < s.to && keywords[end][s.depth] == label {
 				end++
 			}
@@ -94,7 +95,8 @@ func newAutomaton(keywords []string) *automaton {
 			if id != 0 {
 				child.fail = a.step(fail, label)
 			}
-			a.states, a.labels = append(a.states, child), append(a.labels, label)
+			a.states = append(a.states, child)
+			a.labels = append(a.labels, label)
 			spans = append(spans, span{s.from, end, s.depth + 1})
 			s.from = end
 		}
@@ -121,7 +123,8 @@ func (a *automaton) addRow(id int32) {
 func (a *automaton) step(from int32, label byte) int32 {
 	for int(from) >= len(a.rows) {
 		s := a.states[from]
-		if at := bytes.IndexByte(a.labels[s.firstChild:s.endChild], label); at >= 0 {
+		at := bytes.IndexByte(a.labels[s.firstChild:s.endChild], label)
+		if at >= 0 {
 			return s.firstChild + int32(at)
 		}
 		from = s.fail

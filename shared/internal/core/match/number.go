@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// decimal is sign × 0.digits × 10^point. It is exact, so that long ids are never rounded, and
-// unlike big.Rat it costs no more for 1e999999 than for 1.
+// decimal is the number sign × 0.digits × 10^point. It is exact, so that long ids are never rounded. Unlike big.Rat,
+// it costs no more for 1e999999 than for 1.
 type decimal struct {
 	sign   int
 	digits string // without leading or trailing zeros
@@ -17,14 +17,17 @@ type decimal struct {
 func parseDecimal(text string) (decimal, bool) {
 	d := decimal{sign: 1}
 	if rest, ok := strings.CutPrefix(text, "-"); ok {
-		d.sign, text = -1, rest
+		d.sign = -1
+		text = rest
 	}
-	if at := strings.IndexAny(text, "eE"); at >= 0 {
+	at := strings.IndexAny(text, "eE")
+	if at >= 0 {
 		exponent, err := strconv.ParseInt(text[at+1:], 10, 48)
 		if err != nil {
 			return decimal{}, false
 		}
-		d.point, text = exponent, text[:at]
+		d.point = exponent
+		text = text[:at]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	digits := whole + fraction
@@ -63,7 +66,8 @@ func canonicalNumber(text string) string {
 	if d.sign < 0 {
 		sign = "-"
 	}
-	switch length := int64(len(d.digits)); {
+	length := int64(len(d.digits))
+	switch {
 	case d.sign == 0:
 		return "0"
 	case d.point > maxPlainDigits || d.point < -maxPlainDigits:
@@ -77,7 +81,7 @@ func canonicalNumber(text string) string {
 	}
 }
 
-// maxPlainDigits is where canonical numbers turn to exponents, so that 1e999999 stays short.
+// maxPlainDigits is the length above which a canonical number uses an exponent, so that 1e999999 stays short.
 const maxPlainDigits = 128
 
 // bound is one of gt, gte, lt and lte.
@@ -92,7 +96,7 @@ func (b bound) admits(n decimal) bool {
 	return order == b.side || order == 0 && b.inclusive
 }
 
-// within reports whether other admits every number that b admits.
-func (b bound) within(other bound) bool {
+// implies reports whether other admits every number that b admits.
+func (b bound) implies(other bound) bool {
 	return b.side == other.side && (other.admits(b.limit) || !b.inclusive && b.limit == other.limit)
 }

@@ -10,13 +10,13 @@ import (
 const (
 	// maxShadowers keeps 10,000 copies of one rule from making a list of fifty million names.
 	maxShadowers = 10
-	// maxComparisons is shared evenly among the rules. Only thousands of rules that the index cannot
-	// tell apart, such as ranges of one field, use theirs up.
+	// maxComparisons bounds the work, and each rule gets an equal share. A share runs out only among thousands of
+	// rules that the index cannot tell apart, such as ranges of one field.
 	maxComparisons = 2_000_000
 )
 
-// ShadowedBy maps each enabled rule that can never win to the first rules that each take all that
-// it matches. It reports only what it can prove: it misses a rule that several others cover together.
+// ShadowedBy finds the enabled rules that can never win. It maps each to the earlier rules that match everything it
+// matches. It reports only what it can prove, so it misses a rule that only several others cover together.
 func (x *Index) ShadowedBy() map[string][]string {
 	shadowed := map[string][]string{}
 	var candidates rankSet
@@ -24,16 +24,17 @@ func (x *Index) ShadowedBy() map[string][]string {
 	for rank := range x.rules {
 		rule := &x.rules[rank]
 		candidates = append(candidates[:0], x.unanchored...)
-		x.addWider(candidates, rule)
+		x.addPossibleShadowers(candidates, rule)
 		var names []string
 		comparisons := maxComparisons / len(x.rules)
 		for earlier := range candidates.all() {
-			if comparisons--; comparisons < 0 || earlier >= rank || len(names) == maxShadowers {
+			comparisons--
+			if comparisons < 0 || earlier >= rank || len(names) == maxShadowers {
 				break
 			}
 			other := &x.rules[earlier]
-			// A preprocessor between the two can make a request that passed the first match the second.
-			if other.covers(rule) && other.final() && (earlier > lastPreprocess || !other.readsContent()) {
+			// A preprocessor between the two rules can change a request, so that it matches only the later one.
+			if other.covers(rule) && other.endsRouting() && (earlier > lastPreprocess || !other.readsContent()) {
 				names = append(names, other.Name)
 			}
 		}
@@ -47,9 +48,9 @@ func (x *Index) ShadowedBy() map[string][]string {
 	return shadowed
 }
 
-// addWider adds the rules whose anchor one of rule's conditions may imply. Such an anchor admits
-// all the values of that condition, so looking up the first is enough.
-func (x *Index) addWider(candidates rankSet, rule *compiledRule) {
+// addPossibleShadowers adds the rules whose anchor may follow from one of rule's conditions. Such an anchor admits
+// all the values of that condition, so it is enough to look up the first value.
+func (x *Index) addPossibleShadowers(candidates rankSet, rule *compiledRule) {
 	for _, c := range rule.conditions {
 		first := c.anyOf[:min(1, len(c.anyOf))]
 		if c.source == fromKeywords {
@@ -66,12 +67,12 @@ func (x *Index) addWider(candidates rankSet, rule *compiledRule) {
 				node = node.children[step]
 			}
 		}
-		candidates.addFiled(node, first...)
+		candidates.addAnchoredOn(node, first...)
 	}
 }
 
-// final reports whether routing always ends at the rule once it matches.
-func (r *compiledRule) final() bool {
+// endsRouting reports whether routing always ends at the rule once it matches.
+func (r *compiledRule) endsRouting() bool {
 	return !r.Fallthrough && r.Action.Type != protocol.ActionPreprocess
 }
 
@@ -79,13 +80,15 @@ func (r *compiledRule) readsContent() bool {
 	return slices.ContainsFunc(r.conditions, func(c condition) bool { return c.source > fromMsgType })
 }
 
+// covers reports whether r matches every envelope that narrow matches.
 func (r *compiledRule) covers(narrow *compiledRule) bool {
-wide:
+nextCondition:
 	for i := range r.conditions {
 		wide := &r.conditions[i]
 		for j := range narrow.conditions {
-			if c := &narrow.conditions[j]; c.key == wide.key && c.implies(&wide.test, c.source) {
-				continue wide
+			c := &narrow.conditions[j]
+			if c.key == wide.key && c.implies(&wide.test, c.source) {
+				continue nextCondition
 			}
 		}
 		return false
@@ -99,7 +102,8 @@ func (t *test) implies(wide *test, from source) bool {
 		return false
 	}
 	if wide.exists != nil {
-		if needsAbsence := t.exists != nil && !*t.exists; *wide.exists && !t.needsField() || !*wide.exists && !needsAbsence {
+		needsAbsence := t.exists != nil && !*t.exists
+		if *wide.exists && !t.needsField() || !*wide.exists && !needsAbsence {
 			return false
 		}
 	}
@@ -116,7 +120,7 @@ func (t *test) implies(wide *test, from source) bool {
 		return false
 	default:
 		return every(wide.bounds, func(outer bound) bool {
-			return slices.ContainsFunc(t.bounds, func(inner bound) bool { return inner.within(outer) })
+			return slices.ContainsFunc(t.bounds, func(inner bound) bool { return inner.implies(outer) })
 		})
 	}
 }

@@ -8,35 +8,32 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Render writes who asks what, the context, and last the payload. It leaves out ids, which mean
-// nothing to a model. Numbers keep their digits, and fields their order.
+// Render writes who is asking and about what, then the context, then the payload. It leaves out ids, which mean
+// nothing to a model. Numbers keep their digits, and fields keep their order.
 func Render(e protocol.Envelope) string {
 	paragraphs := []string{opening(e)}
-	if context := outline(gjson.ParseBytes(e.Context), ""); context != "" {
+	context := outline(gjson.ParseBytes(e.Context), "")
+	if context != "" {
 		paragraphs = append(paragraphs, "What is known so far:"+context)
 	}
-	if payload := Payload(e.Payload); payload != "" {
+	payload := Payload(e.Payload)
+	if payload != "" {
 		paragraphs = append(paragraphs, payload)
 	}
 	return strings.Join(paragraphs, "\n\n")
 }
 
-// Payload writes a payload alone: its question as it stands, after the other fields as a list.
+// Payload writes only a payload: its other fields as a list, and then its question unchanged.
 func Payload(payload []byte) string {
 	value := gjson.ParseBytes(payload)
 	if value.Type != gjson.JSON {
-		return value.Str + literal(value)
+		return scalarText(value)
 	}
-	field, question := "", ""
-	for _, name := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
-		if question = value.Get(name).Str; question != "" {
-			field = name
-			break
-		}
-	}
+	field, question := jsontext.QuestionField(payload)
 	details := outline(value, field)
 	if details == "" {
 		return question
@@ -78,7 +75,7 @@ func opening(e protocol.Envelope) string {
 	return out.String()
 }
 
-// outline lists an object's or array's members, but for the one named skip, each on a new line.
+// outline lists the members of an object or array, one to a line. It leaves out the member named skip.
 func outline(value gjson.Result, skip string) string {
 	var out strings.Builder
 	if value.Type == gjson.JSON {
@@ -104,11 +101,12 @@ func writeMembers(out *strings.Builder, parent gjson.Result, skip, newline strin
 		if named {
 			out.WriteString(" " + oneLine(key.Str) + ":")
 		}
+		text := scalarText(value)
 		before := out.Len()
 		if value.Type == gjson.JSON {
 			writeMembers(out, value, "", deeper)
-		} else if text := value.Str + literal(value); text != "" {
-			// Indented, a value's own lines cannot pass for other fields.
+		} else if text != "" {
+			// The indent keeps a value's own lines from looking like other fields.
 			out.WriteString(" " + strings.ReplaceAll(text, "\n", deeper))
 		}
 		if out.Len() == before {
@@ -118,12 +116,12 @@ func writeMembers(out *strings.Builder, parent gjson.Result, skip, newline strin
 	})
 }
 
-// literal is a number or truth value as it was written, and empty for anything else.
-func literal(value gjson.Result) string {
+// scalarText returns the text of a string, or a number or boolean as it was written. For anything else it is empty.
+func scalarText(value gjson.Result) string {
 	if value.Type == gjson.Number || value.IsBool() {
 		return value.Raw
 	}
-	return ""
+	return value.Str
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

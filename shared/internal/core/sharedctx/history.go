@@ -2,27 +2,27 @@ package sharedctx
 
 import "github.com/tidwall/gjson"
 
-// appendHistory adds what is new in proposed. An agent may send only its new entries, or echo what
-// it was shown before them: all of history, or its newest part. Entries have no ids, so the echo
-// is recognised by value.
+// appendHistory appends the entries of proposed that are new. An agent may send only its new entries, or it may first
+// repeat (echo) the history that it was given, in whole or just the newest part. Entries have no ids, so an echo is
+// recognised by comparing values.
 func appendHistory(history, proposed []gjson.Result) []gjson.Result {
 	if len(proposed) == 0 {
 		return history
 	}
 	ids := map[string]int{}
-	have, offered := identify(history, ids), identify(proposed, ids)
-	if isSubsequence(offered, have) && offered[len(offered)-1] == have[len(have)-1] {
-		return history // a bare echo, or a proposal that was merged before
+	stored, offered := numberEntries(history, ids), numberEntries(proposed, ids)
+	if isSubsequence(offered, stored) && offered[len(offered)-1] == stored[len(stored)-1] {
+		return history // The proposal is only an echo, or it was merged before.
 	}
-	length, end := findEcho(have, offered)
-	if length > 0 && isSubsequence(offered[length:], have[end:]) {
+	length, end := findEcho(stored, offered)
+	if length > 0 && isSubsequence(offered[length:], stored[end:]) {
 		return history
 	}
 	return append(history, proposed[length:]...)
 }
 
-// identify numbers entries so that equal ones have the same number.
-func identify(entries []gjson.Result, ids map[string]int) []int {
+// numberEntries gives each entry a number, which is the same for equal entries.
+func numberEntries(entries []gjson.Result, ids map[string]int) []int {
 	numbers := make([]int, len(entries))
 	for i, entry := range entries {
 		text := canonical(entry)
@@ -34,10 +34,10 @@ func identify(entries []gjson.Result, ids map[string]int) []int {
 	return numbers
 }
 
-// findEcho returns how many of the first offered entries repeat a run of have, and where that run
-// ends. The run is at the end of have unless others, such as the agents of a fan-out, have appended
-// since. A lone entry from the middle is no echo: people do say "yes" twice.
-func findEcho(have, offered []int) (length, end int) {
+// findEcho returns how many of the first offered entries repeat a run of stored, and where that run ends. The run is
+// at the end of stored, unless other agents (as in a fan-out) have appended since. A single entry that matches in the
+// middle does not count as an echo, because people do say "yes" twice.
+func findEcho(stored, offered []int) (length, end int) {
 	// Knuth-Morris-Pratt keeps this linear on a long history of equal entries.
 	border := make([]int, len(offered)+1)
 	advance := func(matched, id int) int {
@@ -53,14 +53,14 @@ func findEcho(have, offered []int) (length, end int) {
 		border[i+1] = advance(border[i], offered[i])
 	}
 	matched := 0
-	for i, id := range have {
+	for i, id := range stored {
 		matched = advance(matched, id)
 		if matched > length && (matched > 1 || i == 0) {
 			length, end = matched, i+1
 		}
 	}
 	if matched > 0 {
-		return matched, len(have)
+		return matched, len(stored)
 	}
 	return length, end
 }

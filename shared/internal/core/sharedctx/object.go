@@ -25,7 +25,7 @@ type object struct {
 	values map[string]gjson.Result
 }
 
-// parseObject reads anything but an object as an empty one. Of a repeated key, the last counts.
+// parseObject treats any value that is not an object as an empty object. If a key is repeated, the last one counts.
 func parseObject(value gjson.Result) *object {
 	o := &object{values: map[string]gjson.Result{}}
 	if value.IsObject() {
@@ -64,8 +64,8 @@ func encodeArray(items []gjson.Result) gjson.Result {
 
 func quote(text string) string { return string(jsontext.Raw(text)) }
 
-// canonical is the same for values that differ only as JSON libraries do: in spacing, the order
-// of keys, escapes and the spelling of numbers.
+// canonical returns a text that is the same for values that differ only in how they were encoded: in spacing, key
+// order, escapes or the spelling of numbers.
 func canonical(value gjson.Result) string {
 	var parts []string
 	switch {
@@ -84,7 +84,8 @@ func canonical(value gjson.Result) string {
 		return strconv.Quote(value.Str)
 	case value.Type == gjson.Number && len(value.Raw) <= 64:
 		// 256 bits tell any two numbers of 64 digits apart.
-		if number, _, err := big.ParseFloat(value.Raw, 10, 256, big.ToNearestEven); err == nil {
+		number, _, err := big.ParseFloat(value.Raw, 10, 256, big.ToNearestEven)
+		if err == nil {
 			return number.Text('p', 0)
 		}
 	}

@@ -16,9 +16,9 @@ func Fits(doc json.RawMessage, quota int) bool {
 	return len(doc) == 0 || len(doc) <= quota || characters(string(doc)) <= quota
 }
 
-// Trim returns doc held to quota. Summary and fields stay; what room is left goes to the other
-// keys, each whole or not at all, and then to the newest history. If summary and fields alone are
-// too much, they are cut too. A quota with no room for "{}" leaves no context.
+// Trim shortens doc until it fits the quota. It keeps summary and fields first. The remaining space goes to the other
+// keys, each whole or not at all, and then to the newest history. If summary and fields alone are too large, they are
+// cut too. If the quota is too small even for "{}", Trim returns nil.
 func Trim(doc json.RawMessage, quota int) json.RawMessage {
 	if Fits(doc, quota) {
 		return doc
@@ -27,10 +27,11 @@ func Trim(doc json.RawMessage, quota int) json.RawMessage {
 		return nil
 	}
 	whole := parseObject(gjson.ParseBytes(doc))
-	kept := newBox(quota)
+	kept := newBoundedObject(quota)
 	summary, fields := whole.values[keySummary], whole.values[keyFields]
-	if !kept.add(keySummary, summary) || !kept.add(keyFields, fields) {
-		return cutEssentials(summary, fields, quota)
+	bothFit := kept.add(keySummary, summary) && kept.add(keyFields, fields)
+	if !bothFit {
+		return cutSummaryAndFields(summary, fields, quota)
 	}
 	history := whole.values[keyHistory]
 	for _, key := range whole.keys {
@@ -39,66 +40,68 @@ func Trim(doc json.RawMessage, quota int) json.RawMessage {
 		}
 	}
 	if history.IsArray() {
-		kept.add(keyHistory, newest(history.Array(), kept.roomFor(keyHistory)))
+		kept.add(keyHistory, newest(history.Array(), kept.spaceFor(keyHistory)))
 	}
 	return kept.document()
 }
 
-// Condensed is the context after a summarizer has answered: doc's fields, and the new summary.
+// Condensed returns the context to use after a summarizer has answered: the new summary, and doc's fields.
 func Condensed(doc json.RawMessage, summary string) json.RawMessage {
 	condensed := parseObject(gjson.Result{})
 	condensed.set(keySummary, gjson.Parse(quote(summary)))
-	if fields := parseObject(gjson.ParseBytes(doc)).values[keyFields]; fields.Exists() {
+	fields := parseObject(gjson.ParseBytes(doc)).values[keyFields]
+	if fields.Exists() {
 		condensed.set(keyFields, fields)
 	}
 	return condensed.document()
 }
 
-// cutEssentials shares the quota between summary and fields: each may claim half, and what the
-// other leaves. A field is never cut, since half an order number is worse than none.
-func cutEssentials(summary, fields gjson.Result, quota int) json.RawMessage {
-	kept := newBox(quota)
+// cutSummaryAndFields shares the quota between summary and fields. Each gets half, plus what the other does not use.
+// A field is kept whole or dropped, since half an order number is worse than none.
+func cutSummaryAndFields(summary, fields gjson.Result, quota int) json.RawMessage {
+	kept := newBoundedObject(quota)
 	if fields.IsObject() {
 		all := parseObject(fields)
-		some := newBox(kept.roomFor(keyFields) - min(cost(keySummary, summary), quota/2))
+		some := newBoundedObject(kept.spaceFor(keyFields) - min(cost(keySummary, summary), quota/2))
 		for _, name := range all.keys {
 			some.add(name, all.values[name])
 		}
 		fields = some.encode()
 	}
 	kept.add(keyFields, fields)
-	if !kept.add(keySummary, summary) && summary.Type == gjson.String {
-		kept.add(keySummary, cutString(summary.Raw, kept.roomFor(keySummary)))
+	summaryFits := kept.add(keySummary, summary)
+	if !summaryFits && summary.Type == gjson.String {
+		kept.add(keySummary, cutString(summary.Raw, kept.spaceFor(keySummary)))
 	}
 	return kept.document()
 }
 
-// box is an object with a limited number of characters.
-type box struct {
+// boundedObject is an object that may take only a limited number of characters.
+type boundedObject struct {
 	*object
-	room int
+	space int
 }
 
-func newBox(quota int) *box {
-	// Each member pays for the comma or brace after it, which leaves the opening brace.
-	return &box{object: parseObject(gjson.Result{}), room: quota - len("{")}
+func newBoundedObject(quota int) *boundedObject {
+	// A member's cost includes the comma or brace after it, so only the opening brace is counted here.
+	return &boundedObject{object: parseObject(gjson.Result{}), space: quota - len("{")}
 }
 
-// add reports whether there was room for the member. An absent value needs none.
-func (b *box) add(key string, value gjson.Result) bool {
+// add adds a member if it fits, and reports whether it did. An absent value always fits, and adds nothing.
+func (b *boundedObject) add(key string, value gjson.Result) bool {
 	if !value.Exists() {
 		return true
 	}
 	needed := cost(key, value)
-	if needed > b.room {
+	if needed > b.space {
 		return false
 	}
-	b.room -= needed
+	b.space -= needed
 	b.set(key, value)
 	return true
 }
 
-func (b *box) roomFor(key string) int { return b.room - overhead(key) }
+func (b *boundedObject) spaceFor(key string) int { return b.space - overhead(key) }
 
 func overhead(key string) int { return characters(quote(key)) + len(":,") }
 
@@ -109,25 +112,27 @@ func cost(key string, value gjson.Result) int {
 	return overhead(key) + characters(value.Raw)
 }
 
-// newest returns the longest end of entries that makes an array of at most room characters.
-func newest(entries []gjson.Result, room int) gjson.Result {
-	room -= len("[")
+// newest returns an array of as many of the last entries as fit in space characters.
+func newest(entries []gjson.Result, space int) gjson.Result {
+	space -= len("[")
 	first := len(entries)
 	for ; first > 0; first-- {
-		if room -= characters(entries[first-1].Raw) + len(","); room < 0 {
+		space -= characters(entries[first-1].Raw) + len(",")
+		if space < 0 {
 			break
 		}
 	}
 	return encodeArray(entries[first:])
 }
 
-// cutString shortens a JSON string that is longer than room, and marks the cut.
-func cutString(quoted string, room int) gjson.Result {
-	room -= characters(quote(ellipsis))
+// cutString shortens a JSON string to space characters, and marks the cut with an ellipsis.
+func cutString(quoted string, space int) gjson.Result {
+	space -= characters(quote(ellipsis))
 	end := 1
 	for end < len(quoted)-1 {
 		size, count := nextCharacter(quoted[end:])
-		if room -= count; room < 0 {
+		space -= count
+		if space < 0 {
 			break
 		}
 		end += size
@@ -135,9 +140,10 @@ func cutString(quoted string, room int) gjson.Result {
 	return gjson.Parse(quoted[:end] + ellipsis + `"`)
 }
 
-// characters counts JSON text as Fits describes.
+// characters returns the length of JSON text, counted in the way that Fits describes.
 func characters(text string) int {
-	total, inString := 0, false
+	total := 0
+	inString := false
 	for len(text) > 0 {
 		size, count := nextCharacter(text)
 		switch text[0] {
@@ -154,7 +160,8 @@ func characters(text string) int {
 	return total
 }
 
-// nextCharacter returns the bytes of the character or escape that text starts with, and what it counts as.
+// nextCharacter returns the size in bytes of the first character or escape in text, and how many characters it counts
+// as.
 func nextCharacter(text string) (size, count int) {
 	const escape = len(`\uXXXX`)
 	switch {

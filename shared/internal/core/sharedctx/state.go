@@ -1,5 +1,5 @@
-// Package sharedctx keeps the context that agents share: who may change what, and how it is held
-// to a quota. Its functions are pure, take valid JSON, and leave their arguments as they were.
+// Package sharedctx manages the context that agents share: who may change which key, and how the context is trimmed
+// to a quota. Its functions are pure, expect valid JSON, and do not modify their arguments.
 package sharedctx
 
 import (
@@ -13,7 +13,7 @@ import (
 // State is a context and who wrote its keys. The zero value is no context.
 type State struct {
 	Doc json.RawMessage `json:"doc,omitempty"`
-	// Owners has "/name" for a top-level key and "fields/name" for a key in fields.
+	// Owners maps each key to the agent that wrote it. A top-level key is written "/name", and a field "fields/name".
 	Owners map[string]string `json:"owners,omitempty"`
 }
 
@@ -22,8 +22,8 @@ const (
 	inFields = "fields/"
 )
 
-// Start makes the state of a new request. A key whose value equals earlier's keeps its owner, so
-// that passing a context on does not take it over. The others belong to author.
+// Start returns the state of a new request. A key whose value is the same as in earlier keeps its owner, so that an
+// agent does not take a context over by passing it on. All other keys belong to author.
 func Start(doc json.RawMessage, author string, earlier State) State {
 	if len(doc) == 0 {
 		return State{}
@@ -44,7 +44,7 @@ func Start(doc json.RawMessage, author string, earlier State) State {
 			for name, field := range parseObject(value).values {
 				claim(inFields+name, field, fieldsBefore.values[name])
 			}
-		case key == keySummary, key == keyHistory && value.IsArray():
+		case key == keySummary, key == keyHistory && value.IsArray(): // These have no owner.
 		default:
 			claim(topLevel+key, value, before.values[key])
 		}
@@ -52,12 +52,12 @@ func Start(doc json.RawMessage, author string, earlier State) State {
 	return State{Doc: doc, Owners: owners}
 }
 
-// Merge takes from the context that author proposes what author may change: it appends to history,
-// rewrites summary, adds keys (also inside fields) and changes its own. A key that is left out
-// stays. Merging the same proposal again changes nothing.
+// Merge applies the context that author proposes, as far as author is allowed to. An author may append to history,
+// rewrite summary, add keys (also inside fields) and change its own keys. A key that the proposal leaves out is kept.
+// Merging the same proposal again changes nothing.
 func Merge(s State, proposed json.RawMessage, author string) State {
 	if len(proposed) == 0 {
-		return s
+		return s // Most requests have no context, and must not pay for parsing one.
 	}
 	changes := parseObject(gjson.ParseBytes(proposed))
 	if len(changes.keys) == 0 {
@@ -94,7 +94,7 @@ func Merge(s State, proposed json.RawMessage, author string) State {
 				doc.set(key, fields.encode())
 			}
 		case key == keyHistory, key == keyFields:
-			// A sender gave these another shape. They are its own, like any other key.
+			// The sender gave this key an unusual type, so it has an owner like any other key.
 			if !value.IsArray() && !value.IsObject() && value.Type != gjson.Null {
 				write(doc, topLevel, key, value)
 			}
@@ -105,7 +105,7 @@ func Merge(s State, proposed json.RawMessage, author string) State {
 	return State{Doc: doc.document(), Owners: owners}.bounded(author)
 }
 
-// maxKeptBytes keeps a context that agents add to from outgrowing any envelope.
+// maxKeptBytes keeps a context from growing beyond the size of an envelope as agents add to it.
 const maxKeptBytes = 1 << 20
 
 func (s State) bounded(author string) State {
@@ -115,7 +115,7 @@ func (s State) bounded(author string) State {
 	return s
 }
 
-// isCutFrom recognises the echo of a summary that Trim cut, which must not replace the whole one.
+// isCutFrom reports whether echo is what Trim left of the summary whole. Such an echo must not replace the summary.
 func isCutFrom(echo, whole string) bool {
 	start, cut := strings.CutSuffix(echo, ellipsis)
 	return cut && len(start) < len(whole) && strings.HasPrefix(whole, start)

@@ -11,7 +11,7 @@ import (
 
 const cacheSize = 1024
 
-// Cache keeps the schemas that were used last compiled. It is safe for concurrent use.
+// Cache keeps the most recently used schemas in compiled form. It is safe for concurrent use.
 type Cache struct {
 	schemas *lru.Cache[[sha256.Size]byte, *Schema]
 }
@@ -22,8 +22,8 @@ func NewCache() *Cache {
 	return &Cache{schemas: schemas}
 }
 
-// Check is Compile and then Schema.Check. An absent schema admits every payload; one that does
-// not compile gives INVALID_CONFIG.
+// Check checks payload against schema, which it compiles unless it is cached. An absent schema admits every payload.
+// A schema that does not compile gives INVALID_CONFIG.
 func (c *Cache) Check(schema, payload json.RawMessage) error {
 	if len(schema) == 0 {
 		return nil
@@ -32,7 +32,8 @@ func (c *Cache) Check(schema, payload json.RawMessage) error {
 	compiled, ok := c.schemas.Get(key)
 	if !ok {
 		var err error
-		if compiled, err = Compile(schema); err != nil {
+		compiled, err = Compile(schema)
+		if err != nil {
 			return protocol.Errorf(protocol.CodeInvalidConfig, "the capability's schema cannot be used: %v", err)
 		}
 		c.schemas.Add(key, compiled)

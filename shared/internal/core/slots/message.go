@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/message"
 )
 
-// A message quotes the caller's keys and values, so each part of it is bounded.
+// An error message quotes the caller's keys and values, so the number and the length of its parts are limited.
 const (
 	maxProblems   = 8
 	maxPartLength = 160
@@ -21,7 +21,7 @@ const (
 
 var english = message.NewPrinter(language.English)
 
-// describe lists what is wrong, slot by slot, in a stable order.
+// describe lists what is wrong with each field, in a stable order.
 func describe(root string, err error) string {
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
@@ -30,7 +30,8 @@ func describe(root string, err error) string {
 	found := problems(root, invalid)
 	slices.Sort(found)
 	found = slices.Compact(found)
-	if extra := len(found) - maxProblems; extra > 0 {
+	extra := len(found) - maxProblems
+	if extra > 0 {
 		found = append(found[:maxProblems], fmt.Sprintf("and %d more", extra))
 	}
 	return strings.Join(found, "; ")
@@ -63,7 +64,7 @@ func problems(root string, err *jsonschema.ValidationError) []string {
 	return found
 }
 
-// reason words the bounds on numbers itself, because the library rounds them to float64.
+// reason describes one problem. It has its own texts for numeric bounds, because the library rounds them to float64.
 func reason(problem jsonschema.ErrorKind) string {
 	switch k := problem.(type) {
 	case *kind.Minimum:
@@ -86,7 +87,7 @@ func bound(relation string, want, got *big.Rat) string {
 }
 
 func decimal(number *big.Rat) string {
-	digits, _ := number.FloatPrec() // read from decimal text, so always exact
+	digits, _ := number.FloatPrec() // The number was read from decimal text, so this is exact.
 	return number.FloatString(digits)
 }
 
@@ -95,7 +96,8 @@ func slotName(root string, path []string) string {
 }
 
 func shorten(text string) string {
-	if short := fmt.Sprintf("%.*s", maxPartLength, text); len(short) < len(text) {
+	short := fmt.Sprintf("%.*s", maxPartLength, text)
+	if len(short) < len(text) {
 		return short + "…"
 	}
 	return text

@@ -1,4 +1,4 @@
-// Package slots checks a payload against the JSON Schema of the capability that it asks for.
+// Package slots checks the fields of a payload (its slots) against the JSON Schema of the capability it asks for.
 package slots
 
 import (
@@ -14,11 +14,12 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// location is hierarchical, so that a relative reference resolves to another document and is refused.
+// location is the schema's own URL. It has a path, so that a relative reference resolves to another document, which
+// the compiler then refuses to load.
 const location = "slots:///schema.json"
 
-// maxDigits bounds a number's length and its exponent. Numbers are compared exactly, and the ten
-// bytes of 1e99999999 would cost minutes.
+// maxDigits bounds a number's length and its exponent. Numbers are compared exactly, so a short one such as
+// 1e99999999 would otherwise take minutes.
 const maxDigits = 1000
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
@@ -38,7 +39,7 @@ func Compile(schema json.RawMessage) (*Schema, error) {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // knows no scheme, so loads nothing
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // This loader knows no scheme, so it loads nothing.
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, compileError(err)
 	}
@@ -60,7 +61,7 @@ func compileError(err error) error {
 	return fmt.Errorf("not a valid JSON Schema: %s", describe("schema", err))
 }
 
-// Check returns an INVALID_PARAMS error that names the slots in which payload misses the schema.
+// Check returns an INVALID_PARAMS error that names the fields of payload that do not fit the schema.
 // An absent payload is checked as an empty object, so that the error names what it lacks.
 func (s *Schema) Check(payload json.RawMessage) error {
 	if len(payload) == 0 {
@@ -86,7 +87,8 @@ func hugeNumber(slot string) string {
 func findHugeNumber(value any) (path []string, found bool) {
 	switch value := value.(type) {
 	case json.Number:
-		if at := strings.IndexAny(string(value), "eE"); at >= 0 {
+		at := strings.IndexAny(string(value), "eE")
+		if at >= 0 {
 			exponent, err := strconv.Atoi(string(value[at+1:]))
 			found = err != nil || exponent > maxDigits || exponent < -maxDigits
 		}

@@ -2,11 +2,11 @@
 package wsframe
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -21,9 +21,9 @@ type Type string
 
 // The frame types.
 const (
-	// TypeEnvelope goes both ways. An agent sends an envelope that passes MaxBytes to POST /events instead.
+	// TypeEnvelope goes both ways. An agent sends an envelope over MaxBytes to POST /events instead.
 	TypeEnvelope Type = "envelope"
-	// TypeChunk, from the router, is a piece of an envelope frame that would pass MaxBytes.
+	// TypeChunk, from the router, is a piece of an envelope frame that would exceed MaxBytes.
 	TypeChunk Type = "chunk"
 	// TypeHeartbeat comes from the agent.
 	TypeHeartbeat Type = "heartbeat"
@@ -51,21 +51,18 @@ type Frame struct {
 
 // Encode writes f. A frame over MaxBytes is a TOO_LARGE error.
 func (f Frame) Encode() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(f); err != nil {
+	data, err := jsontext.Marshal(f)
+	if err != nil {
 		return nil, err
 	}
-	data := bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 	if len(data) > MaxBytes {
 		return nil, tooLarge()
 	}
 	return data, nil
 }
 
-// Parse reads a frame. A heartbeat frame always has Heartbeat set. A type that this version does
-// not know is no error, so that new ones can be added.
+// Parse reads a frame. A heartbeat frame always has Heartbeat set. An unknown type is not an error, so that later
+// releases can add types.
 func Parse(data []byte) (Frame, error) {
 	if len(data) > MaxBytes {
 		return Frame{}, tooLarge()
@@ -76,7 +73,8 @@ func Parse(data []byte) (Frame, error) {
 	}
 	switch {
 	case f.Type == "":
-		return Frame{}, invalid(`the frame has no type; send {"type":"envelope","envelope":{...}} or {"type":"heartbeat"}`)
+		const hint = `send {"type":"envelope","envelope":{...}} or {"type":"heartbeat"}`
+		return Frame{}, invalid("the frame has no type; %s", hint)
 	case f.Type == TypeEnvelope && len(f.Envelope) == 0:
 		return Frame{}, invalid("the envelope frame has no envelope")
 	case f.Type == TypeError && f.Error == nil:
@@ -114,7 +112,8 @@ func Split(envelope protocol.Envelope) ([][]byte, error) {
 }
 
 func tooLarge() error {
-	return protocol.Errorf(protocol.CodeTooLarge, "the frame is over the limit of %d bytes; send a larger envelope to POST /events", MaxBytes)
+	return protocol.Errorf(protocol.CodeTooLarge,
+		"the frame is over the limit of %d bytes; send a larger envelope to POST /events", MaxBytes)
 }
 
 func invalid(format string, args ...any) error {
