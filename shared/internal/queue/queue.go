@@ -3,7 +3,10 @@ package queue
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
+	"unicode/utf8"
 )
 
 // Name is one of the router's queues.
@@ -25,6 +28,8 @@ func (n Name) Dead() Name { return n + "-dead" }
 const (
 	// MaxReceives is how often a message is handed out before it is dead-lettered.
 	MaxReceives = 5
+	// maxBodyBytes is SQS's limit on the size of a message.
+	maxBodyBytes = 1 << 20
 	// MaxDelay is SQS's limit. A longer delay is cut to it.
 	MaxDelay = 15 * time.Minute
 )
@@ -37,11 +42,25 @@ type Message struct {
 	Delay time.Duration
 	// TraceHeader is an X-Amzn-Trace-Id value, or empty.
 	TraceHeader string
-	// Lazy marks a message that the sweep would send again, so Send need not wait for the disk.
+	// Lazy lets Send return before the message is on disk. Use it for a message that the sweep would send again.
 	Lazy bool
 }
 
-// Received is a message in a consumer's hands.
+// CappedDelay returns how long the message is held back: its Delay, limited to between zero and MaxDelay.
+func (m Message) CappedDelay() time.Duration { return min(max(m.Delay, 0), MaxDelay) }
+
+// CheckBody refuses a body that is empty, too large or not text. Every queue calls it.
+func CheckBody(body []byte) error {
+	if len(body) == 0 || len(body) > maxBodyBytes {
+		return fmt.Errorf("a message holds 1 to %d bytes, not %d", maxBodyBytes, len(body))
+	}
+	if !utf8.Valid(body) {
+		return errors.New("a message must be UTF-8 text")
+	}
+	return nil
+}
+
+// Received is a message that has been delivered to a consumer.
 type Received struct {
 	Queue Name
 	// ID stays the same when the message is delivered again.

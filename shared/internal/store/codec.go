@@ -23,11 +23,12 @@ func Encode(value any) ([]byte, error) {
 	return slices.Insert(body, 0, FormatVersion), nil
 }
 
-// Decode reads what Encode wrote. It refuses a newer format, which a write would then damage.
+// Decode reads what Encode wrote. It refuses a newer format, because writing the value back would damage it.
 func Decode[T any](record Record) (T, error) {
 	var value T
 	if len(record.Data) == 0 || record.Data[0] != FormatVersion {
-		return value, fmt.Errorf("record %v is not in format %d: a newer release may have written it", record.Key, FormatVersion)
+		return value, fmt.Errorf("record %v is not in format %d: a newer release may have written it",
+			record.Key, FormatVersion)
 	}
 	if err := json.Unmarshal(record.Data[1:], &value); err != nil {
 		return value, fmt.Errorf("decode record %v: %w", record.Key, err)
@@ -35,7 +36,7 @@ func Decode[T any](record Record) (T, error) {
 	return value, nil
 }
 
-// Load reads and decodes a record. An absent one is the zero value at version zero.
+// Load reads and decodes a record. For an absent record it returns the zero value and version zero.
 func Load[T any](ctx context.Context, s Store, key Key) (value T, version int64, err error) {
 	record, err := s.Get(ctx, key)
 	if errors.Is(err, ErrNotFound) {
@@ -50,7 +51,8 @@ func Load[T any](ctx context.Context, s Store, key Key) (value T, version int64,
 
 // Save encodes value as record's data and puts it.
 func Save(ctx context.Context, s Store, record Record, value any) (err error) {
-	if record.Data, err = Encode(value); err != nil {
+	record.Data, err = Encode(value)
+	if err != nil {
 		return err
 	}
 	return s.Put(ctx, record)
@@ -59,17 +61,19 @@ func Save(ctx context.Context, s Store, record Record, value any) (err error) {
 // ErrUnchanged skips the write when the change function of Update returns it.
 var ErrUnchanged = errors.New("nothing to change")
 
-// Update applies change to a record that never expires, again after each lost race. An absent
-// record starts as the zero value. It returns what is stored afterwards.
+// Update reads a record, applies change and writes it back, and starts again after a conflict. An absent record
+// starts as the zero value. The record is written without an expiry. Update returns the stored value and its version.
 func Update[T any](ctx context.Context, s Store, key Key, change func(*T) error) (T, int64, error) {
 	for {
 		value, version, err := Load[T](ctx, s, key)
 		if err != nil {
 			return value, 0, err
 		}
-		if err := change(&value); errors.Is(err, ErrUnchanged) {
+		err = change(&value)
+		if errors.Is(err, ErrUnchanged) {
 			return value, version, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return value, 0, err
 		}
 		err = Save(ctx, s, Record{Key: key, Version: version}, value)

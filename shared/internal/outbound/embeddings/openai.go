@@ -18,7 +18,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// maxAnswerBytesPerText has room for MaxDimensions numbers in indented JSON.
+// maxAnswerBytesPerText is enough for MaxDimensions numbers in indented JSON.
 const maxAnswerBytesPerText = 40 * MaxDimensions
 
 type openAI struct {
@@ -59,13 +59,14 @@ func (o openAI) Embed(ctx context.Context, cfg protocol.Embeddings, texts []stri
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		// The body stays unread: some services quote the key in it.
+		// The body is left out of the error, because some services quote the API key in it.
 		return nil, fmt.Errorf("the embeddings endpoint answered HTTP %d", response.StatusCode)
 	}
 	var answer struct {
 		Data []openAIEmbedding `json:"data"`
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, int64(len(texts))*maxAnswerBytesPerText)).Decode(&answer); err != nil {
+	limited := io.LimitReader(response.Body, int64(len(texts))*maxAnswerBytesPerText)
+	if err := json.NewDecoder(limited).Decode(&answer); err != nil {
 		return nil, fmt.Errorf("read the embeddings endpoint's answer: %w", err)
 	}
 	slices.SortStableFunc(answer.Data, func(a, b openAIEmbedding) int { return cmp.Compare(a.Index, b.Index) })

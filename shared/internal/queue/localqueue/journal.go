@@ -13,7 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
-// format names this layout. Content is apart from state, so that a delivery does not rewrite it.
+// format names the layout below. Content and state are stored apart, so that a delivery rewrites only the state.
 //
 //	s id -> state, as JSON
 //	b id -> body
@@ -26,8 +26,8 @@ const (
 	spaceTraces = "t"
 )
 
-// state is what a restart must know of a message. One in flight is saved with a time that has
-// passed, so that it is visible at once.
+// state is what must be known about a message after a restart. A message in flight is saved with a time in the past,
+// so that it is visible at once after a restart.
 type state struct {
 	Queue     queue.Name `json:"queue"`
 	VisibleAt time.Time  `json:"visible_at"`
@@ -46,7 +46,7 @@ func (j journal) add(m *message, lazy bool) error {
 	})
 }
 
-// update does not wait for the disk: losing it only brings a delivery forward.
+// update does not wait for the disk. If the write is lost, the message is only delivered sooner.
 func (j journal) update(id string, s state) error {
 	return j.write(true, func(batch *pebble.Batch) error { return setState(batch, id, s) })
 }
@@ -101,9 +101,10 @@ func (j journal) get(key string) ([]byte, error) {
 	return bytes.Clone(value), nil
 }
 
-// replay hands over every saved message, without its content.
+// replay calls restore for every saved message. The content stays on disk.
 func (j journal) replay(restore func(*message) error) (err error) {
-	iterator, err := j.db.NewIter(&pebble.IterOptions{LowerBound: []byte(spaceStates), UpperBound: []byte(spaceStates + "\xff")})
+	states := &pebble.IterOptions{LowerBound: []byte(spaceStates), UpperBound: []byte(spaceStates + "\xff")}
+	iterator, err := j.db.NewIter(states)
 	if err != nil {
 		return err
 	}

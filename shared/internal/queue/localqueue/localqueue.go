@@ -16,11 +16,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/queue/internal/contract"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
-// maxCachedBytes is the largest content that stays in memory, so that a backlog costs disk instead.
+// maxCachedBytes is the largest content that stays in memory, so that a backlog fills the disk and not the memory.
 const maxCachedBytes = 256
 
 var errClosed = errors.New("the queue is closed")
@@ -28,7 +27,7 @@ var errClosed = errors.New("the queue is closed")
 // Queue implements queue.Queue.
 type Queue struct {
 	journal journal
-	// An id is the time of opening and a serial number: unique across restarts, and in sending order.
+	// A message's id joins opened and serial, so ids are unique across restarts and sort in sending order.
 	opened int64
 	serial atomic.Uint64
 	// syncing counts the calls that use the journal without holding mu.
@@ -36,16 +35,16 @@ type Queue struct {
 
 	mu       sync.Mutex
 	closed   bool
-	lines    map[queue.Name]*line
+	heaps    map[queue.Name]*messageHeap
 	messages map[string]*message
 }
 
 // InMemory returns a queue without a disk. It starts no goroutine, so it works inside a
 // testing/synctest bubble.
 func InMemory() *Queue {
-	q := &Queue{opened: time.Now().UnixNano(), lines: map[queue.Name]*line{}, messages: map[string]*message{}}
+	q := &Queue{opened: time.Now().UnixNano(), heaps: map[queue.Name]*messageHeap{}, messages: map[string]*message{}}
 	for _, name := range queue.Names {
-		q.lines[name], q.lines[name.Dead()] = &line{}, &line{}
+		q.heaps[name], q.heaps[name.Dead()] = &messageHeap{}, &messageHeap{}
 	}
 	return q
 }
@@ -64,7 +63,7 @@ func open(files vfs.FS, dir string, log *slog.Logger) (*Queue, error) {
 	q := InMemory()
 	q.journal = journal{db}
 	err = q.journal.replay(func(m *message) error {
-		if err := q.usable(m.queue); err != nil {
+		if err := q.checkUsable(m.queue); err != nil {
 			return err
 		}
 		q.enqueue(m)
@@ -76,13 +75,13 @@ func open(files vfs.FS, dir string, log *slog.Logger) (*Queue, error) {
 	return q, nil
 }
 
-// Close puts lazy writes on disk. Waiting and later calls fail.
+// Close puts lazy writes on disk. Calls that are waiting fail, and so do later ones.
 func (q *Queue) Close() error {
 	q.mu.Lock()
 	wasClosed := q.closed
 	q.closed = true
-	for _, l := range q.lines {
-		l.wake()
+	for _, messages := range q.heaps {
+		messages.wake()
 	}
 	q.mu.Unlock()
 	if wasClosed {
@@ -94,21 +93,21 @@ func (q *Queue) Close() error {
 
 // Send implements queue.Queue.
 func (q *Queue) Send(ctx context.Context, to queue.Name, sent queue.Message) error {
-	if err := errors.Join(ctx.Err(), contract.CheckBody(sent.Body)); err != nil {
+	if err := errors.Join(ctx.Err(), queue.CheckBody(sent.Body)); err != nil {
 		return err
 	}
 	m := &message{
 		id:        fmt.Sprintf("%016x-%012x", q.opened, q.serial.Add(1)),
 		queue:     to,
-		visibleAt: time.Now().Add(contract.Delay(sent)),
+		visibleAt: time.Now().Add(sent.CappedDelay()),
 		content:   &content{sent.TraceHeader, bytes.Clone(sent.Body)},
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.usable(to); err != nil {
+	if err := q.checkUsable(to); err != nil {
 		return err
 	}
-	if err := q.unlocked(func() error { return q.journal.add(m, sent.Lazy) }); err != nil {
+	if err := q.withoutLock(func() error { return q.journal.add(m, sent.Lazy) }); err != nil {
 		return err
 	}
 	if q.journal.db != nil && len(sent.Body)+len(sent.TraceHeader) > maxCachedBytes {
@@ -119,7 +118,9 @@ func (q *Queue) Send(ctx context.Context, to queue.Name, sent queue.Message) err
 }
 
 // Receive implements queue.Queue.
-func (q *Queue) Receive(ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration) ([]queue.Received, error) {
+func (q *Queue) Receive(
+	ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration,
+) ([]queue.Received, error) {
 	deadline := time.Now().Add(wait)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -127,7 +128,7 @@ func (q *Queue) Receive(ctx context.Context, from queue.Name, limit int, visibil
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if err := q.usable(from); err != nil {
+		if err := q.checkUsable(from); err != nil {
 			return nil, err
 		}
 		now := time.Now()
@@ -135,7 +136,7 @@ func (q *Queue) Receive(ctx context.Context, from queue.Name, limit int, visibil
 		if err != nil || len(received) > 0 || !now.Before(deadline) {
 			return received, err
 		}
-		next, sooner := q.lines[from].watch(deadline)
+		next, sooner := q.heaps[from].watch(deadline)
 		q.mu.Unlock()
 		select {
 		case <-time.After(time.Until(next)):
@@ -146,33 +147,38 @@ func (q *Queue) Receive(ctx context.Context, from queue.Name, limit int, visibil
 	}
 }
 
-// take hands out what is visible now, and dead-letters what was handed out too often.
+// take delivers the messages that are visible now, and dead-letters those that were delivered too often.
 func (q *Queue) take(from queue.Name, limit int, now, hiddenUntil time.Time) ([]queue.Received, error) {
 	var received []queue.Received
 	var taken []*message
-	defer func() { // only at the end, or a visibility of zero would hand one message out repeatedly
+	// The messages go back only at the end. Otherwise a visibility of zero would deliver one of them repeatedly.
+	defer func() {
 		for _, m := range taken {
 			q.enqueue(m)
 		}
 	}()
 	for len(received) < limit {
-		m := q.lines[from].visible(now)
+		m := q.heaps[from].visible(now)
 		if m == nil {
 			break
 		}
-		q.lines[from].remove(m)
+		q.heaps[from].remove(m)
 		taken = append(taken, m)
 		if m.receives >= queue.MaxReceives && !isDead(from) {
-			m.queue, m.receives, m.receipt = from.Dead(), 0, ""
+			m.queue = from.Dead()
+			m.receives = 0
+			m.receipt = ""
 		} else {
 			c, err := q.journal.content(m)
 			if err != nil {
 				return nil, err
 			}
 			m.receives++
-			m.visibleAt, m.receipt = hiddenUntil, strconv.FormatUint(q.serial.Add(1), 10)
+			m.visibleAt = hiddenUntil
+			m.receipt = strconv.FormatUint(q.serial.Add(1), 10)
 			received = append(received, queue.Received{
-				Queue: from, ID: m.id, Receipt: m.receipt, Body: c.body, TraceHeader: c.traceHeader, Receives: m.receives,
+				Queue: from, ID: m.id, Receipt: m.receipt, Receives: m.receives,
+				Body: c.body, TraceHeader: c.traceHeader,
 			})
 		}
 		if err := q.journal.update(m.id, state{m.queue, now, m.receives}); err != nil {
@@ -182,35 +188,35 @@ func (q *Queue) take(from queue.Name, limit int, now, hiddenUntil time.Time) ([]
 	return received, nil
 }
 
-// Delete implements queue.Queue. It waits for the disk only for a dead letter, whose return after
-// a crash would undo a person's decision.
+// Delete implements queue.Queue. It waits for the disk only for a dead letter. A person decided to delete that, and
+// it must not come back after a crash.
 func (q *Queue) Delete(_ context.Context, received queue.Received) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.usable(received.Queue); err != nil {
+	if err := q.checkUsable(received.Queue); err != nil {
 		return err
 	}
 	m := q.messages[received.ID]
 	if m == nil || m.queue != received.Queue {
 		return nil
 	}
-	q.lines[m.queue].remove(m)
+	q.heaps[m.queue].remove(m)
 	delete(q.messages, m.id)
-	return q.unlocked(func() error { return q.journal.remove(m.id, !isDead(m.queue)) })
+	return q.withoutLock(func() error { return q.journal.remove(m.id, !isDead(m.queue)) })
 }
 
-// Release implements queue.Queue. It leaves alone a message that has since gone to someone else.
+// Release implements queue.Queue. It does nothing if the message has been delivered again in the meantime.
 func (q *Queue) Release(_ context.Context, received queue.Received, delay time.Duration) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if err := q.usable(received.Queue); err != nil {
+	if err := q.checkUsable(received.Queue); err != nil {
 		return err
 	}
 	m := q.messages[received.ID]
 	if m == nil || m.receipt != received.Receipt {
 		return nil
 	}
-	q.lines[m.queue].remove(m)
+	q.heaps[m.queue].remove(m)
 	m.visibleAt = time.Now().Add(delay)
 	q.enqueue(m)
 	return q.journal.update(m.id, state{m.queue, m.visibleAt, m.receives})
@@ -218,21 +224,21 @@ func (q *Queue) Release(_ context.Context, received queue.Received, delay time.D
 
 func (q *Queue) enqueue(m *message) {
 	q.messages[m.id] = m
-	q.lines[m.queue].add(m)
+	q.heaps[m.queue].add(m)
 }
 
-func (q *Queue) usable(name queue.Name) error {
+func (q *Queue) checkUsable(name queue.Name) error {
 	if q.closed {
 		return errClosed
 	}
-	if q.lines[name] == nil {
+	if q.heaps[name] == nil {
 		return fmt.Errorf("there is no queue %q", name)
 	}
 	return nil
 }
 
-// unlocked lets go of mu during a write that may wait for the disk, so that writers share an fsync.
-func (q *Queue) unlocked(write func() error) error {
+// withoutLock releases mu during a write that may wait for the disk, so that concurrent writers share one fsync.
+func (q *Queue) withoutLock(write func() error) error {
 	q.syncing.Add(1)
 	q.mu.Unlock()
 	defer q.mu.Lock()

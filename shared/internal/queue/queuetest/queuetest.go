@@ -15,21 +15,21 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 )
 
-// patience is how long a message that is due may take.
-const patience = 15 * time.Second
+// maxWait is how long a test waits for a message that is due.
+const maxWait = 15 * time.Second
 
 // Run checks a queue against the port, in real time. open returns an empty queue, and tick is the
 // shortest delay that it honours.
 func Run(t *testing.T, tick time.Duration, open func(*testing.T) queue.Queue) {
 	for name, check := range map[string]func(fixture){
-		"round trip":                     roundTrip,
-		"bodies":                         bodies,
-		"delay":                          delay,
-		"redelivery":                     redelivery,
-		"release":                        release,
-		"dead-lettering":                 deadLettering,
-		"each message goes to one taker": oneTaker,
-		"a wait ends with its context":   cancelledWait,
+		"round trip":                        roundTrip,
+		"bodies":                            bodies,
+		"delay":                             delay,
+		"redelivery":                        redelivery,
+		"release":                           release,
+		"dead-lettering":                    deadLettering,
+		"each message goes to one receiver": oneReceiver,
+		"a wait ends with its context":      cancelledWait,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -51,7 +51,7 @@ func (f fixture) send(to queue.Name, message queue.Message) {
 
 func (f fixture) next(from queue.Name, visibility time.Duration) queue.Received {
 	f.Helper()
-	received, err := f.Receive(f.Context(), from, 1, visibility, patience)
+	received, err := f.Receive(f.Context(), from, 1, visibility, maxWait)
 	require.NoError(f, err)
 	require.Len(f, received, 1)
 	return received[0]
@@ -137,12 +137,12 @@ func deadLettering(f fixture) {
 	}
 }
 
-func oneTaker(f fixture) {
+func oneReceiver(f fixture) {
 	sent, got := make([]string, 12), make([]string, 12)
-	var takers sync.WaitGroup
+	var receivers sync.WaitGroup
 	for i := range got {
-		takers.Go(func() {
-			received, err := f.Receive(f.Context(), queue.Events, 1, time.Minute, patience)
+		receivers.Go(func() {
+			received, err := f.Receive(f.Context(), queue.Events, 1, time.Minute, maxWait)
 			if assert.NoError(f, err) && assert.Len(f, received, 1) {
 				got[i] = string(received[0].Body)
 			}
@@ -152,13 +152,13 @@ func oneTaker(f fixture) {
 		sent[i] = strconv.Itoa(i)
 		f.send(queue.Events, queue.Message{Body: []byte(sent[i])})
 	}
-	takers.Wait()
+	receivers.Wait()
 	assert.ElementsMatch(f, sent, got)
 }
 
 func cancelledWait(f fixture) {
 	ctx, cancel := context.WithTimeout(f.Context(), f.tick/10)
 	defer cancel()
-	_, err := f.Receive(ctx, queue.Requests, 1, time.Minute, patience)
+	_, err := f.Receive(ctx, queue.Requests, 1, time.Minute, maxWait)
 	assert.ErrorIs(f, err, context.DeadlineExceeded)
 }

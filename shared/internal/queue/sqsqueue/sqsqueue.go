@@ -18,7 +18,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/queue/internal/contract"
 )
 
 // SQS's limits.
@@ -37,7 +36,7 @@ const (
 var (
 	// SQS refuses these two characters, which JSON encoders leave as they are.
 	noncharacters = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
-	// SQS refuses a message whose trace header is malformed. The message matters more.
+	// SQS refuses a message whose trace header is malformed, so a header that does not match is left out.
 	traceHeader = regexp.MustCompile(`^(\w+=[\w:|-]+;)*Root=1-[0-9a-f]{8}-[0-9a-f]{24}(;\w+=[\w:|?-]+)*$`)
 )
 
@@ -70,13 +69,15 @@ func (q *Queue) Send(ctx context.Context, to queue.Name, message queue.Message) 
 // SendTo sends to any standard queue. U+FFFE and U+FFFF in a JSON body arrive as escapes.
 func (q *Queue) SendTo(ctx context.Context, queueURL string, message queue.Message) error {
 	body := string(message.Body)
-	if escaped := noncharacters.Replace(body); escaped != body && json.Valid(message.Body) {
+	escaped := noncharacters.Replace(body)
+	if escaped != body && json.Valid(message.Body) {
 		body = escaped
 	}
-	if err := contract.CheckBody([]byte(body)); err != nil {
+	if err := queue.CheckBody([]byte(body)); err != nil {
 		return err
 	}
-	input := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &body, DelaySeconds: seconds(contract.Delay(message))}
+	delay := seconds(message.CappedDelay())
+	input := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &body, DelaySeconds: delay}
 	if traceHeader.MatchString(message.TraceHeader) {
 		input.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{
 			string(attributeTrace): {DataType: aws.String("String"), StringValue: &message.TraceHeader},
@@ -86,19 +87,22 @@ func (q *Queue) SendTo(ctx context.Context, queueURL string, message queue.Messa
 	return err
 }
 
-// Receive implements queue.Queue. It waits 20 seconds at most, and hides for a second at least.
-func (q *Queue) Receive(ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration) ([]queue.Received, error) {
+// Receive implements queue.Queue. It waits 20 seconds at most, and hides a message for at least a second.
+func (q *Queue) Receive(
+	ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration,
+) ([]queue.Received, error) {
 	url, err := q.url(from)
 	if err != nil {
 		return nil, err
 	}
+	attributes := []types.MessageSystemAttributeName{attributeTrace, attributeReceives, attributeSender}
 	output, err := q.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl:            &url,
 		MaxNumberOfMessages: int32(min(max(limit, 1), maxBatch)),
-		// The SDK leaves a zero out, which would mean the queue's own, long, timeout.
+		// The SDK omits a zero, and SQS would then use the queue's own timeout, which is long.
 		VisibilityTimeout:           max(seconds(min(visibility, maxVisibility)), 1),
 		WaitTimeSeconds:             seconds(min(wait, maxWait)),
-		MessageSystemAttributeNames: []types.MessageSystemAttributeName{attributeTrace, attributeReceives, attributeSender},
+		MessageSystemAttributeNames: attributes,
 	})
 	if err != nil {
 		return nil, err
@@ -154,5 +158,5 @@ func (q *Queue) url(name queue.Name) (string, error) {
 	return "", fmt.Errorf("no URL is set for queue %q", name)
 }
 
-// seconds rounds up, so that nothing comes early.
+// seconds rounds up, so that no message is delivered early.
 func seconds(d time.Duration) int32 { return int32((max(d, 0) + time.Second - 1) / time.Second) }

@@ -2,6 +2,7 @@ package configs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -28,25 +29,40 @@ type Change struct {
 	IfVersion *int64
 	// DryRun checks and compiles the change, and stores nothing.
 	DryRun bool
-	// Edit changes a private copy of the newest config. It runs again after a lost race.
+	// Edit changes a private copy of the newest config. It runs again if another writer was faster.
 	Edit func(*protocol.Config) error
+	// fileDigest is set by ApplyFile. If it is that of the last file applied, Apply returns store.ErrUnchanged.
+	fileDigest string
 }
 
-// Apply makes a new version, which this instance routes by at once. The snapshot is that of the
-// changed config, in a dry run too. The warnings include those of config.Validate.
+// Apply stores a new version, and this instance routes by it at once. It returns the snapshot of the changed config,
+// even in a dry run. The warnings include those of config.Validate.
 func (s *Store) Apply(ctx context.Context, change Change) (protocol.Applied, *config.Snapshot, error) {
-	return s.apply(ctx, change, "")
+	if err := s.writing.Acquire(ctx, 1); err != nil {
+		return protocol.Applied{}, nil, err
+	}
+	defer s.writing.Release(1)
+	for {
+		applied, snapshot, err := s.attempt(ctx, change)
+		if !store.IsConflict(err) {
+			return applied, snapshot, err
+		}
+		if err := ctx.Err(); err != nil {
+			return protocol.Applied{}, nil, err
+		}
+	}
 }
 
-// ApplyFile applies a config file unless it says the same as the last file applied, so that a
-// restart does not undo what the API has changed since. It reports whether it made a version.
+// ApplyFile applies a config file, unless it has the same content as the last file that was applied. That way a
+// restart does not undo changes made through the API. It reports whether it made a new version.
 func (s *Store) ApplyFile(ctx context.Context, src []byte, author string) (protocol.Applied, bool, error) {
 	cfg, warnings, err := config.Parse(src)
 	if err != nil {
 		return protocol.Applied{}, false, err
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(jsontext.Raw(cfg)))
-	applied, _, err := s.apply(ctx, Change{Author: author, Note: "config file", Edit: replaceWith(cfg)}, digest)
+	change := Change{Author: author, Note: "config file", Edit: replaceWith(cfg), fileDigest: digest}
+	applied, _, err := s.Apply(ctx, change)
 	if errors.Is(err, store.ErrUnchanged) {
 		applied.Warnings = warnings
 		return applied, false, nil
@@ -54,7 +70,8 @@ func (s *Store) ApplyFile(ctx context.Context, src []byte, author string) (proto
 	if err != nil {
 		return protocol.Applied{}, false, err
 	}
-	applied.Warnings = append(slices.DeleteFunc(warnings, func(w string) bool { return slices.Contains(applied.Warnings, w) }), applied.Warnings...)
+	repeated := func(warning string) bool { return slices.Contains(applied.Warnings, warning) }
+	applied.Warnings = append(slices.DeleteFunc(warnings, repeated), applied.Warnings...)
 	return applied, true, nil
 }
 
@@ -65,24 +82,8 @@ func replaceWith(cfg protocol.Config) func(*protocol.Config) error {
 	}
 }
 
-// apply returns store.ErrUnchanged, with the newest version, if file is the digest last applied.
-func (s *Store) apply(ctx context.Context, change Change, file string) (protocol.Applied, *config.Snapshot, error) {
-	if err := s.writing.Acquire(ctx, 1); err != nil {
-		return protocol.Applied{}, nil, err
-	}
-	defer s.writing.Release(1)
-	for {
-		applied, snapshot, err := s.attempt(ctx, change, file)
-		if !store.IsConflict(err) {
-			return applied, snapshot, err
-		}
-		if err := ctx.Err(); err != nil {
-			return protocol.Applied{}, nil, err
-		}
-	}
-}
-
-func (s *Store) attempt(ctx context.Context, change Change, file string) (protocol.Applied, *config.Snapshot, error) {
+// attempt tries a change once. It returns a *store.Conflict if another writer took the version number.
+func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *config.Snapshot, error) {
 	base, err := s.refresh(ctx, loadTimeout)
 	if err != nil {
 		return protocol.Applied{}, nil, err
@@ -90,23 +91,26 @@ func (s *Store) attempt(ctx context.Context, change Change, file string) (protoc
 	applied := protocol.Applied{Version: base.entry.Version}
 	if change.IfVersion != nil && *change.IfVersion != applied.Version {
 		return applied, nil, protocol.Errorf(protocol.CodeConflict,
-			"the config is at version %d, not %d: read it again and redo the change", applied.Version, *change.IfVersion)
+			"the config is at version %d, not %d: read it again and redo the change",
+			applied.Version, *change.IfVersion)
 	}
-	if file != "" && file == base.entry.File {
+	if change.fileDigest != "" && change.fileDigest == base.entry.File {
 		return applied, nil, store.ErrUnchanged
 	}
 	old := base.snapshot.Config
-	cfg, warnings, err := edited(old, change.Edit)
+	cfg, warnings, err := applyEdit(old, change.Edit)
 	if err != nil {
 		return applied, nil, err
 	}
 	if s.Vet != nil {
 		more, err := s.Vet(ctx, old, &cfg)
-		if warnings = append(warnings, more...); err != nil {
+		if err != nil {
 			return applied, nil, err
 		}
+		warnings = append(warnings, more...)
 	}
-	if applied.Diff, err = diff(old, cfg); err != nil {
+	applied.Diff, err = diff(old, cfg)
+	if err != nil {
 		return applied, nil, err
 	}
 	if !change.DryRun {
@@ -122,10 +126,8 @@ func (s *Store) attempt(ctx context.Context, change Change, file string) (protoc
 		return applied, snapshot, nil
 	}
 	now := s.now()
-	next := entry{Version: cfg.Version, Author: change.Author, At: now.UTC(), Note: change.Note, File: base.entry.File}
-	if file != "" {
-		next.File = file
-	}
+	file := cmp.Or(change.fileDigest, base.entry.File)
+	next := entry{Version: cfg.Version, Author: change.Author, At: now.UTC(), Note: change.Note, File: file}
 	since := rulesSince(base, cfg.Rules, now)
 	if err := s.commit(ctx, &next, body{cfg, since}, applied.Diff); err != nil {
 		return protocol.Applied{}, nil, fmt.Errorf("write config version %d: %w", next.Version, err)
@@ -135,19 +137,22 @@ func (s *Store) attempt(ctx context.Context, change Change, file string) (protoc
 	return applied, snapshot, nil
 }
 
-// edited returns a valid config that shares no memory with old or with what edit put in, and is
-// exactly what other instances will read from the store.
-func edited(old protocol.Config, edit func(*protocol.Config) error) (cfg protocol.Config, warnings []string, err error) {
-	if cfg, err = clone(old); err != nil {
+// applyEdit returns the edited and validated config, with warnings. The config is copied through JSON, so it shares
+// no memory with old or with what edit put in, and is exactly what other instances will read from the store.
+func applyEdit(old protocol.Config, edit func(*protocol.Config) error) (protocol.Config, []string, error) {
+	cfg, err := clone(old)
+	if err != nil {
 		return cfg, nil, err
 	}
-	if err = edit(&cfg); err != nil {
+	if err := edit(&cfg); err != nil {
 		return cfg, nil, err
 	}
-	if cfg, err = clone(cfg); err != nil {
+	cfg, err = clone(cfg)
+	if err != nil {
 		return cfg, nil, err
 	}
-	if warnings, err = config.Validate(&cfg); err != nil {
+	warnings, err := config.Validate(&cfg)
+	if err != nil {
 		return cfg, nil, err
 	}
 	return cfg, warnings, restoreSecrets(&cfg, old)
@@ -164,6 +169,7 @@ func clone(cfg protocol.Config) (copied protocol.Config, err error) {
 	return copied, nil
 }
 
+// rulesSince returns, for each enabled rule, the Unix time at which it was last changed.
 func rulesSince(base *cached, rules []protocol.Rule, now time.Time) map[string]int64 {
 	before := map[string][]byte{}
 	for _, rule := range base.snapshot.Config.Rules {
@@ -187,9 +193,11 @@ func shadowWarnings(rules *match.Index) []string {
 	var warnings []string
 	for i, name := range slices.Sorted(maps.Keys(shadowed)) {
 		if i == maxShadowWarnings {
-			return append(warnings, fmt.Sprintf("%d more rules are shadowed; the rule report lists them", len(shadowed)-i))
+			rest := fmt.Sprintf("%d more rules are shadowed; the rule report lists them", len(shadowed)-i)
+			return append(warnings, rest)
 		}
-		warnings = append(warnings, fmt.Sprintf("rule %q can never win: it is shadowed by %s", name, strings.Join(shadowed[name], ", ")))
+		shadowers := strings.Join(shadowed[name], ", ")
+		warnings = append(warnings, fmt.Sprintf("rule %q can never win: it is shadowed by %s", name, shadowers))
 	}
 	return warnings
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	cacheFor = 30 * time.Second
-	// retryAfter spares most requests the wait for a store that is away.
+	// retryAfter is the pause after a failed refresh, so that most requests do not wait for an unavailable store.
 	retryAfter = 5 * time.Second
 	// checkTimeout and loadTimeout bound what a refresh adds to the request that makes it.
 	checkTimeout = time.Second
@@ -25,7 +25,7 @@ const (
 
 // Store reads and changes the config. It is safe for concurrent use.
 type Store struct {
-	// Vet, if set before the first change, may refuse or complete each valid config before it is stored.
+	// Vet, if not nil, may refuse or amend each valid config before it is stored. Set it before the first change.
 	Vet func(ctx context.Context, old protocol.Config, next *protocol.Config) (warnings []string, err error)
 
 	store store.Store
@@ -50,8 +50,8 @@ func New(s store.Store, now func() time.Time, log *slog.Logger) *Store {
 	return &Store{store: s, now: now, log: log, loading: semaphore.NewWeighted(1), writing: semaphore.NewWeighted(1)}
 }
 
-// Current returns the config as of at most 30 seconds ago, or the last one seen while the store is
-// away. It fails only if it has seen none. Before the first change, the config is version 0.
+// Current returns the config as it was at most 30 seconds ago. While the store is unavailable it returns the last
+// config it has seen, and fails only if it has seen none. Before the first change, the config is version 0.
 func (s *Store) Current(ctx context.Context) (*config.Snapshot, error) {
 	c := s.cache.Load()
 	if c == nil {
@@ -79,7 +79,7 @@ func (s *Store) Fresh(ctx context.Context) (*config.Snapshot, error) {
 	return snapshot, err
 }
 
-// FreshWithAges is Fresh, and also tells since when an enabled rule has stood unchanged.
+// FreshWithAges is like Fresh. It also returns a function that tells when an enabled rule was last changed.
 func (s *Store) FreshWithAges(ctx context.Context) (*config.Snapshot, func(rule string) time.Time, error) {
 	c, err := s.refresh(ctx, loadTimeout)
 	if err != nil {
@@ -89,7 +89,8 @@ func (s *Store) FreshWithAges(ctx context.Context) (*config.Snapshot, func(rule 
 }
 
 func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached, error) {
-	before, until := s.cache.Load(), s.now().Add(cacheFor)
+	before := s.cache.Load()
+	until := s.now().Add(cacheFor)
 	checkCtx, cancel := context.WithTimeout(ctx, checkWithin)
 	defer cancel()
 	newest, err := s.newestEntry(checkCtx)
@@ -103,7 +104,8 @@ func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached
 		return nil, err
 	}
 	defer s.loading.Release(1)
-	if c := s.cache.Load(); c != nil && c.entry.ID == newest.ID {
+	c := s.cache.Load()
+	if c != nil && c.entry.ID == newest.ID {
 		return c, nil
 	}
 	b, err := s.readBody(ctx, newest)
@@ -117,8 +119,8 @@ func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached
 	return s.install(before, &cached{newest, snapshot, b.Since, until}), nil
 }
 
-// install caches next, unless a newer version came in since before was read. A version older than
-// before itself is taken: the store was restored from a backup.
+// install caches next, unless another goroutine has cached a newer version since before was read. It does accept a
+// version that is older than before, which happens when the store is restored from a backup.
 func (s *Store) install(before, next *cached) *cached {
 	for {
 		current := s.cache.Load()

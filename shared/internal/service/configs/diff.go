@@ -13,8 +13,8 @@ import (
 // maxDiffBytes lets a page of versions, each with its diff, fit in one response.
 const maxDiffBytes = 64 << 10
 
-// diff compares two configs as YAML without secrets. The library bounds its search: configs that
-// differ widely get a correct diff that is not the shortest.
+// diff compares two configs as YAML, without their secrets. The diff library limits its search, so configs that
+// differ widely get a diff that is correct but may not be the shortest.
 func diff(old, next protocol.Config) (string, error) {
 	from, to := fmt.Sprint("version ", old.Version), fmt.Sprint("version ", old.Version+1)
 	var texts [2]string

@@ -51,7 +51,8 @@ func (s *Store) Versions(ctx context.Context, cursor string, limit int) (protoco
 		if err != nil {
 			return list, fmt.Errorf("read the diff of config version %d: %w", e.Version, err)
 		}
-		list.Versions = append(list.Versions, protocol.ConfigVersion{Version: e.Version, Author: e.Author, At: e.At, Note: e.Note, Diff: diff})
+		version := protocol.ConfigVersion{Version: e.Version, Author: e.Author, At: e.At, Note: e.Note, Diff: diff}
+		list.Versions = append(list.Versions, version)
 	}
 	if len(records) == limit && list.Versions[limit-1].Version > 1 {
 		list.Next = strconv.FormatInt(list.Versions[limit-1].Version, 10)
@@ -59,14 +60,15 @@ func (s *Store) Versions(ctx context.Context, cursor string, limit int) (protoco
 	return list, nil
 }
 
-// Rollback is the change that brings back the content of version n. It refuses version 0, which is
-// what a request that forgot its version would ask for.
+// Rollback returns the change that restores the content of version n. It refuses version 0, because a request that
+// leaves the version out would otherwise empty the config.
 func (s *Store) Rollback(ctx context.Context, n int64, author string) Change {
-	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: func(cfg *protocol.Config) (err error) {
+	restore := func(cfg *protocol.Config) (err error) {
 		if n < 1 {
 			return protocol.Errorf(protocol.CodeInvalidParams, "version is required, and the first is 1")
 		}
 		*cfg, err = s.Version(ctx, n)
 		return err
-	}}
+	}
+	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: restore}
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// A version is three records, none of which ever changes. Its body and diff are written first,
-// under a random id. Creating its entry, which only one writer can do, then commits it, so a crash
-// leaves a whole version or nothing that anyone reads.
+// A version is three records that never change. Its body and its diff are written first, under a random id. Then its
+// entry is created, which only one writer can do, and that commits the version. A crash therefore leaves either a
+// whole version, or records that nobody reads.
 const entryPartition = "config"
 
-// entry is kept small: every instance reads the newest one twice a minute.
+// entry describes a version. It is small, because every instance reads the newest one twice a minute.
 type entry struct {
 	Version int64     `json:"version"`
 	Author  string    `json:"author"`
@@ -28,7 +28,7 @@ type entry struct {
 
 type body struct {
 	Config protocol.Config `json:"config"`
-	// Since is the Unix time from which each enabled rule has stood unchanged.
+	// Since holds the Unix time at which each enabled rule was last changed.
 	Since map[string]int64 `json:"since,omitempty"`
 }
 
@@ -74,10 +74,11 @@ func (s *Store) commit(ctx context.Context, e *entry, b body, diff string) error
 		return err
 	}
 	err := store.Save(ctx, s.store, store.Record{Key: entryKey(e.Version)}, e)
-	if store.IsConflict(err) { // after any other error the entry may have been written
+	if store.IsConflict(err) { // After any other error the entry may exist, so its body and diff must stay.
 		for _, key := range []store.Key{e.bodyKey(), e.diffKey()} {
 			if err := s.store.Delete(ctx, key); err != nil {
-				s.log.WarnContext(ctx, "an unused config record stays in the store", "partition", key.Partition, "error", err)
+				s.log.WarnContext(ctx, "an unused config record stays in the store",
+					"partition", key.Partition, "error", err)
 			}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// restoreSecrets puts the stored header values in place of protocol.Redacted, so that a config can
-// be read, edited and written back. A secret never follows an address that changed.
+// restoreSecrets replaces protocol.Redacted with the stored header values, so that a config can be read, edited and
+// written back. It refuses to do so if the address has changed, so that a secret is never sent to a new address.
 func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
 	before := make(map[string]*protocol.Registration, len(old.Agents))
 	for i := range old.Agents {
@@ -16,7 +16,8 @@ func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
 	}
 	for _, agent := range cfg.Agents {
 		var stored map[string]string
-		if was := before[agent.ID]; was != nil && was.Endpoint == agent.Endpoint && was.HealthURL == agent.HealthURL {
+		was := before[agent.ID]
+		if was != nil && was.Endpoint == agent.Endpoint && was.HealthURL == agent.HealthURL {
 			stored = was.Headers
 		}
 		if err := restoreHeaders(fmt.Sprintf("agent %q", agent.ID), agent.Headers, stored); err != nil {
@@ -28,7 +29,8 @@ func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
 		return nil
 	}
 	var stored map[string]string
-	if was := old.Router.Embeddings; was != nil && was.Endpoint == embeddings.Endpoint {
+	was := old.Router.Embeddings
+	if was != nil && was.Endpoint == embeddings.Endpoint {
 		stored = was.Headers
 	}
 	return restoreHeaders("router.embeddings", embeddings.Headers, stored)
@@ -46,7 +48,8 @@ func restoreHeaders(owner string, headers, stored map[string]string) error {
 		secret, ok := secrets[strings.ToLower(name)]
 		if !ok {
 			return protocol.Errorf(protocol.CodeInvalidConfig,
-				"%s: header %.128q is %s, but it is new or its endpoint or health_url has changed: give the real value", owner, name, protocol.Redacted)
+				"%s: header %.128q is %s, but it is new or its endpoint or health_url has changed: give the real value",
+				owner, name, protocol.Redacted)
 		}
 		headers[name] = secret
 	}

@@ -21,9 +21,9 @@ const (
 	flushTimeout = time.Second
 )
 
-// Counter counts requests in memory, and adds them to the store in batches. It is safe for
-// concurrent use. An instance that is stopped without a Flush loses its last batch, so a rule's
-// first hit of each day is written at once: a rule in use never looks unused.
+// Counter counts requests in memory, and adds them to the store in batches. It is safe for concurrent use. An
+// instance that stops without a Flush loses its last batch. So that a rule in use never looks unused, its first hit
+// of each day is written at once.
 type Counter struct {
 	store store.Store
 	now   func() time.Time
@@ -32,8 +32,8 @@ type Counter struct {
 	mu       sync.Mutex
 	pending  batch
 	requests map[day]int64
-	due      time.Time // zero while nothing is pending
-	quiet    time.Time // after a failure, first hits wait with the rest until then
+	due      time.Time // when the next batch is written; zero while nothing is pending
+	retryAt  time.Time // after a failed write, even first hits are not written before this time
 	today    day
 	hitToday map[string]ruleCounters
 }
@@ -50,7 +50,10 @@ func (b batch) add(to bucket, counter string, delta int64) {
 
 // NewCounter returns a Counter with nothing pending.
 func NewCounter(s store.Store, now func() time.Time, log *slog.Logger) *Counter {
-	return &Counter{store: s, now: now, log: log, pending: batch{}, requests: map[day]int64{}, hitToday: map[string]ruleCounters{}}
+	return &Counter{
+		store: s, now: now, log: log,
+		pending: batch{}, requests: map[day]int64{}, hitToday: map[string]ruleCounters{},
+	}
 }
 
 // Record counts one finished request that hit the given rules, if any.
@@ -74,12 +77,13 @@ func (c *Counter) Flush(ctx context.Context) error {
 	return c.write(ctx, ready)
 }
 
-// count returns what should be written now.
+// count adds a request to the pending counts, and returns those that should be written now.
 func (c *Counter) count(rules []string, latency time.Duration) batch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
-	if today := dayOf(now); today != c.today {
+	today := dayOf(now)
+	if today != c.today {
 		c.today = today
 		clear(c.hitToday)
 	}
@@ -101,7 +105,7 @@ func (c *Counter) count(rules []string, latency time.Duration) batch {
 	switch {
 	case !now.Before(c.due):
 		return c.takeAll()
-	case firstHits != nil && !now.Before(c.quiet):
+	case firstHits != nil && !now.Before(c.retryAt):
 		return c.takeBuckets(firstHits)
 	default:
 		return nil
@@ -110,7 +114,8 @@ func (c *Counter) count(rules []string, latency time.Duration) batch {
 
 func (c *Counter) takeAll() batch {
 	ready := c.pending
-	c.pending, c.due = batch{}, time.Time{}
+	c.pending = batch{}
+	c.due = time.Time{}
 	for d := range c.requests {
 		c.takeRequests(ready, d)
 	}
@@ -132,7 +137,7 @@ func (c *Counter) takeBuckets(wanted []bucket) batch {
 	return ready
 }
 
-// takeRequests puts a day's requests in a bucket that is being written anyway, if there is one.
+// takeRequests moves a day's request count into ready. To save a write, it uses a bucket that is there already, if any.
 func (c *Counter) takeRequests(ready batch, d day) {
 	to := bucket{d, rand.IntN(buckets)}
 	for b := range ready {
@@ -166,6 +171,6 @@ func (c *Counter) putBack(b bucket, deltas map[string]int64) {
 	for counter, delta := range deltas {
 		c.pending.add(b, counter, delta)
 	}
-	c.quiet = c.now().Add(batchAge)
-	c.due = c.quiet
+	c.retryAt = c.now().Add(batchAge)
+	c.due = c.retryAt
 }

@@ -12,36 +12,37 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-var judgedKey = store.Key{Partition: "governance", Sort: "judged"}
+var lastCheckKey = store.Key{Partition: "governance", Sort: "judged"}
 
-// judged is the last day on which the rules were judged.
-type judged struct {
+// lastCheck records the last day on which AutoDisable checked the rules.
+type lastCheck struct {
 	Day day `json:"day"`
 }
 
-// AutoDisable disables the dead rules that are not pinned, in one new version, if router.auto_disable
-// is on. It judges once a day: any other call costs one small read, or none when it is off.
-func AutoDisable(ctx context.Context, s store.Store, versions *configs.Store, now time.Time) (disabled []string, err error) {
+// AutoDisable disables the dead rules that are not pinned, in one new config version, and returns their names. It
+// does nothing unless router.auto_disable is on. It checks once a day, and any other call costs one small read.
+func AutoDisable(ctx context.Context, s store.Store, versions *configs.Store, now time.Time) ([]string, error) {
 	snapshot, err := versions.Current(ctx)
 	if err != nil || !snapshot.Config.Router.AutoDisable {
 		return nil, err
 	}
 	today := dayOf(now)
-	last, version, err := store.Load[judged](ctx, s, judgedKey)
+	last, version, err := store.Load[lastCheck](ctx, s, lastCheckKey)
 	if err != nil || last.Day >= today {
 		return nil, err
 	}
-	disabled, err = disableDead(ctx, s, versions, today)
+	disabled, err := disableDead(ctx, s, versions, today)
 	if protocol.CodeOf(err) == protocol.CodeConflict {
-		return nil, nil // the config changed meanwhile; the next sweep judges the new one
+		return nil, nil // The config has changed in the meantime. The next sweep checks the new one.
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := store.Save(ctx, s, store.Record{Key: judgedKey, Version: version}, judged{today}); !store.IsConflict(err) {
-		return disabled, err
+	err = store.Save(ctx, s, store.Record{Key: lastCheckKey, Version: version}, lastCheck{today})
+	if store.IsConflict(err) {
+		return disabled, nil // Another instance has recorded the check.
 	}
-	return disabled, nil
+	return disabled, err
 }
 
 func disableDead(ctx context.Context, s store.Store, versions *configs.Store, today day) ([]string, error) {
@@ -49,13 +50,13 @@ func disableDead(ctx context.Context, s store.Store, versions *configs.Store, to
 	if err != nil || !snapshot.Config.Router.AutoDisable {
 		return nil, err
 	}
-	seen, err := readTraffic(ctx, s, today)
+	counts, err := readTraffic(ctx, s, today)
 	if err != nil {
 		return nil, err
 	}
 	var dead []string
 	for _, rule := range snapshot.Config.Rules {
-		if !rule.Pinned && seen.stats(&rule, since(rule.Name)).Dead {
+		if !rule.Pinned && counts.stats(&rule, since(rule.Name)).Dead {
 			dead = append(dead, rule.Name)
 		}
 	}

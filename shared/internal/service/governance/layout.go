@@ -12,16 +12,16 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-// A day's counters are spread over buckets by a hash of the rule's name. DynamoDB bills a write by
-// the size of the whole item, and a flush pays for each item: with 10,000 rules a bucket is about
-// 1.3 KB, and no flush of a day's counts makes more than 256 writes.
+// A day's counters are spread over buckets by a hash of the rule's name. DynamoDB bills each write by the size of the
+// whole item, so few buckets make large writes and many buckets make many writes. With 10,000 rules a bucket is about
+// 1.3 KB, and a flush makes at most 256 writes for a day.
 const (
 	buckets = 256
 	// partitions spreads a day's writes over several of the store's keys.
 	partitions = 8
-	// parallelCalls bounds the store calls that a flush or a report has open.
+	// parallelCalls bounds the store calls that a flush or a report makes at once.
 	parallelCalls = 16
-	// requestsCounter may stand in any bucket. A day's requests are the sum.
+	// requestsCounter counts all requests. It may be in any bucket, and the day's total is the sum.
 	requestsCounter = "n"
 	keptDays        = windowDays + 5
 )
@@ -46,7 +46,7 @@ func (b bucket) key() store.Key {
 	return store.Key{Partition: b.day.partition(b.number % partitions), Sort: fmt.Sprintf("%03d", b.number)}
 }
 
-// ruleCounters says where a rule is counted. The counters' names are short, however long the rule's.
+// ruleCounters says where a rule is counted. The counters are named by a hash, so a long rule name costs nothing.
 type ruleCounters struct {
 	bucket       int
 	hits, micros string
@@ -58,7 +58,7 @@ func countersOf(rule string) ruleCounters {
 	return ruleCounters{bucket: int(sum[0]) % buckets, hits: "h" + id, micros: "t" + id}
 }
 
-// traffic holds the counters of the window's days and then today's, by partition.
+// traffic holds the counters of each day in the window, followed by today's. A day's counters are by partition.
 type traffic struct {
 	first    day
 	counters [windowDays + 1][partitions]map[string]int64

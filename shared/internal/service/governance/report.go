@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	// A rule is dead when under deadRate of the requests hit it on each of windowDays days running.
+	// A rule is dead if its share of the requests was below deadRate on each of the last windowDays days.
 	windowDays = 10
 	deadRate   = 0.001
 
 	maxPage = 1000
 )
 
-// Report lists rules in trial order, with their traffic today and on the ten days before.
-func Report(ctx context.Context, s store.Store, versions *configs.Store, now time.Time, cursor string, limit int) (protocol.RuleReport, error) {
+// Report lists the rules in the order they are tried, with their traffic today and on the ten days before.
+func Report(
+	ctx context.Context, s store.Store, versions *configs.Store, now time.Time, cursor string, limit int,
+) (protocol.RuleReport, error) {
 	after, err := parseCursor(cursor)
 	if err != nil {
 		return protocol.RuleReport{}, err
@@ -33,13 +35,14 @@ func Report(ctx context.Context, s store.Store, versions *configs.Store, now tim
 	if err != nil {
 		return protocol.RuleReport{}, err
 	}
-	seen, err := readTraffic(ctx, s, dayOf(now))
+	counts, err := readTraffic(ctx, s, dayOf(now))
 	if err != nil {
 		return protocol.RuleReport{}, err
 	}
 	var rules []*protocol.Rule
 	for i := range snapshot.Config.Rules {
-		if rule := &snapshot.Config.Rules[i]; after == nil || match.Compare(rule, after) > 0 {
+		rule := &snapshot.Config.Rules[i]
+		if after == nil || match.Compare(rule, after) > 0 {
 			rules = append(rules, rule)
 		}
 	}
@@ -47,13 +50,14 @@ func Report(ctx context.Context, s store.Store, versions *configs.Store, now tim
 	if limit <= 0 || limit > maxPage {
 		limit = maxPage
 	}
-	report := protocol.RuleReport{Requests: seen.total(), Rules: []protocol.RuleStats{}}
+	report := protocol.RuleReport{Requests: counts.total(), Rules: []protocol.RuleStats{}}
 	if len(rules) > limit {
-		rules, report.Next = rules[:limit], cursorAfter(rules[limit-1])
+		rules = rules[:limit]
+		report.Next = cursorAfter(rules[limit-1])
 	}
 	shadowed := snapshot.Rules.ShadowedBy()
 	for _, rule := range rules {
-		stats := seen.stats(rule, since(rule.Name))
+		stats := counts.stats(rule, since(rule.Name))
 		stats.ShadowedBy = append([]string{}, shadowed[rule.Name]...)
 		report.Rules = append(report.Rules, stats)
 	}
@@ -67,8 +71,8 @@ func (t *traffic) total() (requests int64) {
 	return requests
 }
 
-// stats judges a rule that has stood unchanged since the given time. A day without requests says
-// nothing against it, and today's hits can only clear it.
+// stats sums up the traffic of a rule that was last changed at since. The rule is not dead if it was changed within
+// the window, or if a day of the window had no requests. Today's hits can only show that it is alive.
 func (t *traffic) stats(rule *protocol.Rule, since time.Time) protocol.RuleStats {
 	stats := protocol.RuleStats{Name: rule.Name, Enabled: match.Enabled(rule)}
 	stats.Dead = stats.Enabled && !since.After(t.first.start()) && !slices.Contains(t.requests[:windowDays], 0)
@@ -85,7 +89,8 @@ func (t *traffic) stats(rule *protocol.Rule, since time.Time) protocol.RuleStats
 		totalMicros += micros
 		stats.Dead = stats.Dead && rate < deadRate
 	}
-	stats.HitRate, stats.MeanLatencyMS = hitRate(stats.Hits, t.total()), meanMillis(totalMicros, stats.Hits)
+	stats.HitRate = hitRate(stats.Hits, t.total())
+	stats.MeanLatencyMS = meanMillis(totalMicros, stats.Hits)
 	return stats
 }
 
@@ -94,7 +99,7 @@ func hitRate(hits, requests int64) float64 { return float64(hits) / float64(max(
 
 func meanMillis(micros, hits int64) float64 { return float64(micros/max(hits, 1)) / 1000 }
 
-// cursorAfter names a place in trial order, which stays good when that rule is deleted.
+// cursorAfter encodes a rule's priority and name, so that the cursor stays valid if the rule is deleted.
 func cursorAfter(rule *protocol.Rule) string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %s", rule.Priority, rule.Name))
 }

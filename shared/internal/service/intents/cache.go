@@ -15,22 +15,22 @@ import (
 
 const (
 	freshFor = 5 * time.Second
-	// Before abstaining, the cache looks for new examples sooner.
+	// A text that matches no intent checks for a newer model sooner, as its examples may just have been added.
 	freshForAbstaining = time.Second
-	// An instance that has a model waits only this long for a store that hangs.
+	// An instance that already has a model waits only this long for a slow store.
 	headTimeout = time.Second
 	loadTimeout = 10 * time.Second
 )
 
-// knowledge is what one look at the store found. It is never changed once shared.
-type knowledge struct {
+// loadedModels is the result of one read of the store. It is never changed once it is shared.
+type loadedModels struct {
 	model       *classify.Model
 	modelDigest string
 	index       *index
 	headVersion int64
 	checked     time.Time
-	// epoch is cache.epoch from before the look.
-	epoch int64
+	// generation is the cache's generation from just before the read.
+	generation int64
 }
 
 // cache is an instance's copy of the stored models.
@@ -38,84 +38,88 @@ type cache struct {
 	store   store.Store
 	now     func() time.Time
 	log     *slog.Logger
-	looking *semaphore.Weighted
-	known   atomic.Pointer[knowledge]
-	// epoch rises whenever this instance learns that the store has changed.
-	epoch atomic.Int64
+	reading *semaphore.Weighted
+	cached  atomic.Pointer[loadedModels]
+	// generation rises whenever this instance learns that the store has changed.
+	generation atomic.Int64
 }
 
 func newCache(s store.Store, now func() time.Time, log *slog.Logger) *cache {
-	return &cache{store: s, now: now, log: log, looking: semaphore.NewWeighted(1)}
+	return &cache{store: s, now: now, log: log, reading: semaphore.NewWeighted(1)}
 }
 
-func (c *cache) expire() { c.epoch.Add(1) }
+func (c *cache) expire() { c.generation.Add(1) }
 
-func (c *cache) noticeHead(version int64) {
-	if known := c.known.Load(); known != nil && known.headVersion != version {
+func (c *cache) expireIfChanged(version int64) {
+	cached := c.cached.Load()
+	if cached != nil && cached.headVersion != version {
 		c.expire()
 	}
 }
 
-func (c *cache) current(ctx context.Context) (knowledge, error) { return c.get(ctx, freshFor) }
+func (c *cache) current(ctx context.Context) (loadedModels, error) { return c.get(ctx, freshFor) }
 
-// lookAgain may follow a current that succeeded.
-func (c *cache) lookAgain(ctx context.Context) knowledge {
-	known, _ := c.get(ctx, freshForAbstaining) // fails only while nothing is cached
-	return known
+// recheck is like current, but accepts only a younger copy. Call it only after current has succeeded.
+func (c *cache) recheck(ctx context.Context) loadedModels {
+	cached, _ := c.get(ctx, freshForAbstaining) // This fails only while nothing is cached.
+	return cached
 }
 
-func (c *cache) get(ctx context.Context, maxAge time.Duration) (knowledge, error) {
-	known := c.known.Load()
-	if c.fresh(known, maxAge) {
-		return *known, nil
+func (c *cache) get(ctx context.Context, maxAge time.Duration) (loadedModels, error) {
+	cached := c.cached.Load()
+	if c.fresh(cached, maxAge) {
+		return *cached, nil
 	}
-	if !c.looking.TryAcquire(1) {
-		// Requests do not line up behind a routine look.
-		if known != nil && known.epoch == c.epoch.Load() {
-			return *known, nil
+	if !c.reading.TryAcquire(1) {
+		// Another request is reading. Wait for it only if the copy is missing or known to be out of date.
+		if cached != nil && cached.generation == c.generation.Load() {
+			return *cached, nil
 		}
-		if err := c.looking.Acquire(ctx, 1); err != nil {
-			return cachedOr(known, err)
+		if err := c.reading.Acquire(ctx, 1); err != nil {
+			return cachedOr(cached, err)
 		}
 	}
-	defer c.looking.Release(1)
-	if known = c.known.Load(); c.fresh(known, maxAge) {
-		return *known, nil
+	defer c.reading.Release(1)
+	cached = c.cached.Load()
+	if c.fresh(cached, maxAge) {
+		return *cached, nil
 	}
-	epoch := c.epoch.Load()
-	next, err := c.look(ctx, known)
+	generation := c.generation.Load()
+	next, err := c.read(ctx, cached)
 	if err != nil {
-		if known == nil || ctx.Err() != nil {
-			return cachedOr(known, err)
+		if cached == nil || ctx.Err() != nil {
+			return cachedOr(cached, err)
 		}
 		c.log.WarnContext(ctx, "the intent model could not be read; the cached one stays in use", "error", err)
-		next = *known
+		next = *cached
 	}
-	next.checked, next.epoch = c.now(), epoch
-	c.known.Store(&next)
+	next.checked = c.now()
+	next.generation = generation
+	c.cached.Store(&next)
 	return next, nil
 }
 
-func cachedOr(known *knowledge, err error) (knowledge, error) {
-	if known == nil {
-		return knowledge{}, fmt.Errorf("load the intent model: %w", err)
+func cachedOr(cached *loadedModels, err error) (loadedModels, error) {
+	if cached == nil {
+		return loadedModels{}, fmt.Errorf("load the intent model: %w", err)
 	}
-	return *known, nil
+	return *cached, nil
 }
 
-func (c *cache) fresh(known *knowledge, maxAge time.Duration) bool {
-	return known != nil && known.epoch == c.epoch.Load() && c.now().Sub(known.checked) < maxAge
+func (c *cache) fresh(cached *loadedModels, maxAge time.Duration) bool {
+	return cached != nil && cached.generation == c.generation.Load() && c.now().Sub(cached.checked) < maxAge
 }
 
-// look reads the head, and the large records only where they differ from known's.
-func (c *cache) look(ctx context.Context, known *knowledge) (next knowledge, err error) {
+// read reads the head record, and then the model and the index only if they differ from the cached ones.
+func (c *cache) read(ctx context.Context, cached *loadedModels) (next loadedModels, err error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	patience := loadTimeout
-	if known != nil {
-		next, patience = *known, headTimeout
+	timeout := loadTimeout
+	if cached != nil {
+		next = *cached
+		timeout = headTimeout
 	}
-	headCtx, cancelHead := context.WithTimeout(ctx, patience)
+	headCtx, cancelHead := context.WithTimeout(ctx, timeout)
 	defer cancelHead()
 	h, version, err := store.Load[head](headCtx, c.store, headKey)
 	if err != nil || version == next.headVersion {
@@ -139,7 +143,7 @@ func (c *cache) look(ctx context.Context, known *knowledge) (next knowledge, err
 	return next, nil
 }
 
-func (c *cache) loadModel(ctx context.Context, into *knowledge) error {
+func (c *cache) loadModel(ctx context.Context, into *loadedModels) error {
 	stored, _, err := store.Load[storedModel](ctx, c.store, modelArtifact.key)
 	if err != nil || stored.Digest == into.modelDigest {
 		return err
@@ -150,7 +154,7 @@ func (c *cache) loadModel(ctx context.Context, into *knowledge) error {
 	}
 	model, err := classify.Decode(stored.Model)
 	if err != nil {
-		// Another release wrote it. Routing goes on, and this release's next Train replaces it.
+		// Another release may have written it. Routing continues with the model that is cached, if any.
 		c.log.WarnContext(ctx, "the stored intent model cannot be used", "error", err)
 		return nil
 	}

@@ -20,7 +20,8 @@ func Collect(intents map[string]protocol.Intent, agents []protocol.Registration)
 	corpus := Corpus{}
 	add := func(intent string, examples []string) {
 		for _, example := range examples {
-			if example = strings.TrimSpace(example); example != "" && intent != "" {
+			example = strings.TrimSpace(example)
+			if example != "" && intent != "" {
 				corpus[intent] = append(corpus[intent], example)
 			}
 		}
@@ -49,7 +50,7 @@ func (c Corpus) Size() int {
 	return size
 }
 
-// digest names the model that c trains. It is empty where there is nothing to learn.
+// digest identifies the model that c trains. It is empty if there are no examples.
 func (c Corpus) digest() string {
 	if c.Size() == 0 {
 		return ""

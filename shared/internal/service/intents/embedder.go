@@ -12,10 +12,15 @@ import (
 
 func provider(cfg protocol.Embeddings) string { return cmp.Or(cfg.Provider, "openai") }
 
-// space names the vectors that can be compared with each other. A new key or threshold keeps it.
-func space(cfg protocol.Embeddings) string { return digestOf(provider(cfg), cfg.Endpoint, cfg.Model) }
+// vectorSpace identifies the vectors that can be compared with each other. A new API key or threshold does not change
+// it.
+func vectorSpace(cfg protocol.Embeddings) string {
+	return digestOf(provider(cfg), cfg.Endpoint, cfg.Model)
+}
 
-func (s *Service) embed(ctx context.Context, cfg protocol.Embeddings, texts []string, timeout time.Duration) ([]vector, error) {
+func (s *Service) embed(
+	ctx context.Context, cfg protocol.Embeddings, texts []string, timeout time.Duration,
+) ([]vector, error) {
 	embedder := s.embedders[provider(cfg)]
 	if embedder == nil {
 		return nil, fmt.Errorf("the embeddings provider %q is not available here", provider(cfg))
@@ -32,7 +37,8 @@ func (s *Service) embed(ctx context.Context, cfg protocol.Embeddings, texts []st
 	vectors := make([]vector, len(answers))
 	for i, answer := range answers {
 		if len(answer) == 0 || len(answer) > embeddings.MaxDimensions {
-			return nil, fmt.Errorf("an embedding has %d dimensions, and must have 1 to %d", len(answer), embeddings.MaxDimensions)
+			return nil, fmt.Errorf("an embedding has %d dimensions, and must have 1 to %d",
+				len(answer), embeddings.MaxDimensions)
 		}
 		vectors[i] = quantize(answer)
 		if err := checkDimensions(vectors[i], len(answers[0])); err != nil {

@@ -110,7 +110,7 @@ func TestALargeCorpusHasABoundedIndex(t *testing.T) {
 	w.train(manyOrders(maxIndexVectors+1), cfg)
 	service, _ := w.instance()
 	assert.Equal(t, "orders", w.classify(service, "shipment", cfg).Intent)
-	assert.LessOrEqual(t, len(service.cache.known.Load().index.Intents["orders"]), maxIndexVectors)
+	assert.LessOrEqual(t, len(service.cache.cached.Load().index.Intents["orders"]), maxIndexVectors)
 }
 
 func TestQuantizingKeepsCosines(t *testing.T) {

@@ -19,66 +19,71 @@ const (
 
 	batchSize    = 32
 	batchTimeout = 15 * time.Second
-	// A crash loses no more than this many vectors.
+	// Vectors are saved after every checkpointSize of them, so a crash loses no more than that.
 	checkpointSize = 2048
-	// saveTimeout is for keeping what was paid for when the caller's time is up.
+	// saveTimeout is the time allowed for saving the vectors obtained so far, even after the caller's deadline.
 	saveTimeout = 10 * time.Second
 )
 
-// shard holds example vectors by id: the digest of their space and text.
+// shard holds example vectors by id. An id is the digest of the vector space and the text.
 type shard struct {
 	Vectors map[string]vector `json:"vectors"`
 }
 
-// exampleVectors returns the vector of each example. It embeds only those that are not stored, and
-// keeps them even if it fails.
-func (s *Service) exampleVectors(ctx context.Context, corpus Corpus, cfg protocol.Embeddings) (map[string]vector, error) {
-	texts, in := map[string]string{}, space(cfg)
+// exampleVectors returns each example's vector. It embeds those that are not stored yet, and saves its progress even
+// if it fails.
+func (s *Service) exampleVectors(
+	ctx context.Context, corpus Corpus, cfg protocol.Embeddings,
+) (map[string]vector, error) {
+	texts := map[string]string{}
+	spaceID := vectorSpace(cfg)
 	for _, examples := range corpus {
 		for _, example := range examples {
-			texts[digestOf(in, example)] = example
+			texts[digestOf(spaceID, example)] = example
 		}
 	}
-	book := &vectorBook{store: s.store, texts: texts, vectors: map[string]vector{}, changed: map[string]bool{}}
-	if err := book.load(ctx); err != nil {
+	shards := &vectorShards{store: s.store, texts: texts, vectors: map[string]vector{}, changed: map[string]bool{}}
+	if err := shards.load(ctx); err != nil {
 		return nil, err
 	}
-	err := s.embedMissing(ctx, cfg, book)
+	err := s.embedMissing(ctx, cfg, shards)
 	saveCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 	defer cancel()
-	if err := errors.Join(err, book.save(saveCtx)); err != nil {
+	if err := errors.Join(err, shards.save(saveCtx)); err != nil {
 		return nil, err
 	}
 	vectors := make(map[string]vector, len(texts))
 	for id, text := range texts {
-		vectors[text] = book.vectors[id]
+		vectors[text] = shards.vectors[id]
 	}
 	return vectors, nil
 }
 
-func (s *Service) embedMissing(ctx context.Context, cfg protocol.Embeddings, book *vectorBook) error {
+func (s *Service) embedMissing(ctx context.Context, cfg protocol.Embeddings, shards *vectorShards) error {
 	embedCtx := ctx
 	if deadline, ok := ctx.Deadline(); ok {
-		// A Lambda function ends at its deadline, so the last of its time is for saving.
+		// A Lambda function is stopped at its deadline, so leave some time for saving.
+		reserve := min(saveTimeout, time.Until(deadline)/5)
 		var cancel context.CancelFunc
-		embedCtx, cancel = context.WithDeadline(ctx, deadline.Add(-min(saveTimeout, time.Until(deadline)/5)))
+		embedCtx, cancel = context.WithDeadline(ctx, deadline.Add(-reserve))
 		defer cancel()
 	}
-	for stretch := range slices.Chunk(book.missing(), checkpointSize) {
-		for ids := range slices.Chunk(stretch, batchSize) {
+	for checkpoint := range slices.Chunk(shards.missing(), checkpointSize) {
+		for ids := range slices.Chunk(checkpoint, batchSize) {
 			texts := make([]string, len(ids))
 			for i, id := range ids {
-				texts[i] = classify.Cut(book.texts[id])
+				texts[i] = classify.Cut(shards.texts[id])
 			}
 			vectors, err := s.embed(embedCtx, cfg, texts, batchTimeout)
 			if err != nil {
 				return err
 			}
 			for i, id := range ids {
-				book.vectors[id], book.changed[id[:1]] = vectors[i], true
+				shards.vectors[id] = vectors[i]
+				shards.changed[id[:1]] = true
 			}
 		}
-		if err := book.save(ctx); err != nil {
+		if err := shards.save(ctx); err != nil {
 			return err
 		}
 	}
@@ -94,8 +99,8 @@ func (s *Service) dropExampleVectors(ctx context.Context) error {
 	return nil
 }
 
-// vectorBook is one trainer's working copy of the shards. Texts and vectors are by id.
-type vectorBook struct {
+// vectorShards is one training run's working copy of the shards. Its texts and vectors are keyed by id.
+type vectorShards struct {
 	store   store.Store
 	texts   map[string]string
 	vectors map[string]vector
@@ -103,7 +108,7 @@ type vectorBook struct {
 	changed map[string]bool
 }
 
-func (b *vectorBook) load(ctx context.Context) error {
+func (b *vectorShards) load(ctx context.Context) error {
 	records, err := b.store.Scan(ctx, vectorsPartition, store.Range{})
 	if err != nil {
 		return err
@@ -120,8 +125,8 @@ func (b *vectorBook) load(ctx context.Context) error {
 	return nil
 }
 
-// adopt takes the wanted vectors of a shard, and reports whether it holds others.
-func (b *vectorBook) adopt(stored shard) (unwanted bool) {
+// adopt copies the vectors that are still needed from a stored shard, and reports whether the shard holds others.
+func (b *vectorShards) adopt(stored shard) (unwanted bool) {
 	for id, v := range stored.Vectors {
 		if _, wanted := b.texts[id]; wanted {
 			b.vectors[id] = v
@@ -132,14 +137,15 @@ func (b *vectorBook) adopt(stored shard) (unwanted bool) {
 	return unwanted
 }
 
-// missing is sorted, so that a checkpoint touches few shards.
-func (b *vectorBook) missing() []string {
+// missing returns the ids that have no vector yet. They are sorted, so that a checkpoint writes few shards.
+func (b *vectorShards) missing() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.texts)), func(id string) bool { return b.vectors[id] != nil })
 }
 
-func (b *vectorBook) save(ctx context.Context) error {
+func (b *vectorShards) save(ctx context.Context) error {
 	for name := range b.changed {
-		_, _, err := store.Update(ctx, b.store, store.Key{Partition: vectorsPartition, Sort: name}, func(stored *shard) error {
+		key := store.Key{Partition: vectorsPartition, Sort: name}
+		_, _, err := store.Update(ctx, b.store, key, func(stored *shard) error {
 			b.adopt(*stored)
 			stored.Vectors = map[string]vector{}
 			for id, v := range b.vectors {

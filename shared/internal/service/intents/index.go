@@ -13,8 +13,8 @@ import (
 // maxIndexVectors bounds what a cold instance loads and a request scans.
 const maxIndexVectors = 4096
 
-// vector is a direction, with a signed byte for each dimension. That is a quarter of the size of
-// floats, and moves a cosine by about a thousandth.
+// vector is an embedding with one signed byte for each dimension. That is a quarter of the size of floats, and
+// changes a cosine similarity by about a thousandth.
 type vector []byte
 
 func quantize(values []float32) vector {
@@ -35,7 +35,9 @@ func cosine(a, b vector) float64 {
 	var ab, aa, bb int
 	for i := range a {
 		x, y := int(int8(a[i])), int(int8(b[i]))
-		ab, aa, bb = ab+x*y, aa+x*x, bb+y*y
+		ab += x * y
+		aa += x * x
+		bb += y * y
 	}
 	if ab == 0 {
 		return 0
@@ -55,7 +57,8 @@ func mean(vectors []vector) vector {
 
 func checkDimensions(v vector, want int) error {
 	if len(v) != want {
-		return fmt.Errorf("an embedding has %d dimensions where others have %d: if the model has changed, change router.embeddings.model", len(v), want)
+		return fmt.Errorf("an embedding has %d dimensions where others have %d: "+
+			"if the model has changed, change router.embeddings.model", len(v), want)
 	}
 	return nil
 }
@@ -67,15 +70,15 @@ type index struct {
 	Intents    map[string][]vector `json:"intents,omitempty"`
 }
 
-// indexDigest names the index of a corpus. It is empty where none is wanted.
+// indexDigest identifies the index of a corpus. It is empty if there are no examples or embeddings are off.
 func indexDigest(corpusDigest string, cfg *protocol.Embeddings) string {
 	if corpusDigest == "" || cfg == nil {
 		return ""
 	}
-	return digestOf(corpusDigest, space(*cfg))
+	return digestOf(corpusDigest, vectorSpace(*cfg))
 }
 
-// newIndex keeps every example's vector, or past maxIndexVectors the means of groups of them.
+// newIndex keeps every example's vector. With more than maxIndexVectors examples, it keeps the means of groups.
 func newIndex(digest string, corpus Corpus, vectors map[string]vector) (index, error) {
 	x := index{Digest: digest, Intents: map[string][]vector{}}
 	groupSize := (corpus.Size() + maxIndexVectors - 1) / maxIndexVectors

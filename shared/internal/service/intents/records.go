@@ -7,22 +7,22 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-// Every record has a fixed key and is overwritten, so no crash or race leaves one behind.
+// Every record has a fixed key and is overwritten in place, so a crash or a race leaves no unused record behind.
 var headKey = store.Key{Partition: "semantic", Sort: "head"}
 
-// head is the small record that says what the two large ones hold.
+// head is a small record that says what the two large records, the model and the index, hold.
 type head struct {
 	Model slot `json:"model,omitzero"`
 	Index slot `json:"index,omitzero"`
 }
 
-// slot describes a large record. A trainer claims the slot, writes the record and settles the
-// slot. A crash in between leaves the claim open, which makes the next trainer do the work.
+// slot is the state of a large record. A training run opens a claim on the slot, writes the record, and then closes
+// the claim. If it crashes in between, the claim stays open and the next run does the work.
 type slot struct {
-	// Digest and Version are those of the record when the slot was last settled.
+	// Digest and Version are those of the record when a claim was last closed.
 	Digest  string `json:"digest,omitempty"`
 	Version int64  `json:"version,omitempty"`
-	// Claim numbers the claims. While Open, the newest one is making Wanted.
+	// Claim counts the claims. While Open is set, the newest claim is building the digest Wanted.
 	Claim  int64  `json:"claim,omitempty"`
 	Open   bool   `json:"open,omitempty"`
 	Wanted string `json:"wanted,omitempty"`
@@ -30,7 +30,7 @@ type slot struct {
 
 func (s slot) holds(digest string) bool { return !s.Open && s.Digest == digest }
 
-// artifact is a large record and its slot in the head.
+// artifact is a large record together with its slot in the head.
 type artifact struct {
 	key  store.Key
 	slot func(*head) *slot
@@ -47,15 +47,17 @@ type storedModel struct {
 	Model  []byte `json:"model,omitempty"`
 }
 
-// publish stores what build makes, unless the record holds digest already. Of concurrent trainers,
-// those with the same digest share a claim; otherwise the last to claim wins and the others give way.
+// publish stores the result of build, unless the record already holds digest. Concurrent runs for the same digest
+// share one claim. Among runs for different digests, the last to claim wins and the others stop without an error.
 func (a artifact) publish(ctx context.Context, s store.Store, digest string, build func() (any, error)) error {
 	h, _, err := store.Update(ctx, s, headKey, func(h *head) error {
 		current := a.slot(h)
 		if current.holds(digest) || current.Open && current.Wanted == digest {
 			return store.ErrUnchanged
 		}
-		current.Claim, current.Open, current.Wanted = current.Claim+1, true, digest
+		current.Claim++
+		current.Open = true
+		current.Wanted = digest
 		return nil
 	})
 	claimed := *a.slot(&h)
@@ -67,7 +69,7 @@ func (a artifact) publish(ctx context.Context, s store.Store, digest string, bui
 		return err
 	}
 	version, err := a.write(ctx, s, claimed, value)
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, errClaimLost) {
 		return nil
 	}
 	if err != nil {
@@ -83,13 +85,14 @@ func (a artifact) publish(ctx context.Context, s store.Store, digest string, bui
 	return err
 }
 
-var errOvertaken = errors.New("another trainer has taken over")
+var errClaimLost = errors.New("another trainer has taken over")
 
-// write only ever replaces a version that existed while the claim stood, so a slow trainer cannot
+// write replaces only a version of the record that existed while the claim was valid, so that a slow run cannot
 // overwrite the work of a later one.
 func (a artifact) write(ctx context.Context, s store.Store, claimed slot, value any) (version int64, err error) {
 	record := store.Record{Key: a.key, Version: claimed.Version}
-	if record.Data, err = store.Encode(value); err != nil {
+	record.Data, err = store.Encode(value)
+	if err != nil {
 		return 0, err
 	}
 	for {
@@ -103,7 +106,7 @@ func (a artifact) write(ctx context.Context, s store.Store, claimed slot, value 
 			return 0, err
 		}
 		if *a.slot(&h) != claimed {
-			return 0, errOvertaken
+			return 0, errClaimLost
 		}
 		record.Version = conflict.Current.Version
 	}

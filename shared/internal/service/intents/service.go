@@ -1,5 +1,5 @@
-// Package intents finds the intent of a text. Train learns from examples, off the request path,
-// and stores the result; Classify, on any instance, only loads it.
+// Package intents finds the intent of a text. Train learns from examples, outside the path of a request, and stores
+// the model. Classify loads the stored model on any instance.
 package intents
 
 import (
@@ -26,15 +26,15 @@ const (
 	maxClosest = 3
 	// A request waits this long for its text's vector before the built-in classifier answers.
 	queryTimeout = 2 * time.Second
-	// Cosine similarities differ from model to model: this is only a start.
+	// Cosine similarities differ from model to model, so users are expected to tune this.
 	defaultEmbeddingsThreshold = 0.5
 )
 
-// Result is what a text was taken to mean.
+// Result is the outcome of classifying a text.
 type Result struct {
-	// Intent is empty where the classifier abstained.
+	// Intent is empty if no intent reached the threshold.
 	Intent string
-	// Score is that of the closest intent, and Threshold what it needed.
+	// Score is the closest intent's score, and Threshold is the score that it needed.
 	Score, Threshold float64
 	// Closest are up to three intents, best first.
 	Closest []protocol.IntentScore
@@ -49,8 +49,8 @@ type Service struct {
 	embedders map[string]embeddings.Embedder
 	log       *slog.Logger
 	cache     *cache
-	// One of each at a time, so that a burst of registrations does not repeat the work, and a slow
-	// embedder does not hold up the built-in model.
+	// Only one training and one embedding run at a time, so that a burst of registrations does not repeat the work.
+	// They have separate locks, so that a slow embedder does not hold up the built-in model.
 	training, embedding *semaphore.Weighted
 }
 
@@ -63,24 +63,25 @@ func New(s store.Store, embedders map[string]embeddings.Embedder, now func() tim
 	}
 }
 
-// Classify finds the intent of text, or abstains. It never trains. It fails only if it has not yet
-// been able to read the store.
+// Classify finds the intent of text, if it has one. It never trains. It fails only if this instance has never been
+// able to read the store.
 func (s *Service) Classify(ctx context.Context, text string, settings protocol.RouterConfig) (Result, error) {
-	known, err := s.cache.current(ctx)
+	cached, err := s.cache.current(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	q := &query{text: classify.Cut(text), settings: settings}
-	result := s.answer(ctx, known, q)
+	result := s.answer(ctx, cached, q)
 	if result.Intent == "" {
-		if newer := s.cache.lookAgain(ctx); newer.model != known.model || newer.index != known.index {
+		newer := s.cache.recheck(ctx)
+		if newer.model != cached.model || newer.index != cached.index {
 			result = s.answer(ctx, newer, q)
 		}
 	}
 	return result, nil
 }
 
-// query keeps the outcome of embedding a text, so that a second look costs no second call.
+// query remembers the outcome of embedding a text, so that a second try does not call the embedder again.
 type query struct {
 	text     string
 	settings protocol.RouterConfig
@@ -88,29 +89,30 @@ type query struct {
 	err      error
 }
 
-func (s *Service) answer(ctx context.Context, known knowledge, q *query) Result {
-	if known.model == nil || q.text == "" {
-		return decide(nil, orDefault(q.settings.IntentThreshold, classify.DefaultThreshold), SourceBuiltIn)
+func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) Result {
+	if cached.model == nil || q.text == "" {
+		return decide(nil, q.settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
 	}
 	var note string
-	if cfg := q.settings.Embeddings; cfg != nil {
-		switch {
-		case known.index == nil || known.index.Digest != indexDigest(known.modelDigest, cfg):
-			note = "embeddings of the examples are not ready, so the built-in classifier answered"
-		case s.embedQuery(ctx, q, known.index.Dimensions) != nil:
-			note = "embeddings failed, so the built-in classifier answered"
-		default:
-			return decide(known.index.rank(q.vector, maxClosest), orDefault(cfg.Threshold, defaultEmbeddingsThreshold), SourceEmbeddings)
-		}
+	cfg := q.settings.Embeddings
+	switch {
+	case cfg == nil:
+	case cached.index == nil || cached.index.Digest != indexDigest(cached.modelDigest, cfg):
+		note = "embeddings of the examples are not ready, so the built-in classifier answered"
+	case s.embedQuery(ctx, q, cached.index.Dimensions) != nil:
+		note = "embeddings failed, so the built-in classifier answered"
+	default:
+		closest := cached.index.rank(q.vector, maxClosest)
+		return decide(closest, cfg.Threshold, defaultEmbeddingsThreshold, SourceEmbeddings)
 	}
-	result := ByModel(known.model, q.text, q.settings)
+	result := ByModel(cached.model, q.text, q.settings)
 	result.Note = note
 	return result
 }
 
-// ByModel is a built-in model's verdict on a text.
+// ByModel classifies a text with the given built-in model.
 func ByModel(model *classify.Model, text string, settings protocol.RouterConfig) Result {
-	return decide(model.Rank(text, maxClosest), orDefault(settings.IntentThreshold, classify.DefaultThreshold), SourceBuiltIn)
+	return decide(model.Rank(text, maxClosest), settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
 }
 
 func (s *Service) embedQuery(ctx context.Context, q *query, dimensions int) error {
@@ -122,13 +124,18 @@ func (s *Service) embedQuery(ctx context.Context, q *query, dimensions int) erro
 		q.vector = vectors[0]
 		err = checkDimensions(q.vector, dimensions)
 	}
-	if q.err = err; err != nil {
+	q.err = err
+	if err != nil {
 		s.log.WarnContext(ctx, "embeddings failed; the built-in classifier answers", "error", err)
 	}
 	return err
 }
 
-func decide(closest []protocol.IntentScore, threshold float64, source string) Result {
+// decide accepts the closest intent if its score reaches the configured threshold, or threshold if none is configured.
+func decide(closest []protocol.IntentScore, configured *float64, threshold float64, source string) Result {
+	if configured != nil {
+		threshold = *configured
+	}
 	result := Result{Threshold: threshold, Source: source}
 	if len(closest) == 0 {
 		return result
@@ -137,16 +144,10 @@ func decide(closest []protocol.IntentScore, threshold float64, source string) Re
 	for i := range closest {
 		closest[i].Score = math.Round(closest[i].Score*1e4) / 1e4
 	}
-	result.Closest, result.Score = closest, closest[0].Score
+	result.Closest = closest
+	result.Score = closest[0].Score
 	if result.Score >= threshold {
 		result.Intent = closest[0].Intent
 	}
 	return result
-}
-
-func orDefault(value *float64, fallback float64) float64 {
-	if value != nil {
-		return *value
-	}
-	return fallback
 }

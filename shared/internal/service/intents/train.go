@@ -9,22 +9,23 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Train makes the stored models those of corpus, and this instance uses them at once. If they are
-// already, it costs one small read. The built-in model is stored first: after an error from the
-// embedder it is in use, and the next Train embeds what is still missing.
+// Train brings the stored models up to date with corpus, and this instance uses them at once. If they are up to date
+// already, it costs one small read. The built-in model is stored first, so it is in use even if the embedder fails.
+// The next Train then embeds what is still missing.
 func (s *Service) Train(ctx context.Context, corpus Corpus, embeddings *protocol.Embeddings) error {
 	h, version, err := store.Load[head](ctx, s.store, headKey)
 	if err != nil {
 		return fmt.Errorf("read the state of the intent model: %w", err)
 	}
-	s.cache.noticeHead(version)
+	s.cache.expireIfChanged(version)
 	digest := corpus.digest()
 	if !h.Model.holds(digest) {
 		if err := s.trainModel(ctx, corpus, digest); err != nil {
 			return fmt.Errorf("train the intent model: %w", err)
 		}
 	}
-	if digest = indexDigest(digest, embeddings); !h.Index.holds(digest) {
+	digest = indexDigest(digest, embeddings)
+	if !h.Index.holds(digest) {
 		if err := s.trainIndex(ctx, corpus, embeddings, digest); err != nil {
 			return fmt.Errorf("embed the intents' examples: %w", err)
 		}

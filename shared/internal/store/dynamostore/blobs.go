@@ -13,17 +13,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// maxInlineBytes is the most data that an item holds itself.
+// maxInlineBytes is the most data that is stored in an item. Larger data goes to S3 as a blob.
 const maxInlineBytes = 64 << 10
 
 const day = 24 * time.Hour
 
-// blobLifetimes are the days after which the bucket's lifecycle rules, in template.yaml, empty
-// the folders named after them.
+// blobLifetimes are in days. Each has a folder in the bucket, and a lifecycle rule in template.yaml that removes the
+// folder's objects at that age.
 var blobLifetimes = []int{3, 10, 35, 100, 405}
 
-// blobKey names a new blob, in the first folder that outlasts its record by a day. A blob is never
-// shared or rewritten, so its age counts from the write that set the record's expiry.
+// blobKey names a new blob, in the first folder whose lifetime is at least a day longer than the record's. A blob is
+// never shared or rewritten, so its age counts from the write that set the record's expiry.
 func blobKey(expires, now time.Time) string {
 	for _, days := range blobLifetimes {
 		if !expires.IsZero() && expires.Sub(now) <= time.Duration(days-1)*day {
@@ -34,7 +34,7 @@ func blobKey(expires, now time.Time) string {
 }
 
 type blobs struct {
-	// client is made on first use: most invocations never need it, and a cold start should not pay.
+	// client is made on first use, to keep cold starts short. Most invocations never need it.
 	client func() *s3.Client
 	bucket *string
 }
@@ -63,8 +63,8 @@ func (b blobs) get(ctx context.Context, key string) ([]byte, error) {
 	return io.ReadAll(output.Body)
 }
 
-// discard removes a blob that nothing points to. A failure costs only storage, and must not fail
-// the write that has already happened.
+// discard removes a blob that no item refers to. It ignores a failure, which only wastes storage and must not fail a
+// write that has already happened.
 func (b blobs) discard(ctx context.Context, key string) {
 	if key != "" {
 		_, _ = b.client().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.bucket, Key: &key})

@@ -20,14 +20,14 @@ import (
 // countersPerUpdate keeps an update, at ten bytes a counter, under the 4 KB limit on expressions.
 const countersPerUpdate = 250
 
-// Add implements store.Store. A set of counters is one item, so it holds 400 KB of names and values.
-func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
+// Add implements store.Store. A set of counters is one item, so it holds at most 400 KB of names and values.
+func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, expires time.Time) (store.Counts, error) {
 	if err := contract.CheckKey(key); err != nil || len(deltas) == 0 {
 		return nil, err
 	}
-	totals := make(map[string]int64, len(deltas))
+	totals := make(store.Counts, len(deltas))
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(deltas)), countersPerUpdate) {
-		updated, err := s.updateLive(ctx, s.addition(key, names, deltas, contract.ExpiryAt(expires)))
+		updated, err := s.updateLive(ctx, s.addInput(key, names, deltas, contract.ExpiryAt(expires)))
 		if err != nil {
 			return nil, err
 		}
@@ -38,12 +38,16 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64,
 	return totals, nil
 }
 
-func (s *Store) addition(key store.Key, names []string, deltas map[string]int64, expiry contract.Expiry) *dynamodb.UpdateItemInput {
-	aliases, values := map[string]string{}, item{":now": number(s.now().Unix())}
+func (s *Store) addInput(
+	key store.Key, names []string, deltas store.Counts, expiry contract.Expiry,
+) *dynamodb.UpdateItemInput {
+	aliases := map[string]string{}
+	values := item{":now": number(s.now().Unix())}
 	terms := make([]string, len(names))
 	for i, name := range names {
 		alias, value := fmt.Sprintf("#%d", i), fmt.Sprintf(":%d", i)
-		aliases[alias], values[value] = prefixCounter+name, number(deltas[name])
+		aliases[alias] = prefixCounter + name
+		values[value] = number(deltas[name])
 		terms[i] = alias + " " + value
 	}
 	update := "REMOVE " + attrExpiry
@@ -62,7 +66,7 @@ func (s *Store) addition(key store.Key, names []string, deltas map[string]int64,
 	}
 }
 
-// updateLive applies an update, after removing an expired item that stands in its way.
+// updateLive applies an update. If the item has expired, it deletes the item first, so that counting starts at zero.
 func (s *Store) updateLive(ctx context.Context, input *dynamodb.UpdateItemInput) (item, error) {
 	for {
 		output, err := s.client.UpdateItem(ctx, input)
@@ -90,8 +94,8 @@ func conditionFailed(err error) bool {
 }
 
 // Counters implements store.Store.
-func (s *Store) Counters(ctx context.Context, partition string) (map[string]map[string]int64, error) {
-	sets := map[string]map[string]int64{}
+func (s *Store) Counters(ctx context.Context, partition string) (map[string]store.Counts, error) {
+	sets := map[string]store.Counts{}
 	for it, err := range s.query(ctx, tableSource(prefixCounters, partition), store.Range{}) {
 		if err != nil {
 			return nil, err
@@ -99,7 +103,7 @@ func (s *Store) Counters(ctx context.Context, partition string) (map[string]map[
 		if it.expiry().Passed(s.now()) {
 			continue
 		}
-		values := map[string]int64{}
+		values := store.Counts{}
 		for attribute := range it {
 			if name, ok := strings.CutPrefix(attribute, prefixCounter); ok {
 				values[name] = it.number(attribute)

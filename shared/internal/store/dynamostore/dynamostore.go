@@ -21,7 +21,7 @@ import (
 // attemptTimeout gives up on a connection that went dead while Lambda was frozen.
 const attemptTimeout = 5 * time.Second
 
-// Conditions on an item's expiry. TTL removes items days late, so it cannot be relied on.
+// These conditions test an item's expiry. DynamoDB's TTL can take days to remove an expired item.
 const (
 	isLive    = "(attribute_not_exists(" + attrExpiry + ") OR " + attrExpiry + " > :now)"
 	isExpired = attrExpiry + " <= :now"
@@ -48,8 +48,8 @@ func New(cfg aws.Config, table, bucket string, now func() time.Time) *Store {
 	return &Store{client: client, table: &table, blobs: newBlobs(cfg, bucket), now: now}
 }
 
-// newRetryer retries quickly, since a caller is waiting, and without the SDK's token bucket,
-// which a burst of failures would empty.
+// newRetryer retries quickly, since a caller is waiting. It turns off the SDK's retry quota, which a burst of
+// failures would use up.
 func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = 5
@@ -69,7 +69,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	if err != nil {
 		return store.Record{}, err
 	}
-	return s.record(ctx, it)
+	return s.loadRecord(ctx, it)
 }
 
 func (s *Store) getItem(ctx context.Context, key store.Key) (item, error) {
@@ -82,11 +82,13 @@ func (s *Store) getItem(ctx context.Context, key store.Key) (item, error) {
 	return output.Item, nil
 }
 
-// record completes an item with its blob. A writer may have replaced the record and removed that
-// blob meanwhile: the newer version is then read instead.
-func (s *Store) record(ctx context.Context, it item) (store.Record, error) {
+// loadRecord turns an item into a record, and fetches its blob if it has one. If a writer has replaced the record and
+// removed that blob in the meantime, it reads the newer version instead.
+func (s *Store) loadRecord(ctx context.Context, it item) (store.Record, error) {
 	for len(it) > 0 && !it.expiry().Passed(s.now()) {
-		record := store.Record{Key: it.key(), Version: it.number(attrVersion), Data: it.bytes(attrData), Expires: it.expiry().Time()}
+		record := store.Record{
+			Key: it.key(), Version: it.number(attrVersion), Data: it.bytes(attrData), Expires: it.expiry().Time(),
+		}
 		blob := it.text(attrBlob)
 		if blob == "" {
 			return record, nil

@@ -18,7 +18,7 @@ const (
 	attrVersion   = "v"
 	attrData      = "d"
 	attrBlob      = "b" // the S3 key of data that is too large for attrData
-	attrToken     = "w" // tells one write from all others
+	attrToken     = "w" // a random token that identifies the write
 	attrExpiry    = "x" // the table's TTL attribute
 	attrNote      = "n"
 )
@@ -28,7 +28,7 @@ const (
 	prefixRecords  = "r"
 	prefixCounters = "c"
 	prefixSort     = "#"
-	prefixCounter  = "+" // of a counter's attribute
+	prefixCounter  = "+" // starts the name of a counter's attribute
 )
 
 // wideShards is how many partitions a listing of a wide index is spread over.
@@ -53,7 +53,7 @@ func keyItem(prefix string, key store.Key) item {
 	return item{attrPartition: text(prefix + key.Partition), attrSort: text(prefixSort + key.Sort)}
 }
 
-// recordItem is the next version of a record, without its data.
+// recordItem returns the item for the next version of a record, without its data.
 func recordItem(record store.Record, token string) item {
 	it := keyItem(prefixRecords, record.Key)
 	it[attrVersion] = number(record.Version + 1)
@@ -68,12 +68,13 @@ func recordItem(record store.Record, token string) item {
 		partitions := partitionsOf(position.Listing)
 		shard := crc32.ChecksumIEEE([]byte(record.Key.Partition+record.Key.Sort)) % uint32(len(partitions))
 		keys := indexKeys[position.Listing.Index]
-		it[keys.partition], it[keys.sort] = text(partitions[shard]), text(position.Sort)
+		it[keys.partition] = text(partitions[shard])
+		it[keys.sort] = text(position.Sort)
 	}
 	return it
 }
 
-// partitionsOf names the partitions of its index that a listing lies in.
+// partitionsOf returns the index partitions that a listing is spread over.
 func partitionsOf(listing store.Listing) []string {
 	if !listing.Index.Wide() {
 		return []string{listing.Name}
@@ -86,7 +87,9 @@ func partitionsOf(listing store.Listing) []string {
 }
 
 func (it item) key() store.Key {
-	return store.Key{Partition: it.text(attrPartition)[len(prefixRecords):], Sort: it.text(attrSort)[len(prefixSort):]}
+	partition := it.text(attrPartition)[len(prefixRecords):] // prefixCounters has the same length.
+	sort := it.text(attrSort)[len(prefixSort):]
+	return store.Key{Partition: partition, Sort: sort}
 }
 
 func (it item) expiry() contract.Expiry { return contract.Expiry(it.number(attrExpiry)) }

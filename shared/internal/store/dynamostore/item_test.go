@@ -63,7 +63,7 @@ func TestAWideListingUsesEveryShard(t *testing.T) {
 }
 
 func TestAFullUpdateOfCountersFitsAnExpression(t *testing.T) {
-	input := New(aws.Config{}, "table", "bucket", time.Now).addition(store.Key{}, make([]string, countersPerUpdate), nil, 1)
+	input := New(aws.Config{}, "table", "bucket", time.Now).addInput(store.Key{}, make([]string, countersPerUpdate), nil, 1)
 	assert.Less(t, len(*input.UpdateExpression), 4000)
 }
 

@@ -18,7 +18,7 @@ import (
 // tokenLength gives a write's token 80 random bits.
 const tokenLength = 16
 
-// Put implements store.Store, in one call to DynamoDB.
+// Put implements store.Store. It makes one call to DynamoDB, and calls S3 only for large data.
 func (s *Store) Put(ctx context.Context, record store.Record) error {
 	if err := contract.CheckRecord(record); err != nil {
 		return err
@@ -37,8 +37,9 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	var attempts attemptWatcher
 	output, err := s.client.PutItem(ctx, s.conditionalPut(it, record.Version), attempts.install)
 	if err == nil {
-		// A resend can replace its own first attempt, if that had expired at once.
-		if replaced := item(output.Attributes).text(attrBlob); replaced != it.text(attrBlob) {
+		// The replaced blob can be this write's own: a retry overwrites its first attempt if that has already expired.
+		replaced := item(output.Attributes).text(attrBlob)
+		if replaced != it.text(attrBlob) {
 			s.blobs.discard(ctx, replaced)
 		}
 		return nil
@@ -49,15 +50,15 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	}
 	found := item(refusal.Item)
 	if found.text(attrToken) == it.text(attrToken) {
-		return nil
+		return nil // An earlier attempt succeeded, and only its reply was lost.
 	}
-	// Someone else's write of the same version proves that ours never landed. Any other state may
-	// have been built on ours, and calling that a conflict would have the change applied twice.
-	if attempts.mayHaveLanded && found.number(attrVersion) != record.Version+1 {
+	// If another writer made the version that we wanted, our write did not happen. Any other version may be built on
+	// our write, and reporting a conflict would make the caller apply its change twice.
+	if attempts.mayHaveWritten && found.number(attrVersion) != record.Version+1 {
 		return fmt.Errorf("the reply to a write of %v was lost, and the record has changed since", record.Key)
 	}
 	s.blobs.discard(ctx, it.text(attrBlob))
-	current, err := s.record(ctx, found)
+	current, err := s.loadRecord(ctx, found)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -82,19 +83,22 @@ func (s *Store) conditionalPut(it item, version int64) *dynamodb.PutItemInput {
 	}
 }
 
-// attemptWatcher sees each of the SDK's attempts at one call.
+// attemptWatcher is an HTTP client that observes each attempt that the SDK makes for one call.
 type attemptWatcher struct {
 	next dynamodb.HTTPClient
-	// mayHaveLanded says that some attempt ended otherwise than in a clear refusal.
-	mayHaveLanded bool
+	// mayHaveWritten is set once an attempt has ended without a clear refusal from DynamoDB.
+	mayHaveWritten bool
 }
 
-func (w *attemptWatcher) install(o *dynamodb.Options) { w.next, o.HTTPClient = o.HTTPClient, w }
+func (w *attemptWatcher) install(o *dynamodb.Options) {
+	w.next = o.HTTPClient
+	o.HTTPClient = w
+}
 
 func (w *attemptWatcher) Do(request *http.Request) (*http.Response, error) {
 	response, err := w.next.Do(request)
 	if err != nil || response.StatusCode != http.StatusBadRequest {
-		w.mayHaveLanded = true
+		w.mayHaveWritten = true
 	}
 	return response, err
 }

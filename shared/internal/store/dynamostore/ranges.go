@@ -16,7 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
-// maxPageItems bounds a page, which DynamoDB also ends at a megabyte.
+// maxPageItems bounds the items in one page of a query. DynamoDB also ends a page at one megabyte.
 const maxPageItems = 10_000
 
 // Scan implements store.Store.
@@ -26,22 +26,25 @@ func (s *Store) Scan(ctx context.Context, partition string, within store.Range) 
 		if err != nil {
 			return nil, err
 		}
-		record, err := s.record(ctx, it)
+		record, err := s.loadRecord(ctx, it)
 		if errors.Is(err, store.ErrNotFound) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		if records = append(records, record); contract.Full(within, len(records)) {
+		records = append(records, record)
+		if contract.Full(within, len(records)) {
 			break
 		}
 	}
 	return records, nil
 }
 
-// List implements store.Store. It asks all the partitions of a wide listing at once.
+// List implements store.Store. It queries all the partitions of a wide listing at once.
 func (s *Store) List(ctx context.Context, listing store.Listing, within store.Range) ([]store.Entry, error) {
-	keys, partitions := indexKeys[listing.Index], partitionsOf(listing)
+	keys := indexKeys[listing.Index]
+	partitions := partitionsOf(listing)
 	shards := make([][]store.Entry, len(partitions))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, partition := range partitions {
@@ -51,7 +54,8 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 				if err != nil {
 					return err
 				}
-				shards[i] = append(shards[i], store.Entry{Key: it.key(), Sort: it.text(keys.sort), Note: it.text(attrNote)})
+				entry := store.Entry{Key: it.key(), Sort: it.text(keys.sort), Note: it.text(attrNote)}
+				shards[i] = append(shards[i], entry)
 				if contract.Full(within, len(shards[i])) {
 					break
 				}
@@ -84,13 +88,14 @@ func tableSource(prefix, partition string) source {
 	return source{keys: keyAttributes{attrPartition, attrSort}, partition: prefix + partition, sortPrefix: prefixSort}
 }
 
-// query yields the items within a range, page by page, for as long as the caller goes on.
+// query yields the items within a range, page by page, until the caller stops.
 func (s *Store) query(ctx context.Context, from source, within store.Range) iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
 		if contract.Empty(within) || len(from.partition) > contract.MaxKeyPart+len(prefixRecords) {
 			return
 		}
-		for pages := dynamodb.NewQueryPaginator(s.client, s.queryInput(from, within)); pages.HasMorePages(); {
+		pages := dynamodb.NewQueryPaginator(s.client, s.queryInput(from, within))
+		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
 				yield(nil, err)
@@ -106,7 +111,7 @@ func (s *Store) query(ctx context.Context, from source, within store.Range) iter
 	}
 }
 
-// queryInput includes the bounds themselves, since DynamoDB has no strict BETWEEN.
+// queryInput builds a query that includes the bounds, since DynamoDB has no strict BETWEEN. query filters them out.
 func (s *Store) queryInput(from source, within store.Range) *dynamodb.QueryInput {
 	condition := from.keys.partition + " = :partition"
 	values := item{":partition": text(from.partition)}
@@ -131,12 +136,12 @@ func (s *Store) queryInput(from source, within store.Range) *dynamodb.QueryInput
 		ScanIndexForward:          aws.Bool(!within.Descending),
 	}
 	if within.Limit > 0 {
-		input.Limit = aws.Int32(int32(min(within.Limit, maxPageItems) + 1)) // the first may be the bound
+		input.Limit = aws.Int32(int32(min(within.Limit, maxPageItems) + 1)) // The first item may be the bound.
 	}
 	return input
 }
 
-// asBound makes a bound, which may come from a caller's cursor or end in "\xff", one that DynamoDB takes.
+// asBound turns a bound into a key that DynamoDB accepts. A bound may come from a user's cursor, or end in "\xff".
 func asBound(bound string) string {
 	bound = strings.ToValidUTF8(bound, string(utf8.MaxRune))
 	return strings.ToValidUTF8(bound[:min(len(bound), contract.MaxKeyPart+utf8.UTFMax)], "")

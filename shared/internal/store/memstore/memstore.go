@@ -13,7 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
-// Store implements store.Store. As in the other stores, an expired record lingers in its listings.
+// Store implements store.Store. As in the other stores, an expired record stays in its listings.
 type Store struct {
 	now func() time.Time
 
@@ -24,11 +24,11 @@ type Store struct {
 }
 
 type counterSet struct {
-	values map[string]int64
+	values store.Counts
 	expiry contract.Expiry
 }
 
-// New returns an empty store that judges expiry by now.
+// New returns an empty store that uses the clock now to expire records.
 func New(now func() time.Time) *Store {
 	s := &Store{
 		now:      now,
@@ -66,14 +66,16 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if stored, _ := s.live(record.Key); stored.Version != record.Version {
+	stored, _ := s.live(record.Key)
+	if stored.Version != record.Version {
 		return &store.Conflict{Current: asRead(stored)}
 	}
-	s.unlist(record.Key)
+	s.removeFromListings(record.Key)
 	record.Version++
 	s.records.set(record.Key.Partition, record.Key.Sort, record)
 	for _, p := range record.Positions {
-		s.indexes[p.Listing.Index].set(p.Listing.Name, p.Sort, store.Entry{Key: record.Key, Sort: p.Sort, Note: record.Note})
+		entry := store.Entry{Key: record.Key, Sort: p.Sort, Note: record.Note}
+		s.indexes[p.Listing.Index].set(p.Listing.Name, p.Sort, entry)
 	}
 	return nil
 }
@@ -85,7 +87,7 @@ func (s *Store) Delete(ctx context.Context, key store.Key) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unlist(key)
+	s.removeFromListings(key)
 	s.records.delete(key.Partition, key.Sort)
 	return nil
 }
@@ -102,7 +104,8 @@ func (s *Store) Scan(ctx context.Context, partition string, within store.Range) 
 		if s.expired(stored) {
 			continue
 		}
-		if records = append(records, asRead(stored)); contract.Full(within, len(records)) {
+		records = append(records, asRead(stored))
+		if contract.Full(within, len(records)) {
 			break
 		}
 	}
@@ -118,7 +121,8 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 	defer s.mu.RUnlock()
 	var entries []store.Entry
 	for _, entry := range s.indexes[listing.Index].walk(listing.Name, within) {
-		if entries = append(entries, entry); contract.Full(within, len(entries)) {
+		entries = append(entries, entry)
+		if contract.Full(within, len(entries)) {
 			break
 		}
 	}
@@ -126,7 +130,7 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 }
 
 // Add implements store.Store.
-func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
+func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, expires time.Time) (store.Counts, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -137,10 +141,10 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64,
 	defer s.mu.Unlock()
 	set, ok := s.counters.get(key.Partition, key.Sort)
 	if !ok || set.expiry.Passed(s.now()) {
-		set.values = map[string]int64{}
+		set.values = store.Counts{}
 	}
 	set.expiry = contract.ExpiryAt(expires)
-	totals := make(map[string]int64, len(deltas))
+	totals := make(store.Counts, len(deltas))
 	for name, delta := range deltas {
 		set.values[name] += delta
 		totals[name] = set.values[name]
@@ -150,13 +154,13 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64,
 }
 
 // Counters implements store.Store.
-func (s *Store) Counters(ctx context.Context, partition string) (map[string]map[string]int64, error) {
+func (s *Store) Counters(ctx context.Context, partition string) (map[string]store.Counts, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	sets := map[string]map[string]int64{}
+	sets := map[string]store.Counts{}
 	for sort, set := range s.counters.walk(partition, store.Range{}) {
 		if !set.expiry.Passed(s.now()) {
 			sets[sort] = maps.Clone(set.values)
@@ -177,14 +181,14 @@ func (s *Store) expired(record store.Record) bool {
 	return contract.ExpiryAt(record.Expires).Passed(s.now())
 }
 
-func (s *Store) unlist(key store.Key) {
+func (s *Store) removeFromListings(key store.Key) {
 	stored, _ := s.records.get(key.Partition, key.Sort)
 	for _, p := range stored.Positions {
 		s.indexes[p.Listing.Index].delete(p.Listing.Name, p.Sort)
 	}
 }
 
-// asRead leaves out what no store gives back.
+// asRead returns a record as a read does: a copy without its positions and its note.
 func asRead(stored store.Record) store.Record {
 	return store.Record{
 		Key:     stored.Key,

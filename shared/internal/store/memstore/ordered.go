@@ -9,7 +9,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
-// ordered is a map from a group and a sort key to a value, which walks a group in order.
+// ordered maps a group and a sort key to a value, and can walk through a group in sort order.
 type ordered[V any] struct{ tree *btree.BTreeG[node[V]] }
 
 type node[V any] struct {
@@ -37,13 +37,13 @@ func (o ordered[V]) set(group, sort string, value V) {
 
 func (o ordered[V]) delete(group, sort string) { o.tree.Delete(node[V]{group: group, sort: sort}) }
 
-// walk yields a group's sort keys and values between the bounds. The limit is the caller's to apply.
+// walk yields a group's sort keys and values between the bounds. It ignores the range's limit.
 func (o ordered[V]) walk(group string, within store.Range) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		first := node[V]{group: group, sort: within.Above}
 		last := node[V]{group: group, sort: within.Below}
 		if within.Below == "" {
-			last.sort = "\xff" // above all text
+			last.sort = "\xff" // This sorts after all UTF-8 text.
 		}
 		visit := func(n node[V]) bool {
 			if n.group != group || n.sort < first.sort || n.sort > last.sort {

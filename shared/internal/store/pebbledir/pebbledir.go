@@ -13,14 +13,14 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// formatKey sorts before the keys of every user of this package, which start with a letter.
+// formatKey sorts before the keys of the store and the queue, which all start with a letter.
 const formatKey = "!format"
 
 // Options describe a database.
 type Options struct {
 	// Format names the layout of keys and values. A folder in another format is refused.
 	Format string
-	// CacheBytes and MemTableBytes bound memory: the cache, and at most two tables in the making.
+	// CacheBytes is the size of the block cache. MemTableBytes is the size of a memtable, of which there are up to two.
 	CacheBytes    int64
 	MemTableBytes uint64
 	FS            vfs.FS
@@ -33,7 +33,7 @@ type DB struct {
 	lock *pebble.Lock
 }
 
-// Open opens the database in dir, which it creates if need be and closes to other users.
+// Open opens the database in dir. It creates the folder if necessary, and makes it private to the current user.
 func Open(dir string, options Options) (*DB, error) {
 	if err := makePrivate(dir, options.FS); err != nil {
 		return nil, fmt.Errorf("prepare the data folder: %w", err)
@@ -41,8 +41,10 @@ func Open(dir string, options Options) (*DB, error) {
 	lock, err := pebble.LockDirectory(dir, options.FS)
 	if _, unwritable := errors.AsType[*fs.PathError](err); unwritable {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("the data folder %s is in use by another process: stop that one or choose another folder (%w)", dir, err)
+	}
+	if err != nil {
+		const advice = "stop that one or choose another folder"
+		return nil, fmt.Errorf("the data folder %s is in use by another process: %s (%w)", dir, advice, err)
 	}
 	tuning := &pebble.Options{
 		FS:                 options.FS,
@@ -51,7 +53,7 @@ func Open(dir string, options Options) (*DB, error) {
 		CacheSize:          options.CacheBytes,
 		MemTableSize:       options.MemTableBytes,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		// A burst of writes may run well ahead of compaction before it is made to wait.
+		// This lets a burst of writes run well ahead of compaction before Pebble blocks it.
 		L0StopWritesThreshold: 48,
 		// Task ids are random, so each compaction rewrites a whole level. Fewer, larger ones cost less.
 		L0CompactionThreshold: 8,
@@ -64,7 +66,7 @@ func Open(dir string, options Options) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), lock.Close())
 	}
 	db := &DB{inner, lock}
-	if err := db.claim(options.Format); err != nil {
+	if err := db.checkFormat(options.Format); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), db.Close())
 	}
 	return db, nil
@@ -79,7 +81,7 @@ func makePrivate(dir string, files vfs.FS) error {
 			return err
 		}
 	}
-	// A new folder outlasts a power cut only once its parent is synced.
+	// A new folder survives a power cut only after its parent has been synced.
 	parent, err := files.OpenDir(files.PathDir(dir))
 	if err != nil {
 		return err
@@ -87,7 +89,8 @@ func makePrivate(dir string, files vfs.FS) error {
 	return errors.Join(parent.Sync(), parent.Close())
 }
 
-func (db *DB) claim(format string) error {
+// checkFormat records the format in a new database, and refuses an existing one in another format.
+func (db *DB) checkFormat(format string) error {
 	found, closer, err := db.Get([]byte(formatKey))
 	if errors.Is(err, pebble.ErrNotFound) {
 		return db.Set([]byte(formatKey), []byte(format), pebble.Sync)
@@ -102,11 +105,11 @@ func (db *DB) claim(format string) error {
 	return nil
 }
 
-// Close writes out what is pending and frees the folder.
+// Close writes out what is pending and unlocks the folder.
 func (db *DB) Close() error { return errors.Join(db.DB.Close(), db.lock.Close()) }
 
-// Durability gives the options of a write that waits for the disk unless it is lazy. Pebble lets
-// writers that wait at the same time share one fsync.
+// Durability returns the options for a write, which waits for the disk unless it is lazy. Pebble lets writers that
+// wait at the same time share one fsync.
 func Durability(lazy bool) *pebble.WriteOptions {
 	if lazy {
 		return pebble.NoSync
@@ -119,8 +122,8 @@ type logger struct{ log *slog.Logger }
 func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
 func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf must not return. Pebble calls it when the disk fails a write, and a panic would be
-// swallowed by the HTTP server, which would then answer from data that is not on disk.
+// Fatalf must not return. Pebble calls it when a write to disk fails. It exits instead of panicking, because the HTTP
+// server would recover from a panic and go on to answer from data that is not on disk.
 func (l logger) Fatalf(format string, args ...any) {
 	l.log.Error("stopping: the data folder cannot be written", "error", fmt.Sprintf(format, args...))
 	os.Exit(1)

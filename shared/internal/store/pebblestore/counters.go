@@ -13,13 +13,13 @@ import (
 )
 
 // Add implements store.Store.
-func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
+func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, expires time.Time) (store.Counts, error) {
 	if err := contract.CheckKey(key); err != nil || len(deltas) == 0 {
 		return nil, err
 	}
-	totals := make(map[string]int64, len(deltas))
-	err := s.change(ctx, spaceCounters, key, true, func(current row) (row, error) {
-		values := map[string]int64{}
+	totals := make(store.Counts, len(deltas))
+	err := s.changeRow(ctx, spaceCounters, key, true, func(current row) (row, error) {
+		values := store.Counts{}
 		if current.version != 0 {
 			if err := json.Unmarshal(current.data, &values); err != nil {
 				return row{}, err
@@ -35,7 +35,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas map[string]int64,
 	if err != nil {
 		return nil, err
 	}
-	// Waiting for the disk only now, without the set's lock, lets the adders of one set share an fsync.
+	// The wait for the disk comes after the row's lock is released, so that concurrent calls can share one fsync.
 	return totals, s.sync(ctx)
 }
 
@@ -44,18 +44,18 @@ func (s *Store) sync(ctx context.Context) error {
 		return err
 	}
 	defer s.leave()
-	return errors.Join(s.release(), s.db.LogData(nil, pebble.Sync))
+	return errors.Join(s.flushBuffer(), s.db.LogData(nil, pebble.Sync))
 }
 
 // Counters implements store.Store.
-func (s *Store) Counters(ctx context.Context, partition string) (map[string]map[string]int64, error) {
+func (s *Store) Counters(ctx context.Context, partition string) (map[string]store.Counts, error) {
 	records, err := s.scan(ctx, spaceCounters, partition, store.Range{})
 	if err != nil {
 		return nil, err
 	}
-	sets := make(map[string]map[string]int64, len(records))
+	sets := make(map[string]store.Counts, len(records))
 	for _, record := range records {
-		var values map[string]int64
+		var values store.Counts
 		if err := json.Unmarshal(record.Data, &values); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/fnv"
@@ -10,7 +11,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
-// format names this layout. A "text" is preceded by its length.
+// format names the layout of keys and values below. text(x) stands for x preceded by its length.
 //
 //	r text(partition) sort                      -> row
 //	c text(partition) sort                      -> row whose data is the counters, as JSON
@@ -51,7 +52,7 @@ func (r row) encode() []byte {
 	return append(b, r.data...)
 }
 
-// decodeRow copies what it returns, since Pebble only lends its values.
+// decodeRow copies what it returns, because Pebble reuses the memory of a value.
 func decodeRow(value []byte) (row, error) {
 	in := reader{rest: value}
 	r := row{version: int64(in.number()), expiry: contract.Expiry(in.number()), note: in.text()}
@@ -79,12 +80,13 @@ func listingPrefix(listing store.Listing) []byte {
 	return appendTexts([]byte{spaceIndexes}, string(listing.Index), listing.Name)
 }
 
-// entryKey ends in a hash of the row's key, so that two records never write the same entry even
-// if they are given the same position. Single deletes depend on that.
+// entryKey returns the key of an index entry. It ends in a hash of the row's key, so that two records never write the
+// same entry, even at the same position. Pebble's single deletes depend on that.
 func entryKey(position store.Position, key []byte) []byte {
 	hash := fnv.New64a()
 	hash.Write(key)
-	return hash.Sum(append(append(listingPrefix(position.Listing), position.Sort...), 0, 0))
+	entry := append(listingPrefix(position.Listing), position.Sort...)
+	return hash.Sum(append(entry, 0, 0))
 }
 
 func entryValue(key store.Key, note string) []byte {
@@ -101,12 +103,9 @@ func expiryKey(expiry contract.Expiry, key []byte) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{spaceExpiries}, uint64(expiry)), key...)
 }
 
-// bounds spans the keys under prefix that may lie within a range, those equal to Above included.
+// bounds returns the iterator bounds for a range under prefix. They include Above itself, so the caller must skip it.
 func bounds(prefix []byte, within store.Range) (lower, upper []byte) {
-	below := within.Below
-	if below == "" {
-		below = "\xff" // above all text
-	}
+	below := cmp.Or(within.Below, "\xff") // "\xff" sorts after all UTF-8 text.
 	return slices.Concat(prefix, []byte(within.Above)), slices.Concat(prefix, []byte(below))
 }
 

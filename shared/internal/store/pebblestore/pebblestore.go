@@ -26,11 +26,11 @@ type Store struct {
 	db  *pebbledir.DB
 	now func() time.Time
 
-	// Pebble shows a write to readers before it is synced. A writer therefore holds its key's
-	// lock until the sync is over, and readers pass through that lock.
-	locks [4096]sync.RWMutex
-	seed  maphash.Seed
-	held  held
+	// Pebble shows a write to readers before it is on disk. A writer therefore holds its key's lock until the sync is
+	// over, and a reader takes the same lock before it returns a row.
+	locks  [4096]sync.RWMutex
+	seed   maphash.Seed
+	buffer writeBuffer
 
 	// inUse is held by every call, because Pebble panics when it is used after Close.
 	inUse  sync.RWMutex
@@ -52,7 +52,8 @@ func open(files vfs.FS, dir string, now func() time.Time, log *slog.Logger) (*St
 	if err != nil {
 		return nil, err
 	}
-	return &Store{db: db, now: now, seed: maphash.MakeSeed(), held: held{writes: map[string]transition{}}}, nil
+	writes := map[string]transition{}
+	return &Store{db: db, now: now, seed: maphash.MakeSeed(), buffer: writeBuffer{writes: writes}}, nil
 }
 
 // Close waits for calls in progress and puts lazy writes on disk. Later calls fail.
@@ -63,10 +64,10 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
-	return errors.Join(s.release(), s.db.Close())
+	return errors.Join(s.flushBuffer(), s.db.Close())
 }
 
-// enter admits a call, which must then leave.
+// enter fails if the store is closed, and otherwise keeps it open until leave is called.
 func (s *Store) enter(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -91,11 +92,11 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 		return store.Record{}, err
 	}
 	defer s.leave()
-	at := rowKey(spaceRecords, key)
-	lock := s.lockOf(at)
+	dbKey := rowKey(spaceRecords, key)
+	lock := s.lockOf(dbKey)
 	lock.RLock()
 	defer lock.RUnlock()
-	stored, err := s.read(at)
+	stored, err := s.read(dbKey)
 	if err != nil {
 		return store.Record{}, err
 	}
@@ -110,7 +111,7 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	if err := contract.CheckRecord(record); err != nil {
 		return err
 	}
-	return s.change(ctx, spaceRecords, record.Key, record.Lazy, func(current row) (row, error) {
+	return s.changeRow(ctx, spaceRecords, record.Key, record.Lazy, func(current row) (row, error) {
 		if current.version != record.Version {
 			return row{}, &store.Conflict{Current: current.record(record.Key)}
 		}
@@ -126,20 +127,23 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, key store.Key) error {
-	return s.change(ctx, spaceRecords, key, false, func(row) (row, error) { return row{}, nil })
+	return s.changeRow(ctx, spaceRecords, key, false, func(row) (row, error) { return row{}, nil })
 }
 
-// change replaces a row by what next makes of it, under the row's lock.
-func (s *Store) change(ctx context.Context, space byte, key store.Key, lazy bool, next func(current row) (row, error)) error {
+// rowUpdate returns a row's next state. An absent or expired row is passed as the zero row.
+type rowUpdate func(current row) (row, error)
+
+// changeRow replaces a row with the result of next, under the row's lock.
+func (s *Store) changeRow(ctx context.Context, space byte, key store.Key, lazy bool, next rowUpdate) error {
 	if err := s.enter(ctx); err != nil {
 		return err
 	}
 	defer s.leave()
-	at := rowKey(space, key)
-	lock := s.lockOf(at)
+	dbKey := rowKey(space, key)
+	lock := s.lockOf(dbKey)
 	lock.Lock()
 	defer lock.Unlock()
-	before, err := s.read(at)
+	before, err := s.read(dbKey)
 	if err != nil {
 		return err
 	}
@@ -147,12 +151,12 @@ func (s *Store) change(ctx context.Context, space byte, key store.Key, lazy bool
 	if err != nil {
 		return err
 	}
-	return s.write(transition{key: key, at: at, before: before, after: after}, lazy)
+	return s.write(transition{key: key, dbKey: dbKey, before: before, after: after}, lazy)
 }
 
 // read returns the row at a key, expired or not.
-func (s *Store) read(at []byte) (row, error) {
-	if t, ok := s.held.get(at); ok {
+func (s *Store) read(dbKey []byte) (row, error) {
+	if t, ok := s.buffer.get(dbKey); ok {
 		t.after.data = bytes.Clone(t.after.data)
 		return t.after, nil
 	}
@@ -162,7 +166,7 @@ func (s *Store) read(at []byte) (row, error) {
 		return row{}, err
 	}
 	defer iterator.Close()
-	if !iterator.SeekPrefixGE(at) {
+	if !iterator.SeekPrefixGE(dbKey) {
 		return row{}, iterator.Error()
 	}
 	value, err := iterator.ValueAndErr()

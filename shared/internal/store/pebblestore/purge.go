@@ -7,22 +7,22 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
-// Purge compacts once it has removed at least compactAfterBytes and 1/compactAfterShare of the
-// folder. Compacting rewrites everything, so this keeps its cost in proportion to what expired.
+// Purge compacts once it has removed at least compactAfterBytes and 1/compactAfterShare of the folder. Compaction
+// rewrites everything, so these limits keep its cost in proportion to the data that expired.
 const (
 	compactAfterBytes = 1 << 20
 	compactAfterShare = 2
 )
 
-// Purge removes expired records and counters, and gives their disk space back. It can run beside
-// other calls.
+// Purge removes expired records and counters, and frees their disk space. It can run at the same time as other calls.
 func (s *Store) Purge(ctx context.Context) error {
 	firstLive := expiryKey(contract.ExpiryAt(s.now())+1, nil)
-	err := s.walk(ctx, firstLive[:1], store.Range{Below: string(firstLive[1:])}, func(at, _ []byte) (bool, error) {
+	expired := store.Range{Below: string(firstLive[1:])}
+	err := s.walk(ctx, []byte{spaceExpiries}, expired, func(dbKey, _ []byte) (bool, error) {
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		return true, s.removeExpired(at[expiryPrefixLen:])
+		return true, s.removeExpired(dbKey[expiryPrefixLen:])
 	})
 	if err != nil {
 		return err
@@ -30,19 +30,19 @@ func (s *Store) Purge(ctx context.Context) error {
 	return s.reclaim(ctx)
 }
 
-func (s *Store) removeExpired(at []byte) error {
-	lock := s.lockOf(at)
+func (s *Store) removeExpired(dbKey []byte) error {
+	lock := s.lockOf(dbKey)
 	lock.Lock()
 	defer lock.Unlock()
-	if _, rewritten := s.held.get(at); rewritten {
+	if _, rewritten := s.buffer.get(dbKey); rewritten {
 		return nil
 	}
-	stored, err := s.read(at)
-	if err != nil || !stored.expiry.Passed(s.now()) { // it may have been written again meanwhile
+	stored, err := s.read(dbKey)
+	if err != nil || !stored.expiry.Passed(s.now()) { // It may have been written again since.
 		return err
 	}
-	s.purged.Add(int64(len(at) + len(stored.data)))
-	return s.commit(transition{at: at, before: stored}, true)
+	s.purged.Add(int64(len(dbKey) + len(stored.data)))
+	return s.commit(transition{dbKey: dbKey, before: stored}, true)
 }
 
 func (s *Store) reclaim(ctx context.Context) error {

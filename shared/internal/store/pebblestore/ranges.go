@@ -18,14 +18,14 @@ func (s *Store) Scan(ctx context.Context, partition string, within store.Range) 
 func (s *Store) scan(ctx context.Context, space byte, partition string, within store.Range) ([]store.Record, error) {
 	var records []store.Record
 	prefix := partitionPrefix(space, partition)
-	err := s.walk(ctx, prefix, within, func(at, value []byte) (bool, error) {
+	err := s.walk(ctx, prefix, within, func(dbKey, value []byte) (bool, error) {
 		stored, err := decodeRow(value)
-		sort := string(at[len(prefix):])
+		sort := string(dbKey[len(prefix):])
 		if err != nil || s.live(stored).version == 0 || !contract.Contains(within, sort) {
 			return true, err
 		}
-		// The row's writer may still be waiting for the disk.
-		lock := s.lockOf(at)
+		// The row's writer may still be waiting for the disk. Taking the lock waits for it.
+		lock := s.lockOf(dbKey)
 		lock.RLock()
 		defer lock.RUnlock()
 		records = append(records, stored.record(store.Key{Partition: partition, Sort: sort}))
@@ -38,8 +38,8 @@ func (s *Store) scan(ctx context.Context, space byte, partition string, within s
 func (s *Store) List(ctx context.Context, listing store.Listing, within store.Range) ([]store.Entry, error) {
 	var entries []store.Entry
 	prefix := listingPrefix(listing)
-	err := s.walk(ctx, prefix, within, func(at, value []byte) (bool, error) {
-		entry, err := decodeEntry(string(at[len(prefix):len(at)-entrySuffixLen]), value)
+	err := s.walk(ctx, prefix, within, func(dbKey, value []byte) (bool, error) {
+		entry, err := decodeEntry(string(dbKey[len(prefix):len(dbKey)-entrySuffixLen]), value)
 		if err == nil && contract.Contains(within, entry.Sort) {
 			entries = append(entries, entry)
 		}
@@ -48,13 +48,16 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 	return entries, err
 }
 
-// walk lends visit each key and value within bounds, until it wants no more.
-func (s *Store) walk(ctx context.Context, prefix []byte, within store.Range, visit func(at, value []byte) (more bool, err error)) (err error) {
+// visitor is given a key and its value, which are valid only during the call. It returns whether to continue.
+type visitor func(dbKey, value []byte) (more bool, err error)
+
+// walk visits the keys under prefix that lie within the bounds of a range.
+func (s *Store) walk(ctx context.Context, prefix []byte, within store.Range, visit visitor) (err error) {
 	if err := s.enter(ctx); err != nil {
 		return err
 	}
 	defer s.leave()
-	if err := s.release(); err != nil {
+	if err := s.flushBuffer(); err != nil {
 		return err
 	}
 	lower, upper := bounds(prefix, within)
@@ -75,7 +78,8 @@ func (s *Store) walk(ctx context.Context, prefix []byte, within store.Range, vis
 		if err != nil {
 			return err
 		}
-		if more, err := visit(iterator.Key(), value); err != nil || !more {
+		more, err := visit(iterator.Key(), value)
+		if err != nil || !more {
 			return err
 		}
 	}

@@ -12,12 +12,12 @@ import (
 
 // transition is the change of one row, with the index and expiry entries that follow from it.
 //
-// Those entries are removed with single deletes, which vanish together with the write they undo.
-// An ordinary tombstone would linger, and a listing that every request passes through would slow
-// down with age. The price is a rule: an entry is never set twice without a delete in between.
+// Those entries are removed with Pebble's single deletes, which vanish together with the write that they undo.
+// Ordinary tombstones would pile up, and slow down a listing that every request passes through. In return, an entry
+// must never be set twice without a delete in between.
 type transition struct {
 	key           store.Key
-	at            []byte
+	dbKey         []byte
 	before, after row
 }
 
@@ -32,21 +32,21 @@ func (s *Store) commit(t transition, lazy bool) error {
 
 func (t transition) writeRow(batch *pebble.Batch) error {
 	if t.after.version == 0 {
-		return batch.DeleteSized(t.at, uint32(len(t.before.encode())), nil)
+		return batch.DeleteSized(t.dbKey, uint32(len(t.before.encode())), nil)
 	}
-	return batch.Set(t.at, t.after.encode(), nil)
+	return batch.Set(t.dbKey, t.after.encode(), nil)
 }
 
 func (t transition) writeEntries(batch *pebble.Batch) (err error) {
 	sameNote := t.before.note == t.after.note
 	for _, position := range t.before.positions {
 		if !sameNote || !slices.Contains(t.after.positions, position) {
-			err = errors.Join(err, batch.SingleDelete(entryKey(position, t.at), nil))
+			err = errors.Join(err, batch.SingleDelete(entryKey(position, t.dbKey), nil))
 		}
 	}
 	for _, position := range t.after.positions {
 		if !sameNote || !slices.Contains(t.before.positions, position) {
-			err = errors.Join(err, batch.Set(entryKey(position, t.at), entryValue(t.key, t.after.note), nil))
+			err = errors.Join(err, batch.Set(entryKey(position, t.dbKey), entryValue(t.key, t.after.note), nil))
 		}
 	}
 	return err
@@ -57,10 +57,10 @@ func (t transition) writeExpiry(batch *pebble.Batch) (err error) {
 		return nil
 	}
 	if t.before.expiry != 0 {
-		err = batch.SingleDelete(expiryKey(t.before.expiry, t.at), nil)
+		err = batch.SingleDelete(expiryKey(t.before.expiry, t.dbKey), nil)
 	}
 	if t.after.expiry != 0 {
-		err = errors.Join(err, batch.Set(expiryKey(t.after.expiry, t.at), nil, nil))
+		err = errors.Join(err, batch.Set(expiryKey(t.after.expiry, t.dbKey), nil, nil))
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-type counts = map[string]int64
+type counts = store.Counts
 
 func (f fixture) add(key store.Key, deltas counts, expires time.Time) counts {
 	f.Helper()

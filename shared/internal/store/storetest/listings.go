@@ -13,7 +13,8 @@ import (
 
 func ranges(f fixture) {
 	all := append(numbered(20), "Z", "a", "a b", "ab", "é", "快")
-	wide, narrow := store.Listing{Index: store.IndexRecent, Name: "all"}, store.Listing{Index: store.IndexTrace, Name: "all"}
+	wide := store.Listing{Index: store.IndexRecent, Name: "all"}
+	narrow := store.Listing{Index: store.IndexTrace, Name: "all"}
 	for _, sort := range all {
 		f.put(store.Record{
 			Key:       store.Key{Partition: "p", Sort: sort},
@@ -58,7 +59,8 @@ func allPages(read func(store.Range) []string, descending bool) (all []string) {
 	within := store.Range{Limit: 9, Descending: descending}
 	for {
 		page := read(within)
-		if all = append(all, page...); len(page) != within.Limit {
+		all = append(all, page...)
+		if len(page) != within.Limit {
 			return all
 		}
 		if descending {
@@ -74,7 +76,8 @@ func listingsFollow(f fixture) {
 	place := func(name, sort, note string) {
 		record := store.Record{Key: theKey, Version: version, Note: note}
 		for _, index := range store.Indexes {
-			record.Positions = append(record.Positions, store.Position{Listing: store.Listing{Index: index, Name: name}, Sort: sort})
+			listing := store.Listing{Index: index, Name: name}
+			record.Positions = append(record.Positions, store.Position{Listing: listing, Sort: sort})
 		}
 		f.put(record)
 		version++

@@ -38,7 +38,10 @@ func versions(f fixture) {
 }
 
 func keysStayApart(f fixture) {
-	keys := []store.Key{{Partition: "a"}, {Partition: "a", Sort: "#"}, {Partition: "a", Sort: "b"}, {Partition: "ab"}, {Partition: "快递", Sort: "📦"}}
+	keys := []store.Key{
+		{Partition: "a"}, {Partition: "a", Sort: "#"}, {Partition: "a", Sort: "b"},
+		{Partition: "ab"}, {Partition: "快递", Sort: "📦"},
+	}
 	for _, key := range keys {
 		f.put(store.Record{Key: key, Data: fmt.Append(nil, key)})
 	}
@@ -51,13 +54,15 @@ func keysStayApart(f fixture) {
 
 func badRecords(f fixture) {
 	due := store.Listing{Index: store.IndexDue, Name: "all"}
+	unknown := store.Listing{Index: "other", Name: "all"}
+	twice := []store.Position{{Listing: due, Sort: "1"}, {Listing: due, Sort: "2"}}
 	tooLong := strings.Repeat("x", 3000)
 	for name, record := range map[string]store.Record{
 		"no partition":  {},
 		"long key":      {Key: store.Key{Partition: tooLong}},
 		"no sort":       {Key: theKey, Positions: []store.Position{{Listing: due}}},
-		"unknown index": {Key: theKey, Positions: []store.Position{{Listing: store.Listing{Index: "other", Name: "all"}, Sort: "1"}}},
-		"index twice":   {Key: theKey, Positions: []store.Position{{Listing: due, Sort: "1"}, {Listing: due, Sort: "2"}}},
+		"unknown index": {Key: theKey, Positions: []store.Position{{Listing: unknown, Sort: "1"}}},
+		"index twice":   {Key: theKey, Positions: twice},
 	} {
 		err := f.Put(f.Context(), record)
 		assert.True(f, err != nil && !store.IsConflict(err), "%s: %v", name, err)
@@ -73,7 +78,7 @@ func oneWinner(f fixture) {
 		var racers errgroup.Group
 		for range 8 {
 			racers.Go(func() error {
-				// The same bytes from all: only the write itself may count as one's own.
+				// All write the same bytes, so a store cannot recognise its own write by the data.
 				err := f.Put(f.Context(), store.Record{Key: theKey, Version: version, Data: []byte("same")})
 				if err == nil {
 					winners.Add(1)

@@ -10,8 +10,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 )
 
-// Stale wraps a store so that a write reaches its listings only after lag by the clock now, as
-// with DynamoDB's indexes. Listings hold only what was written through the wrapper.
+// Stale wraps a store so that a write shows in its listings only after lag has passed on the clock now, as with
+// DynamoDB's indexes. Listings hold only what was written through the wrapper.
 func Stale(inner store.Store, lag time.Duration, now func() time.Time) store.Store {
 	return &stale{Store: inner, lag: lag, now: now, index: memstore.New(now)}
 }

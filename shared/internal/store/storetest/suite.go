@@ -1,3 +1,4 @@
+// Package storetest holds the conformance suite that every store passes, and a wrapper that makes listings lag.
 package storetest
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-// Run checks a store against the port. open returns an empty store that judges expiry by now.
+// Run checks a store against the port. open returns an empty store that uses the clock now.
 func Run(t *testing.T, open func(t *testing.T, now func() time.Time) store.Store) {
 	for _, c := range []struct {
 		name  string
@@ -78,7 +79,7 @@ func (f fixture) absent(key store.Key) {
 	require.ErrorIs(f, err, store.ErrNotFound)
 }
 
-// conflict puts a record that must lose, and returns the one that stands.
+// conflict puts a record that must conflict, and returns the stored one.
 func (f fixture) conflict(record store.Record) store.Record {
 	f.Helper()
 	var conflict *store.Conflict

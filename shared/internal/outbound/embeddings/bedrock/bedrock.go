@@ -38,12 +38,13 @@ type titan struct {
 	signer *v4.Signer
 }
 
-// New returns the Embedder for Titan text embedding models. It calls cfg.BaseEndpoint, or else
-// Bedrock in cfg.Region, and never an endpoint from the routing config: requests carry the
-// router's own credentials.
+// New returns the Embedder for Titan text embedding models. It calls cfg.BaseEndpoint, or else Bedrock in cfg.Region.
+// It never calls an endpoint from the routing config, because its requests are signed with the router's own
+// credentials.
 func New(cfg aws.Config) embeddings.Embedder {
 	if cfg.HTTPClient == nil {
-		cfg.HTTPClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		cfg.HTTPClient = &http.Client{CheckRedirect: noRedirects}
 	}
 	return titan{aws: cfg, signer: v4.NewSigner()}
 }
@@ -75,10 +76,11 @@ func (t titan) Embed(ctx context.Context, cfg protocol.Embeddings, texts []strin
 func (t titan) invokeURL(model string) string {
 	base := cmp.Or(aws.ToString(t.aws.BaseEndpoint), "https://bedrock-runtime."+t.aws.Region+".amazonaws.com")
 	// The AWS SDKs escape the colon of a model id too.
-	return strings.TrimSuffix(base, "/") + "/model/" + strings.ReplaceAll(url.PathEscape(model), ":", "%3A") + "/invoke"
+	escaped := strings.ReplaceAll(url.PathEscape(model), ":", "%3A")
+	return strings.TrimSuffix(base, "/") + "/model/" + escaped + "/invoke"
 }
 
-func (t titan) invoke(ctx context.Context, endpoint string, credentials aws.Credentials, text string) ([]float32, error) {
+func (t titan) invoke(ctx context.Context, endpoint string, creds aws.Credentials, text string) ([]float32, error) {
 	body := jsontext.Raw(struct {
 		InputText string `json:"inputText"`
 	}{text})
@@ -89,7 +91,8 @@ func (t titan) invoke(ctx context.Context, endpoint string, credentials aws.Cred
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
 	sum := sha256.Sum256(body)
-	if err := t.signer.SignHTTP(ctx, credentials, request, hex.EncodeToString(sum[:]), "bedrock", t.aws.Region, time.Now()); err != nil {
+	err = t.signer.SignHTTP(ctx, creds, request, hex.EncodeToString(sum[:]), "bedrock", t.aws.Region, time.Now())
+	if err != nil {
 		return nil, err
 	}
 	response, err := t.aws.HTTPClient.Do(request)

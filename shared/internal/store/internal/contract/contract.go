@@ -1,4 +1,4 @@
-// Package contract holds the rules that every store applies alike, so that what one accepts all accept.
+// Package contract holds the rules that all stores share, so that they accept and refuse the same things.
 package contract
 
 import (
@@ -30,12 +30,13 @@ func CheckRecord(record store.Record) error {
 	}
 	for i, position := range record.Positions {
 		index := position.Listing.Index
+		sameIndex := func(p store.Position) bool { return p.Listing.Index == index }
 		switch {
 		case !slices.Contains(store.Indexes, index):
 			return fmt.Errorf("record %v: there is no index %q", record.Key, index)
 		case position.Listing.Name == "" || position.Sort == "":
 			return fmt.Errorf("record %v: its position in index %q needs a name and a sort key", record.Key, index)
-		case slices.ContainsFunc(record.Positions[:i], func(p store.Position) bool { return p.Listing.Index == index }):
+		case slices.ContainsFunc(record.Positions[:i], sameIndex):
 			return fmt.Errorf("record %v has two positions in index %q", record.Key, index)
 		}
 		if err := checkParts(position.Listing.Name, position.Sort); err != nil {
@@ -65,7 +66,7 @@ func ExpiryAt(t time.Time) Expiry {
 	return Expiry(max(t.Unix(), 1))
 }
 
-// Passed reports whether what expires at e counts as absent.
+// Passed reports whether the expiry has been reached.
 func (e Expiry) Passed(now time.Time) bool { return e != 0 && int64(e) <= now.Unix() }
 
 // Time is the inverse of ExpiryAt.
@@ -81,7 +82,7 @@ func Contains(within store.Range, sort string) bool {
 	return (within.Above == "" || sort > within.Above) && (within.Below == "" || sort < within.Below)
 }
 
-// Empty reports whether the bounds of a range exclude each other.
+// Empty reports whether the bounds of a range leave nothing between them.
 func Empty(within store.Range) bool { return within.Below != "" && within.Above >= within.Below }
 
 // Full reports whether n results reach the limit of a range.
