@@ -88,7 +88,6 @@ func (b *Balancer) sortKey(strategy protocol.Strategy, c Candidate, now time.Tim
 		if now.Sub(stats.measuredAt) < latencyMemory {
 			return float64(stats.latency)
 		}
-	default:
 	}
 	return 0
 }

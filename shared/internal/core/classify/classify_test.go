@@ -15,7 +15,7 @@ import (
 
 var languages = []string{"english", "chinese"}
 
-// phrase is off-topic for a model that does not know its Intent.
+// phrase is a test text. It is off-topic for a model that was not trained on its Intent.
 type phrase struct{ Text, Intent string }
 
 func customerService(t testing.TB, language string) (examples map[string][]string, phrases []phrase) {
@@ -115,7 +115,7 @@ func TestBilingualIntents(t *testing.T) {
 	}
 }
 
-func TestNamesAndFunctionWordsTeachToo(t *testing.T) {
+func TestNamesAndFunctionWordsAreLearnedToo(t *testing.T) {
 	model := train(t, map[string][]string{"parcelStatus": {"where is it"}, "identity": {"who are you"}, "none": nil})
 	assert.Equal(t, "parcelStatus", intentOf(model, "status of my parcel"))
 	assert.Equal(t, "identity", intentOf(model, "Who are you?"))

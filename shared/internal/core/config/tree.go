@@ -76,7 +76,6 @@ func (n *node) appendJSON(out []byte) []byte {
 		return append(out, jsontext.Raw(n.text)...)
 	case kindLiteral:
 		return append(out, strings.ToLower(n.text)...)
-	default:
 	}
 	brackets := "[]"
 	if n.kind == kindObject {

@@ -42,7 +42,6 @@ func Strings(document []byte, visit func(string) bool) {
 			more = visit(value.Str)
 		case gjson.JSON:
 			value.ForEach(walk)
-		default:
 		}
 		return more
 	}

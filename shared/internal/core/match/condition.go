@@ -145,11 +145,12 @@ func (t *test) parse(from source, value gjson.Result) (err error) {
 	if len(options) == 0 {
 		return errors.New("an empty list matches nothing")
 	}
-	t.anyOf = make([]string, len(options))
-	for i, option := range options {
-		if t.anyOf[i], err = parseValue(from, option); err != nil {
+	for _, option := range options {
+		wanted, err := parseValue(from, option)
+		if err != nil {
 			return err
 		}
+		t.anyOf = append(t.anyOf, wanted)
 	}
 	slices.Sort(t.anyOf)
 	t.anyOf = slices.Compact(t.anyOf)
@@ -216,7 +217,6 @@ func parseValue(from source, option gjson.Result) (string, error) {
 		default:
 			return "", fmt.Errorf("%.64q is not one of request, query, response, event and error", text)
 		}
-	default:
 	}
 	return text, nil
 }

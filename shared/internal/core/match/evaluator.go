@@ -149,7 +149,6 @@ func (ev *evaluator) document(from source) gjson.Result {
 			text = ev.envelope.Context
 		case fromMetadata:
 			text, _ = jsontext.Marshal(ev.envelope.Metadata) // Metadata that cannot be encoded has no fields.
-		default:
 		}
 		ev.documents[from] = gjson.ParseBytes(text)
 	}

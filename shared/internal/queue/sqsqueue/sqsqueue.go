@@ -152,10 +152,10 @@ func (q *Queue) Release(ctx context.Context, message queue.Received, delay time.
 }
 
 func (q *Queue) url(name queue.Name) (string, error) {
-	if url := q.urls[name]; url != "" {
-		return url, nil
+	if q.urls[name] == "" {
+		return "", fmt.Errorf("no URL is set for queue %q", name)
 	}
-	return "", fmt.Errorf("no URL is set for queue %q", name)
+	return q.urls[name], nil
 }
 
 // seconds rounds up, so that no message is delivered early.

@@ -39,11 +39,11 @@ type Counter struct {
 }
 
 // batch holds what is to be added to each bucket's counters.
-type batch map[bucket]map[string]int64
+type batch map[bucket]store.Counts
 
 func (b batch) add(to bucket, counter string, delta int64) {
 	if b[to] == nil {
-		b[to] = map[string]int64{}
+		b[to] = store.Counts{}
 	}
 	b[to][counter] += delta
 }
@@ -155,7 +155,8 @@ func (c *Counter) write(ctx context.Context, ready batch) error {
 	group.SetLimit(parallelCalls)
 	for b, deltas := range ready {
 		group.Go(func() error {
-			if _, err := c.store.Add(ctx, b.key(), deltas, (b.day + keptDays).start()); err != nil {
+			expires := (b.day + keptDays).start()
+			if _, err := c.store.Add(ctx, b.key(), deltas, expires); err != nil {
 				c.putBack(b, deltas)
 				return fmt.Errorf("write rule counters: %w", err)
 			}
@@ -165,7 +166,7 @@ func (c *Counter) write(ctx context.Context, ready batch) error {
 	return group.Wait()
 }
 
-func (c *Counter) putBack(b bucket, deltas map[string]int64) {
+func (c *Counter) putBack(b bucket, deltas store.Counts) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for counter, delta := range deltas {

@@ -23,7 +23,7 @@ type fixture struct {
 	store.Store
 	t           testing.TB
 	now         time.Time
-	away        bool
+	unavailable bool
 	adds, reads atomic.Int64
 	configs     *configs.Store
 	counter     *Counter
@@ -31,7 +31,7 @@ type fixture struct {
 
 func (f *fixture) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
 	f.adds.Add(1)
-	if f.away {
+	if f.unavailable {
 		return nil, errors.New("away")
 	}
 	return f.Store.Add(ctx, key, deltas, expires)
@@ -71,7 +71,7 @@ func (f *fixture) send(n int, rules ...string) {
 	}
 }
 
-// pass lets days go by, on each of which rare gets exactly 0.1% of the requests.
+// pass advances the clock by whole days. On each, the rule "rare" gets exactly 0.1% of the requests.
 func (f *fixture) pass(days int) {
 	for range days {
 		f.send(999, "busy")
@@ -115,12 +115,12 @@ func TestFirstHitIsWrittenAtOnceAndTheRestInBatches(t *testing.T) {
 
 func TestAnOutageKeepsTheCountsAndDelaysOneRequest(t *testing.T) {
 	f := setup(t, false)
-	f.away = true
+	f.unavailable = true
 	f.send(5, "busy")
 	f.send(5, "rare")
 	require.EqualValues(t, 1, f.adds.Load())
 	require.Error(t, f.counter.Flush(t.Context()))
-	f.away = false
+	f.unavailable = false
 	require.NoError(t, f.counter.Flush(t.Context()))
 	report := f.report()
 	require.Equal(t, []int64{10, 5, 5}, []int64{report.Requests, report.Rules[0].Hits, report.Rules[2].Hits})
@@ -176,7 +176,7 @@ func TestAutoDisable(t *testing.T) {
 	require.Equal(t, []string{"unused"}, f.sweep())
 }
 
-func TestAutoDisableHoldsBack(t *testing.T) {
+func TestWhenAutoDisableLeavesRulesEnabled(t *testing.T) {
 	t.Run("when it is off", func(t *testing.T) {
 		f := setup(t, false)
 		f.pass(12)

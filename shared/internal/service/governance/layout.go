@@ -61,7 +61,7 @@ func countersOf(rule string) ruleCounters {
 // traffic holds the counters of each day in the window, followed by today's. A day's counters are by partition.
 type traffic struct {
 	first    day
-	counters [windowDays + 1][partitions]map[string]int64
+	counters [windowDays + 1][partitions]store.Counts
 	requests [windowDays + 1]int64
 }
 
@@ -73,7 +73,7 @@ func readTraffic(ctx context.Context, s store.Store, today day) (*traffic, error
 		for n := range partitions {
 			group.Go(func() error {
 				sets, err := s.Counters(ctx, (t.first + day(i)).partition(n))
-				sums := map[string]int64{}
+				sums := store.Counts{}
 				for _, set := range sets {
 					for name, count := range set {
 						sums[name] += count

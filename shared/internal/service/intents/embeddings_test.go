@@ -47,8 +47,8 @@ func TestTheBuiltInModelOutlivesAFailingEmbedder(t *testing.T) {
 	w, cfg := newWorld(t), &protocol.Embeddings{}
 	w.train(orders, cfg)
 	service, _ := w.instance()
-	w.embedder.before = func(context.Context) error { return errAway }
-	require.ErrorIs(t, service.Train(t.Context(), both, cfg), errAway)
+	w.embedder.before = func(context.Context) error { return errUnavailable }
+	require.ErrorIs(t, service.Train(t.Context(), both, cfg), errUnavailable)
 	result := w.classify(nil, "refund please", cfg)
 	assert.Equal(t, []string{"refunds", SourceBuiltIn}, []string{result.Intent, result.Source})
 	assert.Contains(t, result.Note, "not ready")

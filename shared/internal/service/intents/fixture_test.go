@@ -22,7 +22,7 @@ var (
 	refunds = Corpus{"refunds": {"I want a refund"}}
 	both    = Corpus{"orders": orders["orders"], "refunds": refunds["refunds"]}
 
-	errAway = errors.New("away")
+	errUnavailable = errors.New("away")
 )
 
 // world is one store and one embedder, shared by any number of instances.
@@ -75,7 +75,7 @@ func (w *world) storedVectors() int {
 	return count
 }
 
-// watchedStore numbers reads and writes from one, and lets before act ahead of each or fail it.
+// watchedStore numbers its reads and writes from one. It calls before ahead of each, and fails the call if that fails.
 type watchedStore struct {
 	store.Store
 	mu     sync.Mutex

@@ -73,17 +73,17 @@ func TestOtherInstancesRevalidate(t *testing.T) {
 	w.pass(5 * time.Second)
 	assert.Equal(t, 1, readsFor("track my order", "orders"))
 
-	watched.before = func(int) error { return errAway }
+	watched.before = func(int) error { return errUnavailable }
 	w.pass(time.Hour)
 	assert.Equal(t, 1, readsFor("track my order", "orders"))
 	assert.Zero(t, readsFor("track my order", "orders"))
 }
 
-func TestAColdInstanceReportsThatTheStoreIsAway(t *testing.T) {
+func TestAColdInstanceReportsThatTheStoreIsUnavailable(t *testing.T) {
 	service, watched := newWorld(t).instance()
-	watched.before = func(int) error { return errAway }
+	watched.before = func(int) error { return errUnavailable }
 	_, err := service.Classify(t.Context(), "track my order", protocol.RouterConfig{})
-	assert.ErrorIs(t, err, errAway)
+	assert.ErrorIs(t, err, errUnavailable)
 }
 
 func TestAModelFromAnotherReleaseDoesNotStopRouting(t *testing.T) {
@@ -119,7 +119,7 @@ func TestTheNextTrainingRepairsACrashAtAnyCall(t *testing.T) {
 			service, watched := w.instance()
 			watched.before = func(call int) error {
 				if call >= crash {
-					return errAway
+					return errUnavailable
 				}
 				return nil
 			}
@@ -131,8 +131,8 @@ func TestTheNextTrainingRepairsACrashAtAnyCall(t *testing.T) {
 	}
 }
 
-func TestATrainerOvertakenAtAnyCallLeavesATruthfulHead(t *testing.T) {
-	for _, rival := range []Corpus{orders, refunds, both} {
+func TestTheHeadStaysCorrectWhenAnotherTrainingInterruptsAtAnyCall(t *testing.T) {
+	for _, other := range []Corpus{orders, refunds, both} {
 		for at, overtaken := 1, true; overtaken; at++ {
 			w := newWorld(t)
 			w.train(orders, &protocol.Embeddings{})
@@ -141,13 +141,13 @@ func TestATrainerOvertakenAtAnyCallLeavesATruthfulHead(t *testing.T) {
 			watched.before = func(call int) error {
 				if call == at {
 					overtaken = true
-					w.train(rival, &protocol.Embeddings{})
+					w.train(other, &protocol.Embeddings{})
 				}
 				return nil
 			}
 			require.NoError(t, service.Train(t.Context(), refunds, &protocol.Embeddings{}))
-			w.train(rival, &protocol.Embeddings{})
-			w.requireServes(rival)
+			w.train(other, &protocol.Embeddings{})
+			w.requireServes(other)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func isPutItem(r *http.Request) bool {
 	return strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutItem")
 }
 
-// dropReply lets a write land, runs meanwhile, and then cuts the connection.
+// dropReply lets a write succeed, calls meanwhile, and then closes the connection without a reply.
 func dropReply(meanwhile func()) func(http.ResponseWriter, *http.Request, http.Handler) {
 	return func(_ http.ResponseWriter, r *http.Request, next http.Handler) {
 		next.ServeHTTP(httptest.NewRecorder(), r)
@@ -81,7 +81,7 @@ func TestAPutIsOneCallWhetherItWinsOrLoses(t *testing.T) {
 	assert.EqualValues(t, 2, requests.Load())
 }
 
-func TestAResendKnowsItsOwnWrite(t *testing.T) {
+func TestARetryRecognisesItsOwnWrite(t *testing.T) {
 	s, _ := intercepted(t, awstest.NewStack(t), isPutItem, dropReply(func() {}))
 	require.NoError(t, s.Put(t.Context(), store.Record{Key: key, Data: large(1)}))
 	record, err := s.Get(t.Context(), key)
@@ -89,7 +89,7 @@ func TestAResendKnowsItsOwnWrite(t *testing.T) {
 	assert.Equal(t, store.Record{Key: key, Version: 1, Data: large(1)}, record)
 }
 
-func TestAResendThatFindsALaterVersionIsNoConflict(t *testing.T) {
+func TestARetryThatFindsALaterVersionIsNoConflict(t *testing.T) {
 	stack := awstest.NewStack(t)
 	s, _ := intercepted(t, stack, isPutItem, dropReply(func() {
 		assert.NoError(t, direct(stack).Put(t.Context(), store.Record{Key: key, Version: 1}))
@@ -97,7 +97,7 @@ func TestAResendThatFindsALaterVersionIsNoConflict(t *testing.T) {
 	assert.ErrorContains(t, s.Put(t.Context(), store.Record{Key: key}), "was lost")
 }
 
-func TestAResendThatFindsARivalsWriteIsAConflict(t *testing.T) {
+func TestARetryThatFindsAnotherWritersVersionIsAConflict(t *testing.T) {
 	stack := awstest.NewStack(t)
 	require.NoError(t, direct(stack).Put(t.Context(), store.Record{Key: key}))
 	s, requests := intercepted(t, stack, isPutItem, dropReply(func() {}))
@@ -105,7 +105,7 @@ func TestAResendThatFindsARivalsWriteIsAConflict(t *testing.T) {
 	assert.EqualValues(t, 2, requests.Load())
 }
 
-func TestAResendAfterThrottlingCanConflict(t *testing.T) {
+func TestARetryAfterThrottlingCanConflict(t *testing.T) {
 	stack := awstest.NewStack(t)
 	s, requests := intercepted(t, stack, isPutItem, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.WriteHeader(http.StatusBadRequest)

@@ -58,8 +58,8 @@ func recordItem(record store.Record, token string) item {
 	it := keyItem(prefixRecords, record.Key)
 	it[attrVersion] = number(record.Version + 1)
 	it[attrToken] = text(token)
-	if expiry := contract.ExpiryAt(record.Expires); expiry != 0 {
-		it[attrExpiry] = number(int64(expiry))
+	if !record.Expires.IsZero() {
+		it[attrExpiry] = number(int64(contract.ExpiryAt(record.Expires)))
 	}
 	if record.Note != "" {
 		it[attrNote] = text(record.Note)

@@ -1,6 +1,7 @@
 package memstore
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/google/btree"
@@ -37,14 +38,11 @@ func (o ordered[V]) set(group, sort string, value V) {
 
 func (o ordered[V]) delete(group, sort string) { o.tree.Delete(node[V]{group: group, sort: sort}) }
 
-// walk yields a group's sort keys and values between the bounds. It ignores the range's limit.
+// walk yields a group's sort keys and values between the bounds of a range. It ignores the range's limit.
 func (o ordered[V]) walk(group string, within store.Range) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		first := node[V]{group: group, sort: within.Above}
-		last := node[V]{group: group, sort: within.Below}
-		if within.Below == "" {
-			last.sort = "\xff" // This sorts after all UTF-8 text.
-		}
+		last := node[V]{group: group, sort: cmp.Or(within.Below, "\xff")} // "\xff" sorts after all UTF-8 text.
 		visit := func(n node[V]) bool {
 			if n.group != group || n.sort < first.sort || n.sort > last.sort {
 				return false
