@@ -75,7 +75,7 @@ rules:
 }
 
 func TestAPayloadThatMissesASlotReachesNoAgent(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	orders := r.agent("orders", answers, can("track", "chat"), obj{"schemas": obj{"track": obj{
 		"type": "object", "required": list{"order_id"}, "properties": obj{"order_id": obj{"type": "string"}},
 	}}})
@@ -90,7 +90,7 @@ func TestAPayloadThatMissesASlotReachesNoAgent(t *testing.T) {
 }
 
 func TestASchemaLoadsNoRemoteReference(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	remote := r.listener("remote", says(`{}`))
 	r.post("/register", merge(can("track"), obj{"id": "orders", "endpoint": remote.endpoint, "schemas": obj{"track": obj{"$ref": remote.endpoint}}})).
 		fails(400, "INVALID_PARAMS")

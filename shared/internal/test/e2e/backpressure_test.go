@@ -46,7 +46,7 @@ func TestPastMaxConcurrencyWorkQueuesHighPriorityFirst(t *testing.T) {
 	worker := r.agent("worker", accepts, obj{"max_concurrency": 1, "max_queue": 4})
 	other := r.another()
 	high := merge(to("worker"), obj{"priority": "high"})
-	seated, normal1, high1, normal2, high2 := r.submit(to("worker")), other.submit(to("worker")), r.submit(high), r.submit(to("worker")), other.submit(high)
+	running, normal1, high1, normal2, high2 := r.submit(to("worker")), other.submit(to("worker")), r.submit(high), r.submit(to("worker")), other.submit(high)
 
 	overflow := merge(high, obj{"msg_id": "overflow"})
 	for _, path := range []string{"/tasks", "/route"} {
@@ -54,7 +54,7 @@ func TestPastMaxConcurrencyWorkQueuesHighPriorityFirst(t *testing.T) {
 		assert.NotEmpty(t, full.header.Get("Retry-After"))
 	}
 
-	for i, id := range []string{seated, high1, high2, normal1, normal2} {
+	for i, id := range []string{running, high1, high2, normal1, normal2} {
 		worker.requests.next().has(obj{"task_id": id})
 		r.await(id, "accepted")
 		worker.requests.holds(i + 1)
@@ -83,7 +83,7 @@ func TestMaxConcurrencyHoldsAcrossInstancesUnderARush(t *testing.T) {
 	}
 }
 
-func TestEveryWayOutOfATaskFreesItsSeat(t *testing.T) {
+func TestEveryWayOutOfATaskFreesItsPermit(t *testing.T) {
 	r := clusterRouter(t, "")
 	worker := r.agent("worker", accepts, obj{"max_concurrency": 1, "max_queue": 0})
 	for name, leave := range map[string]func(id string){
@@ -100,7 +100,7 @@ func TestEveryWayOutOfATaskFreesItsSeat(t *testing.T) {
 		r.route(to("worker")).fails(429, "BUFFER_OVERFLOW")
 		r.route(request).is(202)
 		leave(id)
-		r.route(request).has(obj{"task_id": id}) // a resend takes no seat for good
+		r.route(request).has(obj{"task_id": id}) // The resend must not keep a permit.
 	}
 	r.route(to("worker")).is(202)
 }
@@ -129,7 +129,7 @@ func TestAWaitingTaskMovesToTheTwinThatComesFree(t *testing.T) {
 	r.await(waiting, "accepted").has(obj{"receiver": "b"})
 }
 
-func TestAHandOffFreesTheSeat(t *testing.T) {
+func TestAHandOffFreesThePermit(t *testing.T) {
 	r := serveRouter(t, "")
 	r.agent("triage", handsTo("worker"), obj{"max_concurrency": 1, "max_queue": 0})
 	r.agent("worker", accepts)

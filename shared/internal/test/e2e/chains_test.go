@@ -34,7 +34,7 @@ func TestAHandOffToNobodyFailsTheTask(t *testing.T) {
 }
 
 func TestAHandOffBackToAnAncestorIsALoop(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	a := r.agent("a", handsTo("b"))
 	r.agent("b", handsTo("a"))
 	r.route(to("a")).fails(508, "ROUTING_LOOP", "a -> b -> a").has(obj{"payload.path": list{"a", "b", "a"}})
@@ -45,7 +45,7 @@ func TestAToBToAIsStoppedHoweverTheParentIsNamed(t *testing.T) {
 	t.Parallel()
 	for own, received := range map[string]string{"parent_task_id": "task_id", "correlation_id": "correlation_id", "trace_id": "trace_id"} {
 		t.Run(own, func(t *testing.T) {
-			r := serveRouter(t, "")
+			r := clusterRouter(t, "")
 			refusals := make(chan reply, 1)
 			a := r.agent("a", func(c call) any { return c.agent.route(merge(to("b"), obj{own: c.text(received)})).body })
 			r.agent("b", func(c call) any {

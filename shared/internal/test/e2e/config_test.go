@@ -122,7 +122,7 @@ func TestAConfigSurvivesBeingReadAndWrittenBack(t *testing.T) {
 }
 
 func TestADryRunReplaysRecentRequests(t *testing.T) {
-	r := serveRouter(t, `router: {default_target: orders}`)
+	r := clusterRouter(t, `router: {default_target: orders}`)
 	orders := r.agent("orders", answers)
 	r.route(ask("where is my parcel")).ok()
 	moved := r.route(ask("a refund, please")).ok().text("task_id")

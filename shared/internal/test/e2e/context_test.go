@@ -53,7 +53,7 @@ func TestContextIsHeldToItsQuotaInCharacters(t *testing.T) {
 }
 
 func TestTheSummarizerCondensesAndTrimmingStandsInForIt(t *testing.T) {
-	r := serveRouter(t, `router: {context_quota: 200, summarizer: scribe}`)
+	r := clusterRouter(t, `router: {context_quota: 200, summarizer: scribe}`)
 	care := r.agent("care", answers)
 	scribe := r.agent("scribe", inTurn(says(obj{"payload": obj{"summary": "condensed"}}), status(500), says(obj{"payload": obj{"summary": strings.Repeat("long ", 99)}})))
 

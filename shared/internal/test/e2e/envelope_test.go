@@ -100,7 +100,7 @@ func TestTraceIDComesFromTheEnvelopeThenTraceparentThenXRay(t *testing.T) {
 }
 
 func TestABadEnvelopeIsRefusedByNameAndChangesNothing(t *testing.T) {
-	r := serveRouter(t, `router: {default_target: orders}`)
+	r := clusterRouter(t, `router: {default_target: orders}`)
 	orders := r.agent("orders", answers)
 	for _, path := range []string{"/route", "/tasks", "/events"} {
 		for body, cause := range map[string]string{

@@ -16,7 +16,7 @@ func states(task reply) []string {
 	return slices.Compact(all)
 }
 
-func TestAPlannerHearsEachStepOfItsExecutor(t *testing.T) {
+func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 	r := serveRouter(t, "")
 	planner := r.agent("planner", answers)
 	executor := r.agent("executor", says(obj{"intent": "task_ack", "payload": obj{"task_id": "job-1", "status": "accepted"}}))
@@ -29,9 +29,9 @@ func TestAPlannerHearsEachStepOfItsExecutor(t *testing.T) {
 	planner.notices.next().has(ids).has(obj{"intent": "task_ack", "payload": obj{"task_id": "job-1", "status": "accepted"}})
 
 	for _, status := range []string{"running", "succeeded"} {
-		said := obj{"msg_type": "event", "intent": "task_" + status, "payload": obj{"task_id": "job-1", "status": status, "rows": 3}}
-		executor.post("/events", merge(said, obj{"correlation_id": "c1"})).is(202)
-		planner.notices.next().has(ids).has(said)
+		reported := obj{"msg_type": "event", "intent": "task_" + status, "payload": obj{"task_id": "job-1", "status": status, "rows": 3}}
+		executor.post("/events", merge(reported, obj{"correlation_id": "c1"})).is(202)
+		planner.notices.next().has(ids).has(reported)
 	}
 
 	task := planner.task(id)
@@ -44,15 +44,15 @@ func TestAResponseSucceedsUnlessItsStatusSaysOtherwise(t *testing.T) {
 	r := serveRouter(t, "")
 	r.agent("echo", func(c call) any { return obj{"payload": c.Get("payload").Value()} })
 	r.agent("plain", says(obj{"status": "failed"}), obj{"format": "plain"})
-	for said, want := range map[string]struct {
+	for reported, want := range map[string]struct {
 		http int
 		task string
 	}{
 		"shipped": {200, "succeeded"}, "cancelled": {200, "succeeded"}, "pending": {200, "succeeded"}, "accepted": {202, "accepted"},
 		"running": {202, "running"}, "input_required": {200, "input_required"}, "failed": {502, "failed"},
 	} {
-		got := r.route(obj{"receiver": "echo", "payload": obj{"status": said}}).is(want.http)
-		got.has(obj{"payload.status": said, "sender": "echo"})
+		got := r.route(obj{"receiver": "echo", "payload": obj{"status": reported}}).is(want.http)
+		got.has(obj{"payload.status": reported, "sender": "echo"})
 		r.task(got.text("task_id")).has(obj{"status": want.task})
 	}
 	r.route(to("plain")).from("plain").has(obj{"payload.status": "failed"})
@@ -75,7 +75,7 @@ func TestStatesAreSkippedButNeverUndone(t *testing.T) {
 }
 
 func TestAnEventMayOvertakeTheAgentsOwnReply(t *testing.T) {
-	r := serveRouter(t, quickRetries)
+	r := clusterRouter(t, quickRetries)
 	for id, then := range map[string]behaviour{"accepts": accepts, "breaks": status(503)} {
 		worker := r.agent(id, func(c call) any {
 			c.agent.post("/events", obj{"msg_type": "event", "correlation_id": c.text("correlation_id"), "payload": obj{"status": "succeeded", "rows": 3}})
@@ -89,7 +89,7 @@ func TestAnEventMayOvertakeTheAgentsOwnReply(t *testing.T) {
 }
 
 func TestADuplicateEventIsPassedOnOnce(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	planner, worker := r.agent("planner", answers), r.agent("worker", accepts)
 	id := planner.route(to("worker")).is(202).text("task_id")
 
@@ -101,6 +101,7 @@ func TestADuplicateEventIsPassedOnOnce(t *testing.T) {
 	for _, n := range []string{"1", "2", "3"} {
 		planner.notices.next().has(obj{"payload.step": n})
 	}
+	planner.notices.holds(3)
 }
 
 func TestEventsNameTheirTask(t *testing.T) {

@@ -206,9 +206,11 @@ func (in *inbox) next() call {
 	return in.all()[in.taken-1]
 }
 
-// holds checks how many messages have come so far.
+// holds drains the router and then checks how many messages have come, so a late duplicate counts.
+// Use it with clusterRouter where you can: with serveRouter it closes the router.
 func (in *inbox) holds(n int) {
 	in.host.t.Helper()
+	in.host.waitUntilIdle()
 	var bodies []string
 	for _, c := range in.all() {
 		bodies = append(bodies, string(c.body))

@@ -15,12 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/app/serve"
-	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 )
@@ -34,6 +31,8 @@ type host struct {
 	// closeLast is for agents' servers. They outlive the router, or it might call a port that
 	// another test has since been given.
 	closeLast func(func())
+	// waitUntilIdle returns once the router has nothing more to send.
+	waitUntilIdle func()
 
 	options serve.Options
 	served  *serve.Server
@@ -60,6 +59,7 @@ func serveRouter(t *testing.T, config string, adjust ...func(*serve.Options)) *h
 	t.Helper()
 	t.Parallel()
 	h := newHost(t)
+	h.waitUntilIdle = h.finishAndClose
 	h.options = serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: adminKey, Log: serve.NewLogger(h.log, false)}
 	for _, change := range adjust {
 		change(&h.options)
@@ -107,29 +107,23 @@ func (b *logBuffer) String() string {
 type cluster struct {
 	blank   *host
 	store   *memstore.Store
-	queue   *localqueue.Queue
+	queue   *trackedQueue
 	skipped atomic.Int64
-}
-
-type instance struct {
-	*host
-	*cluster
-	engine *router.Router
-	// storeAway cuts this instance alone off from the store.
-	storeAway atomic.Bool
 }
 
 // clusterRouter marks the test as parallel and starts a cluster's first instance, which consumes the queues.
 func clusterRouter(t *testing.T, config string) *instance {
 	t.Helper()
 	t.Parallel()
-	c := &cluster{blank: newHost(t), queue: localqueue.InMemory()}
+	c := &cluster{blank: newHost(t)}
+	c.blank.waitUntilIdle = c.drain
+	c.queue = newTrackedQueue(localqueue.InMemory(), c.now)
 	c.store = memstore.New(c.now)
 	first := c.another()
 	var consumers sync.WaitGroup
 	t.Cleanup(consumers.Wait)
 	for _, name := range queue.Names {
-		consumers.Go(func() { first.consume(t.Context(), name) })
+		consumers.Go(func() { first.consume(name) })
 	}
 	if config != "" {
 		first.configure(config)
@@ -147,57 +141,12 @@ func (c *cluster) skipToNext(unit time.Duration) {
 	c.skip(c.now().Truncate(unit).Add(unit).Sub(c.now()))
 }
 
+var loopbackAllowed = netguard.Policy{AllowLoopback: true}
+
 // another starts an instance that only serves HTTP.
-func (c *cluster) another() *instance { return c.anotherUnder(netguard.Policy{AllowLoopback: true}) }
+func (c *cluster) another() *instance { return c.anotherUnder(loopbackAllowed) }
 
-func (c *cluster) anotherUnder(policy netguard.Policy) *instance {
-	in := &instance{host: new(*c.blank), cluster: c}
-	log := serve.NewLogger(in.log, false)
-	in.engine = router.New(router.Options{
-		Store: faultyStore{c.store, &in.storeAway}, Queue: c.queue, Log: log, Now: c.now, Agents: adapter.New(adapter.Options{Policy: policy}),
-	})
-	api := httpapi.New(httpapi.Options{Router: in.engine, Log: log, AdminKey: func(context.Context) (string, error) { return adminKey, nil }})
-	api.MountAgents()
-	api.MountRouting()
-	api.MountAdmin()
-	server := httptest.NewServer(api)
-	in.t.Cleanup(func() {
-		in.engine.Stop()
-		server.Close()
-	})
-	in.url = server.URL
-	return in
-}
-
-func (in *instance) consume(ctx context.Context, name queue.Name) {
-	var handling sync.WaitGroup
-	defer handling.Wait()
-	for ctx.Err() == nil {
-		messages, _ := in.queue.Receive(ctx, name, 10, time.Hour, time.Minute) // fails only as the test ends
-		for _, message := range messages {
-			handling.Go(func() {
-				if in.engine.Consume(ctx, message) == nil {
-					_ = in.queue.Delete(ctx, message)
-				} else {
-					_ = in.queue.Release(ctx, message, router.RedeliveryDelay(message.Receives))
-				}
-			})
-		}
-	}
-}
-
-func (in *instance) sweep() router.SweepReport {
-	in.t.Helper()
-	report, err := in.engine.Sweep(in.t.Context())
-	require.NoError(in.t, err)
-	return report
-}
-
-// crash loses whatever the instance has not yet written.
-func (in *instance) crash() {
-	in.storeAway.Store(true)
-	in.engine.Stop()
-}
+func (c *cluster) anotherUnder(policy netguard.Policy) *instance { return c.startInstance(policy, 0) }
 
 var errStoreAway = errors.New("dial table.internal: connection refused")
 

@@ -7,7 +7,7 @@ import (
 )
 
 func TestOneMsgIDIsOneTask(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	orders := r.agent("orders", answers)
 	r.agent("care", answers)
 	const request = `{"msg_id":"m1","receiver":"orders","payload":{"a":1,"b":"é"}}`
@@ -28,7 +28,7 @@ func TestOneMsgIDIsOneTask(t *testing.T) {
 }
 
 func TestAFailureIsRepeatedNotRunAgain(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	orders := r.agent("orders", inTurn(failsWith("OUT_OF_STOCK", false), answers))
 	for range 2 {
 		r.route(merge(to("orders"), obj{"msg_id": "m1"})).fails(502, "OUT_OF_STOCK")
@@ -47,7 +47,7 @@ func TestARefusalDoesNotUseUpAMsgID(t *testing.T) {
 }
 
 func TestAResendUnderANewMsgIDJoinsTheOpenTask(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	worker := r.agent("worker", accepts)
 	job := obj{"receiver": "worker", "correlation_id": "c1", "payload": obj{"task_id": "job-1"}}
 	id := r.route(job).is(202).text("task_id")

@@ -8,7 +8,7 @@ import (
 )
 
 func TestNoticesGoToReplyToInsteadOfTheSender(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	planner, worker, hook := r.agent("planner", answers), r.agent("worker", accepts), r.listener("hook", answers)
 
 	id := planner.route(merge(to("worker"), obj{"reply_to": hook.endpoint})).is(202).text("task_id")
@@ -38,7 +38,7 @@ func TestAnOutcomeThatWentInlineIsNotSentAgain(t *testing.T) {
 	planner.notices.holds(1)
 }
 
-func TestTheSenderHearsOfFailuresThatTheRouterDecides(t *testing.T) {
+func TestTheSenderIsToldOfFailuresThatTheRouterDecides(t *testing.T) {
 	r := serveRouter(t, "")
 	planner := r.agent("planner", answers)
 

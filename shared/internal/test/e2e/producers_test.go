@@ -17,7 +17,7 @@ func (in *instance) produce(on queue.Name, messageID string, body any, senderID 
 	if len(senderID) > 0 {
 		message.SenderID = senderID[0]
 	}
-	require.NoError(in.t, in.engine.Consume(in.t.Context(), message))
+	require.NoError(in.t, in.handle(message))
 }
 
 func TestAProducerSendsBareEnvelopesAndEvents(t *testing.T) {
@@ -112,9 +112,9 @@ func TestAMalformedMessageIsKeptWithItsReason(t *testing.T) {
 func TestAnEventForAnUnknownTaskComesAgainAndThenIsKept(t *testing.T) {
 	r := clusterRouter(t, "")
 	early := queue.Received{Queue: queue.Events, ID: "sqs-1", Receives: 1, Body: []byte(`{"task_id":"none","payload":{"status":"running"}}`)}
-	require.Error(t, r.engine.Consume(t.Context(), early))
+	require.Error(t, r.handle(early))
 	early.Receives = queue.MaxReceives
-	require.NoError(t, r.engine.Consume(t.Context(), early))
+	require.NoError(t, r.handle(early))
 	r.get("/dead-letters").ok().has(obj{"dead_letters.#.source": list{"events"}})
 }
 
@@ -125,7 +125,7 @@ func TestAMessageOutlastsAnOutageByWayOfTheDeadLetterQueue(t *testing.T) {
 
 	r.storeAway.Store(true)
 	for receives := 1; receives <= queue.MaxReceives; receives++ {
-		require.Error(t, r.engine.Consume(t.Context(), queue.Received{Queue: queue.Requests, ID: "sqs-1", Body: body, Receives: receives}))
+		require.Error(t, r.handle(queue.Received{Queue: queue.Requests, ID: "sqs-1", Body: body, Receives: receives}))
 	}
 	require.NoError(t, r.queue.Send(t.Context(), queue.Requests.Dead(), queue.Message{Body: body}))
 	r.storeAway.Store(false)

@@ -54,7 +54,7 @@ func TestABadRegistrationIsRefusedByName(t *testing.T) {
 }
 
 func TestRegisteringAgainUpdatesTheAgentAndKeepsItsCredentials(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	first := r.agent("orders", answers, can("track"))
 	second := r.agent("orders", answers, can("refund"))
 
@@ -67,7 +67,7 @@ func TestRegisteringAgainUpdatesTheAgentAndKeepsItsCredentials(t *testing.T) {
 }
 
 func TestARegistrationReplacesAConfigEntry(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	declared := r.listener("orders", answers)
 	r.configure(`agents: [{id: orders, endpoint: "` + declared.endpoint + `"}]`)
 	r.route(to("orders")).from("orders")

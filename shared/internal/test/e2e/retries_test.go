@@ -37,7 +37,7 @@ func TestTemporaryFailuresAreRetriedUnderTheSameIDs(t *testing.T) {
 }
 
 func TestBusinessErrorsAreNotRetried(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: with_fallback, target: orders, fallback: [twin]}]`)
+	r := clusterRouter(t, `rules: [{name: with_fallback, target: orders, fallback: [twin]}]`)
 	twin := r.agent("twin", answers)
 	for _, tc := range []struct {
 		behave behaviour
@@ -58,7 +58,7 @@ func TestBusinessErrorsAreNotRetried(t *testing.T) {
 }
 
 func TestRetriesEndAtTheirLimit(t *testing.T) {
-	r := serveRouter(t, quickRetries)
+	r := clusterRouter(t, quickRetries)
 	busy := r.agent("busy", status(503))
 	r.route(to("busy")).fails(503, "AGENT_UNAVAILABLE").has(obj{"payload.retryable": true})
 	busy.requests.holds(1 + 3)
@@ -113,7 +113,7 @@ func TestEachTimeoutHasItsOwnCode(t *testing.T) {
 }
 
 func TestANonIdempotentAgentIsCalledAgainOnlyIfItCertainlyDidNotAct(t *testing.T) {
-	r := serveRouter(t, quickRetries)
+	r := clusterRouter(t, quickRetries)
 	once := obj{"idempotent": false}
 	twin := r.agent("z_twin", answers, can("refund"))
 	for id, first := range map[string]behaviour{"timeout": hangs, "dropped": dropsTheConnection, "502": status(502), "504": status(504)} {
@@ -134,7 +134,7 @@ func TestANonIdempotentAgentIsCalledAgainOnlyIfItCertainlyDidNotAct(t *testing.T
 }
 
 func TestHostileAnswersAreInvalidResponses(t *testing.T) {
-	r := serveRouter(t, quickRetries)
+	r := clusterRouter(t, quickRetries)
 	elsewhere := r.listener("elsewhere", answers)
 	for id, behave := range map[string]behaviour{
 		"html":       says("<!DOCTYPE html><html><body>Welcome</body></html>"),

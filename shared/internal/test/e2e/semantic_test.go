@@ -61,7 +61,7 @@ func TestAnAgentsExamplesComeAndGoWithIt(t *testing.T) {
 }
 
 func TestAChainAsksTheClassifierAgentOnce(t *testing.T) {
-	r := serveRouter(t, intents+`
+	r := clusterRouter(t, intents+`
 router: {classifier: oracle}
 rules: [{name: second_opinion, match: {sender: care_desk, intent: after_sales}, target: expert}]
 `)

@@ -121,7 +121,7 @@ rules:
 }
 
 func TestExplainCallsNoTargetAndAlwaysAnswers(t *testing.T) {
-	r := serveRouter(t, `
+	r := clusterRouter(t, `
 rules:
   - {name: gold_tier, match: {labels: {tier: gold}}, target: orders, priority: 2}
   - {name: parcel_words, match: {payload.keywords: parcel}, target: orders}

@@ -36,7 +36,7 @@ func TestReadingATaskWaitsForItsOutcome(t *testing.T) {
 }
 
 func TestAFollowUpContinuesTheTaskThatAskedForInput(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: numbers, match: {payload.keywords: "12345"}, target: other}]`)
+	r := clusterRouter(t, `rules: [{name: numbers, match: {payload.keywords: "12345"}, target: other}]`)
 	orders := r.agent("orders", inTurn(needsInput, needsInput, answers), can("track"))
 	r.agent("other", answers)
 	chat := obj{"correlation_id": "chat"}
@@ -118,7 +118,7 @@ func TestOfCancelAndSuccessTheFirstStays(t *testing.T) {
 }
 
 func TestAResultCanBeReadAfterItsCallerGaveUp(t *testing.T) {
-	r := serveRouter(t, "")
+	r := clusterRouter(t, "")
 	gate := make(chan struct{})
 	slow := r.agent("slow", after(gate, answers))
 	envelope := merge(to("slow"), obj{"msg_id": "m1"})
@@ -182,7 +182,7 @@ func TestAtTheSyncBudgetTheQueueTakesOverAndNoAttemptIsSpent(t *testing.T) {
 }
 
 func TestWorkThatMustNotBeCutIsQueuedFromTheStart(t *testing.T) {
-	r := serveRouter(t, "", syncBudget(300*time.Millisecond))
+	r := clusterRouter(t, "").startInstance(loopbackAllowed, 300*time.Millisecond)
 	for id, settings := range map[string]obj{"slow": {"timeout": 600}, "payer": {"idempotent": false}} {
 		gate := make(chan struct{})
 		worker := r.agent(id, after(gate, answers), settings)

@@ -123,7 +123,7 @@ func TestABadKeyIsRefusedByName(t *testing.T) {
 }
 
 func TestAKeyMayBeLimitedToIDsAndCapabilities(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: secrets, match: {payload.keywords: vault}, target: vault}]`)
+	r := clusterRouter(t, `rules: [{name: secrets, match: {payload.keywords: vault}, target: vault}]`)
 	orders, vault := r.agent("orders", answers, can("track")), r.agent("vault", answers, can("pay"))
 
 	shop := r.newKey("shop", "client", can("track"))
