@@ -9,11 +9,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-const cappedSeats = 7
+const cappedPermits = 7
 
 var configFile = fmt.Sprintf(`
 router: {default_timeout: 10}
@@ -27,11 +26,11 @@ agents:
   - {id: refunds, endpoint: "http://sim", idempotent: false}
   - {id: asker, endpoint: "http://sim"}
   - {id: dispatcher, endpoint: "http://sim"}
-  - {id: moody, endpoint: "http://sim"}
+  - {id: flapping, endpoint: "http://sim"}
   - {id: planner, endpoint: "http://sim"}
-`, cappedSeats)
+`, cappedPermits)
 
-// agents plays every agent, as one instance reaches them.
+// agents stands in for all the agents that one instance calls.
 type agents struct{ from *instance }
 
 func (agents) Check(protocol.Registration) error { return nil }
@@ -73,8 +72,8 @@ func (a agents) Call(ctx context.Context, call delivery.Call) (delivery.Reply, e
 	return delivery.Reply{Envelope: &reply}, nil
 }
 
-// said makes a word whose payload is like no other, so that two results can be told apart.
-func (s *sim) said(kind protocol.MsgType, status protocol.TaskStatus) protocol.Envelope {
+// markedMessage makes an agent's message with a unique payload, so that two results can be told apart.
+func (s *sim) markedMessage(kind protocol.MsgType, status protocol.TaskStatus) protocol.Envelope {
 	return protocol.Envelope{MsgType: kind, Payload: fmt.Appendf(nil, `{"status":%q,"mark":%v}`, status, s.agentDice.roll())}
 }
 
@@ -83,15 +82,15 @@ func (s *sim) work(agent string, request protocol.Envelope) protocol.Envelope {
 	switch {
 	case agent == "reporter":
 		// These may overtake each other, and the reply.
-		s.report(s.agentDice.upTo(3*time.Second), agent, request, s.said(protocol.TypeEvent, protocol.TaskRunning))
-		s.report(s.agentDice.upTo(5*time.Second), agent, request, s.said(protocol.TypeEvent, protocol.TaskSucceeded))
-		return s.said(protocol.TypeResponse, protocol.TaskAccepted)
+		s.report(s.agentDice.upTo(3*time.Second), agent, request, s.markedMessage(protocol.TypeEvent, protocol.TaskRunning))
+		s.report(s.agentDice.upTo(5*time.Second), agent, request, s.markedMessage(protocol.TypeEvent, protocol.TaskSucceeded))
+		return s.markedMessage(protocol.TypeResponse, protocol.TaskAccepted)
 	case agent == "asker" && string(request.Payload) != string(followUp):
-		return s.said(protocol.TypeResponse, protocol.TaskInputRequired)
+		return s.markedMessage(protocol.TypeResponse, protocol.TaskInputRequired)
 	case agent == "dispatcher":
 		return protocol.Envelope{MsgType: protocol.TypeRequest, Receiver: "role:work", Payload: request.Payload}
 	}
-	return s.said(protocol.TypeResponse, protocol.TaskSucceeded)
+	return s.markedMessage(protocol.TypeResponse, protocol.TaskSucceeded)
 }
 
 var followUp = json.RawMessage(`"the missing detail"`)
@@ -105,10 +104,7 @@ func (s *sim) report(after time.Duration, agent string, request, event protocol.
 			_ = s.queue.Send(s.ctx, queue.Events, queue.Message{Body: jsontext.Raw(event)}) // fails only at the end
 			return
 		}
-		_ = s.insist(func(in *instance) error {
-			_, err := in.Ingest(s.ctx, registry.Anonymous, event)
-			return err
-		})
+		_ = s.insist(func(in *instance) error { return in.ingest(s.ctx, event) })
 	}
 	s.later(after, send)
 	if s.agentDice.roll() < 0.1 {
@@ -116,16 +112,15 @@ func (s *sim) report(after time.Duration, agent string, request, event protocol.
 	}
 }
 
-// haveMoods takes one agent down and up again, so that its tasks are parked and woken.
-func (s *sim) haveMoods() {
+// flapHealth takes one agent down and up again, so that its tasks are parked and woken.
+func (s *sim) flapHealth() {
 	for beat := 0; s.pause(10 * time.Second); beat++ {
 		health := protocol.HealthOK
 		if beat%6 == 2 {
 			health = protocol.HealthFault
 		}
 		_ = s.insist(func(in *instance) error {
-			_, err := in.Heartbeat(s.ctx, registry.Anonymous, protocol.Heartbeat{ID: "moody", Status: health})
-			return err
+			return in.heartbeat(s.ctx, protocol.Heartbeat{ID: "flapping", Status: health})
 		})
 	}
 }

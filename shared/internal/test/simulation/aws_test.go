@@ -14,5 +14,8 @@ import (
 
 func TestTaskHistoriesAreLinearizableOnDynamoDB(t *testing.T) {
 	stack := awstest.NewStack(t)
-	assert.Zero(t, raceOnTasks(t, dynamostore.New(stack.Config, stack.Table, stack.Bucket, time.Now), 40))
+	s := dynamostore.New(stack.Config, stack.Table, stack.Bucket, time.Now)
+	forEachSeed(t, func(t *testing.T, seed uint64) {
+		assert.Zero(t, raceOnTasks(t, s, seed, 40/len(seeds())))
+	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/internal/store/storetest"
@@ -18,7 +17,7 @@ const (
 	instances  = 6
 	indexLag   = 1500 * time.Millisecond
 	syncBudget = 27 * time.Second
-	// invocationTime is a queue consumer's, as Lambda's timeout would be.
+	// invocationTime limits the handling of one queue message, as Lambda's timeout would.
 	invocationTime = time.Minute
 	visibility     = invocationTime + 10*time.Second
 	sweepInterval  = time.Minute
@@ -40,7 +39,7 @@ type sim struct {
 
 // instance is one router process. Once crashed, nothing that it does reaches the world.
 type instance struct {
-	*router.Router
+	testRouter
 	sim   *sim
 	queue queue.Queue
 	alive context.Context
@@ -60,7 +59,7 @@ func newSim(ctx context.Context, seed uint64, sabotage func(store.Store) store.S
 	}
 	s.running.Go(func() {
 		for s.pause(sweepInterval) {
-			s.later(0, func() { _, _ = s.anyInstance().Sweep(ctx) })
+			s.later(0, func() { _ = s.anyInstance().sweep(ctx) })
 		}
 	})
 	return s
@@ -70,7 +69,7 @@ func (s *sim) boot() *instance {
 	in := &instance{sim: s}
 	in.alive, in.crash = context.WithCancel(s.ctx)
 	in.queue = faultyQueue{in, s.queue}
-	in.Router = router.New(router.Options{Store: faultyStore{in, s.store}, Queue: in.queue, Agents: agents{in}, SyncBudget: syncBudget})
+	in.testRouter = newTestRouter(faultyStore{in, s.store}, in.queue, agents{in}, syncBudget)
 	return in
 }
 
@@ -82,7 +81,7 @@ func (s *sim) keepRunning(slot int) {
 			s.running.Go(func() { in.poll(name) })
 		}
 		<-in.alive.Done()
-		in.Stop()
+		in.stop()
 		s.slots[slot].Store(s.boot())
 	}
 }
@@ -94,10 +93,10 @@ func (in *instance) poll(name queue.Name) {
 			in.sim.running.Go(func() {
 				ctx, cancel := context.WithTimeout(in.alive, invocationTime)
 				defer cancel()
-				if in.Consume(ctx, message) == nil {
+				if in.consume(ctx, message) == nil {
 					_ = in.queue.Delete(in.alive, message)
 				} else {
-					_ = in.queue.Release(in.alive, message, router.RedeliveryDelay(message.Receives))
+					_ = in.queue.Release(in.alive, message, redeliveryDelay(message))
 				}
 			})
 		}
@@ -106,7 +105,7 @@ func (in *instance) poll(name queue.Name) {
 
 func (s *sim) anyInstance() *instance { return s.slots[int(s.faultDice.roll()*instances)].Load() }
 
-// pause reports whether the simulation still runs.
+// pause waits, and then reports whether the simulation still runs.
 func (s *sim) pause(d time.Duration) bool { return wait(s.ctx, d) }
 
 func wait(ctx context.Context, d time.Duration) bool {

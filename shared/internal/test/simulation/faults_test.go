@@ -58,7 +58,8 @@ func (s *sim) drawFault(operation string) fault {
 	}
 	roll := s.faultDice.roll()
 	for _, o := range odds {
-		if roll -= o.chance; roll < 0 {
+		roll -= o.chance
+		if roll < 0 {
 			s.ledger.injected(operation, o.fault)
 			return o.fault
 		}
@@ -91,7 +92,8 @@ func through[T any](ctx context.Context, in *instance, operation string, call fu
 	if fault == crashAfter {
 		in.crash()
 	}
-	if time.Sleep(s.faultDice.upTo(latency)); in.crashed() {
+	time.Sleep(s.faultDice.upTo(latency))
+	if in.crashed() {
 		return none, errCrashed
 	}
 	if fault == lostReply {

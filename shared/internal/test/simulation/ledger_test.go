@@ -20,7 +20,7 @@ const (
 	actedTwice    = "acted twice"
 	missingNotice = "missing notice"
 	overCapacity  = "over capacity"
-	leakedSeat    = "leaked seat"
+	leakedPermit  = "leaked permit"
 	refused       = "refused"
 )
 
@@ -62,7 +62,8 @@ func (l *ledger) injected(operation string, f fault) {
 
 func (l *ledger) delivered(agent string, request protocol.Envelope) {
 	defer l.lock()()
-	if l.deliveries[request.TaskID]++; agent == "refunds" && l.deliveries[request.TaskID] > 1 {
+	l.deliveries[request.TaskID]++
+	if agent == "refunds" && l.deliveries[request.TaskID] > 1 {
 		l.breach(actedTwice, request.TaskID)
 	}
 }
@@ -88,8 +89,10 @@ func (l *ledger) written(t *task.Task) {
 	case !ended && !t.Open():
 		l.outcomes[t.ID] = outcomeIn(t.Answer())
 	}
-	if delete(l.atCapped, t.ID); t.WorkedOnBy("capped") {
-		if l.atCapped[t.ID] = true; len(l.atCapped) > cappedSeats {
+	delete(l.atCapped, t.ID)
+	if t.WorkedOnBy("capped") {
+		l.atCapped[t.ID] = true
+		if len(l.atCapped) > cappedPermits {
 			l.breach(overCapacity, t.ID)
 		}
 	}

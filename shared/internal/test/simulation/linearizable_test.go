@@ -18,35 +18,33 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// standing is all that a reader sees of a task. mark tells which report ended it.
-type standing struct {
+// taskView is all that a reader sees of a task. mark tells which report ended it.
+type taskView struct {
 	status protocol.TaskStatus
 	mark   int64
 }
 
 // act is a read if it has no status, a cancel if that is its status, and otherwise the agent's report.
-type act standing
+type act taskView
 
 // taskModel is the contract for an accepted task, written apart from package task.
 var taskModel = porcupine.Model{
-	Init: func() any { return standing{status: protocol.TaskAccepted} },
+	Init: func() any { return taskView{status: protocol.TaskAccepted} },
 	Step: func(state, input, output any) (bool, any) {
-		now, a := state.(standing), input.(act)
+		now, a := state.(taskView), input.(act)
 		switch {
 		case a.status == "":
 			return output == now, now
 		case now.status.Terminal():
 		case a.status == protocol.TaskCancelled, a.status == protocol.TaskRunning:
-			now = standing{status: a.status}
+			now = taskView{status: a.status}
 		case a.status.Terminal():
-			now = standing(a)
+			now = taskView(a)
 		}
 		return a.status != protocol.TaskCancelled || output == (now.status == protocol.TaskCancelled), now
 	},
@@ -59,22 +57,22 @@ func (accepting) Call(context.Context, delivery.Call) (delivery.Reply, error) {
 	return delivery.Reply{Envelope: &protocol.Envelope{Payload: json.RawMessage(`{"status":"accepted"}`)}}, nil
 }
 
-func perform(t *testing.T, r *router.Router, id string, a act) any {
+func perform(t *testing.T, r testRouter, id string, a act) any {
 	switch a.status {
 	case "":
-		view, err := r.Task(t.Context(), registry.Anonymous, id, 0)
+		view, err := r.task(t.Context(), id)
 		assert.NoError(t, err)
-		seen := standing{status: view.Status}
+		seen := taskView{status: view.Status}
 		if view.Result != nil {
 			seen.mark = gjson.GetBytes(view.Result.Payload, "mark").Int()
 		}
 		return seen
 	case protocol.TaskCancelled:
-		_, err := r.Cancel(t.Context(), registry.Anonymous, id)
+		err := r.cancel(t.Context(), id)
 		assert.True(t, err == nil || protocol.CodeOf(err) == protocol.CodeConflict, "cancel: %v", err)
 		return err == nil
 	default:
-		_, err := r.Ingest(t.Context(), registry.Anonymous, protocol.Envelope{
+		err := r.ingest(t.Context(), protocol.Envelope{
 			TaskID: id, Sender: "worker", Payload: fmt.Appendf(nil, `{"status":%q,"mark":%d}`, a.status, a.mark),
 		})
 		assert.NoError(t, err)
@@ -84,18 +82,18 @@ func perform(t *testing.T, r *router.Router, id string, a act) any {
 
 // raceOnTasks has several routers on one store act on each task at once, and counts the histories
 // that no order of the acts explains.
-func raceOnTasks(t *testing.T, s store.Store, tasks int) (illegal int) {
+func raceOnTasks(t *testing.T, s store.Store, seed uint64, tasks int) (illegal int) {
 	const clients, actsEach = 4, 4
-	routers := make([]*router.Router, clients)
+	routers := make([]testRouter, clients)
 	for i := range routers {
-		routers[i] = router.New(router.Options{Store: s, Queue: localqueue.InMemory(), Agents: accepting{}})
+		routers[i] = newTestRouter(s, localqueue.InMemory(), accepting{}, 0)
 	}
-	_, err := routers[0].Register(t.Context(), registry.Anonymous, protocol.Registration{ID: "worker"})
+	err := routers[0].register(t.Context(), protocol.Registration{ID: "worker"})
 	require.NoError(t, err)
 	choices := []protocol.TaskStatus{"", "", "", protocol.TaskAccepted, protocol.TaskRunning, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled}
-	source := rand.New(rand.NewPCG(*seed, 0))
+	source := rand.New(rand.NewPCG(seed, 0))
 	for range tasks {
-		answer, err := routers[0].Route(t.Context(), registry.Anonymous, protocol.Envelope{Receiver: "worker", Payload: json.RawMessage("{}")})
+		answer, _, err := routers[0].route(t.Context(), protocol.Envelope{Receiver: "worker", Payload: json.RawMessage("{}")})
 		require.NoError(t, err)
 		history := make([]porcupine.Operation, clients*actsEach)
 		for i := range history {
@@ -108,7 +106,7 @@ func raceOnTasks(t *testing.T, s store.Store, tasks int) (illegal int) {
 				for i := range actsEach {
 					op := &history[client*actsEach+i]
 					op.Call = clock.Add(1)
-					op.Output = perform(t, r, answer.Envelope.TaskID, op.Input.(act))
+					op.Output = perform(t, r, answer.TaskID, op.Input.(act))
 					op.Return = clock.Add(1)
 				}
 			})
@@ -127,14 +125,16 @@ func TestTaskHistoriesAreLinearizableOnPebble(t *testing.T) {
 	s, err := pebblestore.Open(t.TempDir(), time.Now, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	defer s.Close()
-	assert.Zero(t, raceOnTasks(t, s, 200))
+	forEachSeed(t, func(t *testing.T, seed uint64) {
+		assert.Zero(t, raceOnTasks(t, s, seed, 200/len(seeds())))
+	})
 }
 
 func TestTheModelRefusesASecondOutcome(t *testing.T) {
 	history := []porcupine.Operation{
 		{Input: act{status: protocol.TaskCancelled}, Output: true, Call: 1, Return: 2},
 		{Input: act{protocol.TaskSucceeded, 7}, Call: 3, Return: 4},
-		{Input: act{}, Output: standing{protocol.TaskSucceeded, 7}, Call: 5, Return: 6},
+		{Input: act{}, Output: taskView{protocol.TaskSucceeded, 7}, Call: 5, Return: 6},
 	}
 	assert.False(t, porcupine.CheckOperations(taskModel, history))
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -37,7 +35,7 @@ type job struct {
 func (j *job) taskID() string { return task.ID(j.request.Sender, j.request.MsgID) }
 
 func newJob(number int, source *rand.Rand) *job {
-	receivers := []string{"role:work", "role:work", "twin_a", "capped", "reporter", "reporter", "refunds", "asker", "dispatcher", "moody", ""}
+	receivers := []string{"role:work", "role:work", "twin_a", "capped", "reporter", "reporter", "refunds", "asker", "dispatcher", "flapping", ""}
 	j := &job{way: way(source.IntN(3)), request: protocol.Envelope{
 		MsgID: fmt.Sprint("m", number), CorrelationID: fmt.Sprint("c", number), Sender: "customer",
 		Receiver: receivers[source.IntN(len(receivers))], Payload: json.RawMessage(`{"question":"?"}`),
@@ -51,7 +49,7 @@ func newJob(number int, source *rand.Rand) *job {
 	switch j.request.Receiver {
 	case "":
 		j.request.Intent = "survey"
-	case "moody":
+	case "flapping":
 		j.way = max(j.way, byTasks) // a waiting caller would be refused while it is down
 	}
 	if source.IntN(10) == 0 {
@@ -81,8 +79,7 @@ func (s *sim) run(j *job) {
 	j.acknowledged = s.send(j, j.request) == nil
 	if j.cancelAfter > 0 && s.pause(j.cancelAfter) {
 		_ = s.insist(func(in *instance) error {
-			_, err := in.Cancel(s.ctx, registry.Anonymous, j.taskID())
-			return err // CONFLICT, if it lost the race
+			return in.cancel(s.ctx, j.taskID()) // CONFLICT, if it lost the race
 		})
 	} else if j.request.Receiver == "asker" {
 		s.answerQuestion(j)
@@ -93,17 +90,18 @@ func (s *sim) send(j *job, request protocol.Envelope) error {
 	if j.way == byQueue {
 		return s.queue.Send(s.ctx, queue.Requests, queue.Message{Body: jsontext.Raw(request)})
 	}
-	var answer router.Answer
+	var answer protocol.Envelope
+	var pending bool
 	err := s.insist(func(in *instance) (err error) {
 		if j.way == byRoute {
-			answer, err = in.Route(s.ctx, registry.Anonymous, request)
+			answer, pending, err = in.route(s.ctx, request)
 		} else {
-			_, err = in.Submit(s.ctx, registry.Anonymous, request)
+			err = in.submit(s.ctx, request)
 		}
 		return err
 	})
-	if err == nil && j.way == byRoute && !answer.Pending && isOutcome(answer.Envelope) {
-		j.inline = &answer.Envelope
+	if err == nil && j.way == byRoute && !pending && isOutcome(answer) {
+		j.inline = &answer
 	}
 	return err
 }
@@ -114,7 +112,7 @@ func (s *sim) answerQuestion(j *job) {
 		if seen.Status.Terminal() || !s.pause(3*time.Second) {
 			return
 		}
-		seen, _ = s.anyInstance().Task(s.ctx, registry.Anonymous, j.taskID(), 0)
+		seen, _ = s.anyInstance().task(s.ctx, j.taskID())
 	}
 	answer := j.request
 	answer.MsgID, answer.TaskID, answer.Payload = answer.MsgID+"-answer", j.taskID(), followUp

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"flag"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -13,14 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/service/seats"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
-)
-
-var (
-	taskCount = flag.Int("tasks", 10_000, "how many tasks to simulate")
-	seed      = flag.Uint64("seed", 1, "the seed of the workload and the faults")
 )
 
 const (
@@ -38,18 +31,17 @@ type result struct {
 	endings   map[string]int
 }
 
-func simulate(t *testing.T, tasks int, sabotage func(store.Store) store.Store) (r result) {
+func simulate(t *testing.T, seed uint64, tasks int, sabotage func(store.Store) store.Store) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
-		s := newSim(ctx, *seed, sabotage)
+		s := newSim(ctx, seed, sabotage)
 		defer s.running.Wait()
 		defer stop()
-		_, err := s.anyInstance().ConfigureFromFile(ctx, []byte(configFile), "simulation")
-		require.NoError(t, err)
+		require.NoError(t, s.anyInstance().configure(ctx, configFile))
 		s.calm.Store(false)
-		s.running.Go(s.haveMoods)
+		s.running.Go(s.flapHealth)
 
-		workload, jobs := rand.New(rand.NewPCG(*seed, 0)), make([]*job, tasks)
+		workload, jobs := rand.New(rand.NewPCG(seed, 0)), make([]*job, tasks)
 		for i := range jobs {
 			jobs[i] = newJob(i, workload)
 			s.running.Go(func() { s.run(jobs[i]) })
@@ -59,19 +51,19 @@ func simulate(t *testing.T, tasks int, sabotage func(store.Store) store.Store) (
 		s.calm.Store(true)
 		time.Sleep(settlingTime)
 
-		room, _, err := store.Load[seats.Room](ctx, s.store, store.Key{Partition: "room/capped"})
+		inLimiter, err := tasksInLimiter(ctx, s.store, "capped")
 		require.NoError(t, err)
 		stop()
 		s.running.Wait()
-		r = judge(s.ledger, jobs, room)
+		r = judge(s.ledger, jobs, inLimiter)
 	})
 	return r
 }
 
-func judge(l *ledger, jobs []*job, room seats.Room) result {
+func judge(l *ledger, jobs []*job, inLimiter []string) result {
 	r := result{ledger: l, endings: map[string]int{}}
-	for _, place := range slices.Concat(room.Seated, room.Line) {
-		l.breach(leakedSeat, place.Task)
+	for _, id := range inLimiter {
+		l.breach(leakedPermit, id)
 	}
 	for id, t := range l.tasks {
 		if t.Open() || len(t.Owed) > 0 || t.Error != nil && t.Error.Code == protocol.CodeTaskExpired {
@@ -115,18 +107,35 @@ func judge(l *ledger, jobs []*job, room seats.Room) result {
 
 func TestAcknowledgedTasksSurviveEveryFault(t *testing.T) {
 	t.Parallel()
-	r := simulate(t, *taskCount, func(s store.Store) store.Store { return s })
-	t.Logf("seed %d; endings %v; faults %v", *seed, r.endings, r.faults)
-	for kind, ids := range r.breaches {
-		t.Errorf("%s: %d tasks; the first is %s: %s", kind, len(ids), ids[0], jsontext.Raw(r.tasks[ids[0]]))
+	// struck holds the kinds of fault that each operation has met under any seed.
+	struck := map[string]map[fault]bool{
+		"store.Get": {}, "store.Put": {}, "store.List": {}, "queue.Send": {}, "queue.Receive": {}, "queue.Delete": {},
 	}
-	assert.GreaterOrEqual(t, float64(r.endings["succeeded"]), 0.98*float64(r.leftAlone), "nearly all tasks succeed")
-	if *taskCount >= 10_000 {
-		for _, operation := range []string{"store.Get", "store.Put", "store.List", "queue.Send", "queue.Receive", "queue.Delete"} {
-			assert.Len(t, r.faults[operation], len(odds), "every kind of fault struck %s", operation)
+	simulated := 0
+	forEachSeed(t, func(t *testing.T, seed uint64) {
+		r := simulate(t, seed, *tasksPerSeed, func(s store.Store) store.Store { return s })
+		t.Logf("-seed %d -tasks %d; endings %v; faults %v", seed, *tasksPerSeed, r.endings, r.faults)
+		for kind, ids := range r.breaches {
+			t.Errorf("%s: %d tasks; the first is %s: %s", kind, len(ids), ids[0], jsontext.Raw(r.tasks[ids[0]]))
+		}
+		assert.GreaterOrEqual(t, float64(r.endings["succeeded"]), 0.98*float64(r.leftAlone), "nearly all tasks succeed")
+		simulated += *tasksPerSeed
+		for operation, kinds := range struck {
+			for kind := range r.faults[operation] {
+				kinds[kind] = true
+			}
+		}
+	})
+	// A shorter run may miss the rarest faults by chance.
+	if simulated >= 10_000 {
+		for operation, kinds := range struck {
+			assert.Len(t, kinds, len(odds), "every kind of fault struck %s", operation)
 		}
 	}
 }
+
+// sabotageSeed is the seed of the tests that break the store on purpose, to show that the checks can fail.
+const sabotageSeed = 1
 
 // unconditional lets a write of a task overwrite whatever is there.
 type unconditional struct{ store.Store }
@@ -150,12 +159,12 @@ func (n neverDue) List(ctx context.Context, listing store.Listing, within store.
 
 func TestWithoutTheWriteConditionTasksGetTwoOutcomes(t *testing.T) {
 	t.Parallel()
-	r := simulate(t, 1500, func(s store.Store) store.Store { return unconditional{s} })
+	r := simulate(t, sabotageSeed, 1500, func(s store.Store) store.Store { return unconditional{s} })
 	assert.NotEmpty(t, r.breaches[twoOutcomes])
 }
 
 func TestWithoutTheSweepsRecoveryTasksGetStuck(t *testing.T) {
 	t.Parallel()
-	r := simulate(t, 1000, func(s store.Store) store.Store { return neverDue{s} })
+	r := simulate(t, sabotageSeed, 1000, func(s store.Store) store.Store { return neverDue{s} })
 	assert.NotEmpty(t, r.breaches[stuck])
 }
