@@ -7,13 +7,14 @@ import (
 	"sync/atomic"
 )
 
-// agent answers at once, and never at /hang.
+// agent is the agent under every benchmark. It answers at once, except at /hang, where it never answers.
 type agent struct {
 	address  string
 	answered atomic.Int64
 }
 
-var reply = []byte(`{"payload":{"answer":"Your parcel left the depot this morning and should be with you by tomorrow noon."}}`)
+var reply = []byte(`{"payload":{"answer":` +
+	`"Your parcel left the depot this morning and should be with you by tomorrow noon."}}`)
 
 func (b *bench) startAgent() {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))

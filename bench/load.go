@@ -56,12 +56,17 @@ type figures struct {
 
 func (f figures) rate() float64 { return float64(f.Requests) / f.Seconds }
 
-func (b *bench) load(s server, path string, connections int, length time.Duration) figures {
-	out := must(exec.CommandContext(b.ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprintf("-d%.0f", length.Seconds()), "--timeout", "30",
-		"-s", write(b.dir, "load.lua", script), s.url+path, "--", write(b.dir, "bodies", strings.Join(bodies, "\n")), s.key).Output())
+// load runs wrk against a server for one round.
+func (b *bench) load(s server, path string, connections int) figures {
+	scriptFile := write(b.dir, "load.lua", script)
+	bodiesFile := write(b.dir, "bodies", strings.Join(bodies, "\n"))
+	wrk := exec.CommandContext(b.ctx, "wrk", "-t1", fmt.Sprint("-c", connections),
+		fmt.Sprintf("-d%.0f", b.round.Seconds()), "--timeout", "30", "-s", scriptFile, s.url+path,
+		"--", bodiesFile, s.key)
+	_, last, _ := strings.Cut(string(must(wrk.Output())), "FIGURES ")
 	var f figures
-	_, last, _ := strings.Cut(string(out), "FIGURES ")
-	if check(json.Unmarshal([]byte(last), &f)); f.Errors > 0 || f.Requests == 0 {
+	check(json.Unmarshal([]byte(last), &f))
+	if f.Errors > 0 || f.Requests == 0 {
 		check(fmt.Errorf("%d of %d requests to %s failed", f.Errors, f.Requests, s.url))
 	}
 	return f
@@ -70,8 +75,9 @@ func (b *bench) load(s server, path string, connections int, length time.Duratio
 // route loads a server, and checks that every answer came from the agent.
 func (b *bench) route(s server, connections int) figures {
 	before := b.agent.answered.Load()
-	f := b.load(s, "/route", connections, b.round)
-	if arrived := b.agent.answered.Load() - before; arrived < f.Requests {
+	f := b.load(s, "/route", connections)
+	arrived := b.agent.answered.Load() - before
+	if arrived < f.Requests {
 		check(fmt.Errorf("%s gave %d answers, but only %d requests reached the agent", s.url, f.Requests, arrived))
 	}
 	return f
@@ -81,13 +87,13 @@ func (b *bench) rateOf(s server) func() float64 {
 	return func() float64 { return b.route(s, connections).rate() }
 }
 
-// medians takes the measurements in turn, round after round, so that a slow spell hits them alike.
+// medians returns each measurement's median. They take turns, so that a slow spell affects them all alike.
 func (b *bench) medians(measurements ...func() float64) []float64 {
 	samples := make([][]float64, len(measurements))
 	for range b.rounds {
 		for i, measure := range measurements {
 			samples[i] = append(samples[i], measure())
-			time.Sleep(time.Second) // the last server's compactions are not the next one's cost
+			time.Sleep(time.Second) // lets this server's compactions end before the next is measured
 		}
 	}
 	medians := make([]float64, len(samples))

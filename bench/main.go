@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// bench is one run: its settings, its scratch folder and the agent that everything calls.
+// bench holds one run's settings, its scratch folder and the agent that every scenario calls.
 type bench struct {
 	reach       string
 	rounds      int
@@ -32,9 +32,8 @@ var scenarios = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"proxy", (*bench).besideProxies}, {"latency", (*bench).addedLatency}, {"rules", (*bench).manyRules}, {"agents", (*bench).manyAgents},
-	{"queued", (*bench).queued}, {"hang", (*bench).hangingAgent}, {"stored", (*bench).manyStoredTasks}, {"soak", (*bench).soakTest},
-	{"limits", (*bench).limits},
+	{"proxy", besideProxies}, {"latency", addedLatency}, {"rules", manyRules}, {"agents", manyAgents},
+	{"queued", queued}, {"hang", hangingAgent}, {"stored", manyStoredTasks}, {"soak", soakTest}, {"limits", limits},
 }
 
 func main() {
@@ -55,7 +54,8 @@ func main() {
 	} else {
 		err = b.run(flag.Args())
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -81,7 +81,7 @@ func (b *bench) run(chosen []string) (err error) {
 	return nil
 }
 
-// abort carries a failure out of a scenario, none of whose steps could go on after one.
+// abort is the panic value with which check ends a scenario. No scenario can go on after a failed step.
 type abort struct{ error }
 
 func check(err error) {
@@ -118,5 +118,9 @@ func (b *bench) isolate(scenario func(*bench)) (err error) {
 }
 
 func row(what, measured, target string, holds bool) {
-	fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target, map[bool]string{true: "yes", false: "**no**"}[holds])
+	verdict := "yes"
+	if !holds {
+		verdict = "**no**"
+	}
+	fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target, verdict)
 }

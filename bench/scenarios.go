@@ -12,24 +12,28 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-const few = 10
+// baseCount is the number of rules and of agents in the router that others are compared with.
+const baseCount = 10
 
 func ratioRow(what string, rate, base, target float64) {
-	row(what, fmt.Sprintf("%.2f (%.0f against %.0f a second)", rate/base, rate, base), fmt.Sprintf("at least %.1f", target), rate/base >= target)
+	measured := fmt.Sprintf("%.2f (%.0f against %.0f a second)", rate/base, rate, base)
+	row(what, measured, fmt.Sprintf("at least %.1f", target), rate/base >= target)
 }
 
-func (b *bench) besideProxies() {
-	m := b.medians(b.rateOf(b.startRouter(few, few)), b.rateOf(b.startCaddy()), b.rateOf(b.startNginx()))
+func besideProxies(b *bench) {
+	m := b.medians(b.rateOf(b.startRouter(baseCount, baseCount)), b.rateOf(b.startCaddy()), b.rateOf(b.startNginx()))
 	ratioRow("Durable `/route`, against Caddy", m[0], m[1], 0.4)
 	fmt.Printf("| The same, against nginx | %.2f (%.0f against %.0f a second) | | |\n", m[0]/m[2], m[0], m[2])
 }
 
-func (b *bench) addedLatency() {
+func addedLatency(b *bench) {
 	median := func(s server) func() float64 { return func() float64 { return b.route(s, 1).MedianUS } }
-	m := b.medians(median(server{url: b.agent.url()}), median(b.startRouter(few, few)), median(b.startCaddy()), b.syncTime)
+	direct, router, caddy := server{url: b.agent.url()}, b.startRouter(baseCount, baseCount), b.startCaddy()
+	m := b.medians(median(direct), median(router), median(caddy), b.syncTime)
 	ours, caddys := m[1]-m[0], m[2]-m[0]
-	row("Added median latency on one connection, against Caddy's",
-		fmt.Sprintf("%.1f times (%.0f against %.0f µs; one sync of this disk takes %.0f µs)", ours/caddys, ours, caddys, m[3]), "at most 4 times", ours <= 4*caddys)
+	measured := fmt.Sprintf("%.1f times (%.0f against %.0f µs; one sync of this disk takes %.0f µs)",
+		ours/caddys, ours, caddys, m[3])
+	row("Added median latency on one connection, against Caddy's", measured, "at most 4 times", ours <= 4*caddys)
 }
 
 // syncTime is the median time, in microseconds, to put a task's worth of bytes on the disk.
@@ -48,63 +52,70 @@ func (b *bench) syncTime() float64 {
 }
 
 func (b *bench) againstSmall(what string, large server) {
-	m := b.medians(b.rateOf(large), b.rateOf(b.startRouter(few, few)))
+	m := b.medians(b.rateOf(large), b.rateOf(b.startRouter(baseCount, baseCount)))
 	ratioRow(what, m[0], m[1], 0.8)
 }
 
-func (b *bench) manyRules() {
-	b.againstSmall("10,000 rules, against 10", b.startRouter(protocol.MaxRules, few))
+func manyRules(b *bench) {
+	b.againstSmall("10,000 rules, against 10", b.startRouter(protocol.MaxRules, baseCount))
 }
 
-func (b *bench) manyAgents() {
-	b.againstSmall("5,000 agents, against 10", b.startRouter(few, protocol.MaxAgents))
+func manyAgents(b *bench) {
+	b.againstSmall("5,000 agents, against 10", b.startRouter(baseCount, protocol.MaxAgents))
 }
 
-func (b *bench) manyStoredTasks() {
-	full, stored := b.startRouter(few, few), 0
+func manyStoredTasks(b *bench) {
+	full := b.startRouter(baseCount, baseCount)
+	stored := 0
 	for stored < b.stored {
-		stored += int(b.load(full, "/route", connections, b.round).Requests)
+		stored += int(b.load(full, "/route", connections).Requests)
 	}
-	// A new router in each round, or the empty one would fill up too.
-	m := b.medians(b.rateOf(full), func() float64 { return b.rateOf(b.startRouter(few, few))() })
+	// The empty router is started anew for each round, or it would fill up too.
+	m := b.medians(b.rateOf(full), func() float64 { return b.rateOf(b.startRouter(baseCount, baseCount))() })
 	ratioRow(fmt.Sprintf("%d stored tasks, against none", stored), m[0], m[1], 0.8)
 }
 
-func (b *bench) queued() {
-	s := b.startRouter(few, few)
+func queued(b *bench) {
+	s := b.startRouter(baseCount, baseCount)
 	m := b.medians(func() float64 {
 		before, began := b.agent.answered.Load(), time.Now()
-		sent := b.load(s, "/tasks", connections, b.round).Requests
-		b.await("the queue to drain", 10*time.Minute, func() bool { return b.agent.answered.Load()-before >= sent && b.newestAreDone(s) })
+		sent := b.load(s, "/tasks", connections).Requests
+		drained := func() bool { return b.agent.answered.Load()-before >= sent && b.newestAreDone(s) }
+		b.await("the queue to drain", 10*time.Minute, drained)
 		return float64(sent) / time.Since(began).Seconds()
-	}, b.rateOf(b.startRouter(few, few)))
+	}, b.rateOf(b.startRouter(baseCount, baseCount)))
 	ratioRow("Queued tasks, from send to outcome, against `/route`", m[0], m[1], 0.5)
 }
 
 func (b *bench) newestAreDone(s server) bool {
 	seen := 0
 	for task, err := range s.admin().Tasks(b.ctx, client.TaskFilter{}) {
-		if check(err); task.Status != protocol.TaskSucceeded {
+		check(err)
+		if task.Status != protocol.TaskSucceeded {
 			return false
 		}
-		if seen++; seen == connections {
+		seen++
+		if seen == connections {
 			break
 		}
 	}
 	return true
 }
 
-func (b *bench) hangingAgent() {
-	for _, seats := range []int{0, few} {
-		s := b.startRouter(few, few)
+func hangingAgent(b *bench) {
+	for _, maxConcurrency := range []int{0, baseCount} {
+		s := b.startRouter(baseCount, baseCount)
 		admin := s.admin()
-		must(admin.Register(b.ctx, protocol.Registration{ID: "hangs", Endpoint: b.agent.url() + "/hang", HealthURL: b.agent.url() + "/health", MaxConcurrency: seats}))
+		must(admin.Register(b.ctx, protocol.Registration{
+			ID: "hangs", Endpoint: b.agent.url() + "/hang", HealthURL: b.agent.url() + "/health",
+			MaxConcurrency: maxConcurrency,
+		}))
 		for range 1000 {
 			must(admin.Submit(b.ctx, protocol.Envelope{Receiver: "hangs", Payload: json.RawMessage(bodies[0])}))
 		}
 		what := "Other agents while one hangs with 1,000 tasks, all in its hands"
-		if seats > 0 {
-			what = fmt.Sprintf("The same with `max_concurrency: %d`, the rest in line", seats)
+		if maxConcurrency > 0 {
+			what = fmt.Sprintf("The same with `max_concurrency: %d`, the rest in line", maxConcurrency)
 		}
 		b.againstSmall(what, s)
 		s.stop()

@@ -17,7 +17,7 @@ import (
 
 const adminKey = "only-for-this-benchmark"
 
-// server is a process under load. key is what the load shows it.
+// server is a process under load. key is the API key that the load sends to it.
 type server struct {
 	url, key string
 	pid      int
@@ -60,7 +60,8 @@ func (b *bench) start(dir, address, program string, args ...string) server {
 
 func (b *bench) await(what string, limit time.Duration, done func() bool) {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(20 * time.Millisecond) {
-		if check(b.ctx.Err()); time.Now().After(deadline) {
+		check(b.ctx.Err())
+		if time.Now().After(deadline) {
 			check(fmt.Errorf("waited %s for %s", limit, what))
 		}
 	}
@@ -68,7 +69,8 @@ func (b *bench) await(what string, limit time.Duration, done func() bool) {
 
 func (b *bench) startCaddy() server {
 	dir, address := b.folder(), freeAddress()
-	file := write(dir, "Caddyfile", fmt.Sprintf("{\nadmin off\nauto_https off\n}\nhttp://%s {\nbind 127.0.0.1\nreverse_proxy %s\n}\n", address, b.agent.address))
+	const config = "{\nadmin off\nauto_https off\n}\nhttp://%s {\nbind 127.0.0.1\nreverse_proxy %s\n}\n"
+	file := write(dir, "Caddyfile", fmt.Sprintf(config, address, b.agent.address))
 	return b.start(dir, address, "caddy", "run", "--config", file, "--adapter", "caddyfile")
 }
 
@@ -79,17 +81,19 @@ http {
   access_log off; keepalive_requests 1000000;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
   upstream agent { server %s; keepalive 64; }
-  server { listen %s; location / { proxy_pass http://agent; proxy_http_version 1.1; proxy_set_header Connection ""; } }
+  server { listen %s;
+    location / { proxy_pass http://agent; proxy_http_version 1.1; proxy_set_header Connection ""; } }
 }`, b.agent.address, address))
 	return b.start(dir, address, "nginx", "-p", dir, "-e", "stderr", "-c", file)
 }
 
-// configWith has keyword rules, of which the load meets only the last.
+// configWith returns a config of keyword rules. Only the last rule matches the load.
 func configWith(rules int, settings string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "router: {%s}\nrules:\n", settings)
 	for i := range rules - 1 {
-		fmt.Fprintf(&text, "- {name: topic_%05d, priority: 1, target: agent_1, match: {payload.keywords: [%s, %s]}}\n", i, word(9), word(9))
+		const rule = "- {name: topic_%05d, priority: 1, target: agent_1, match: {payload.keywords: [%s, %s]}}\n"
+		fmt.Fprintf(&text, rule, i, word(9), word(9))
 	}
 	text.WriteString(`- {name: parcels, target: "role:parcels", match: {payload.keywords: [` + keyword + "]}}\n")
 	return text.String()
@@ -99,11 +103,14 @@ func configWith(rules int, settings string) string {
 func (b *bench) startRouter(rules, agents int) server {
 	dir, address := b.folder(), freeAddress()
 	file := write(dir, "reach.yaml", configWith(rules, ""))
-	return b.populate(b.start(dir, address, b.reach, "serve", "--listen", address, "--data", filepath.Join(dir, "data"), "--config", file), agents)
+	data := filepath.Join(dir, "data")
+	s := b.start(dir, address, b.reach, "serve", "--listen", address, "--data", data, "--config", file)
+	return b.populate(s, agents)
 }
 
 func (s server) admin() *client.Client { return client.New(s.url, adminKey) }
 
+// populate registers agents with a router, and creates the key for the load.
 func (b *bench) populate(s server, agents int) server {
 	admin := s.admin()
 	for i := range agents {
@@ -112,7 +119,8 @@ func (b *bench) populate(s server, agents int) server {
 			capability = "parcels"
 		}
 		must(admin.Register(b.ctx, protocol.Registration{
-			ID: fmt.Sprint("agent_", i), Endpoint: b.agent.url(), HealthURL: b.agent.url() + "/health", Capabilities: []string{capability},
+			ID: fmt.Sprint("agent_", i), Capabilities: []string{capability},
+			Endpoint: b.agent.url(), HealthURL: b.agent.url() + "/health",
 		}))
 	}
 	s.key = must(admin.CreateKey(b.ctx, protocol.Key{Name: "load", Role: protocol.RoleClient})).Key

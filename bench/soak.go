@@ -21,14 +21,17 @@ import (
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 )
 
-// hostWithProfiler is reach serve with a second port, which tells how many goroutines it has.
+// hostWithProfiler runs a router as reach serve does. A second port serves the profiler and the goroutine count.
 func hostWithProfiler(ctx context.Context, dir, address, profilerAddress string) error {
-	http.HandleFunc("/goroutines", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, runtime.NumGoroutine()) })
+	http.HandleFunc("/goroutines", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, runtime.NumGoroutine())
+	})
 	go func() { _ = http.ListenAndServe(profilerAddress, nil) }()
 	log := serve.NewBatchedWriter(os.Stderr)
 	defer log.Flush()
 	server, err := serve.Start(ctx, serve.Options{
-		Listen: address, DataDir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "reach.yaml"), AdminKey: adminKey, Log: serve.NewLogger(log, false),
+		Listen: address, DataDir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "reach.yaml"),
+		AdminKey: adminKey, Log: serve.NewLogger(log, false),
 	})
 	if err != nil {
 		return err
@@ -37,7 +40,7 @@ func hostWithProfiler(ctx context.Context, dir, address, profilerAddress string)
 	return server.Close()
 }
 
-// gauge is one thing that must level off.
+// gauge is a measure of resource use that must level off during the soak.
 type gauge struct {
 	name    string
 	read    func() float64
@@ -50,11 +53,12 @@ func (g *gauge) peaks() (early, late float64) {
 	return slices.Max(g.samples[n/4 : n/2]), slices.Max(g.samples[n*3/4:])
 }
 
-func (b *bench) soakTest() {
+func soakTest(b *bench) {
 	const samples, allowedGrowth = 120, 1.25
-	dir, address, profiler, retention := b.folder(), freeAddress(), freeAddress(), b.soak/10
-	write(dir, "reach.yaml", configWith(few, fmt.Sprintf("task_retention: %.0f", retention.Seconds())))
-	s := b.populate(b.start(dir, address, must(os.Executable()), "-host", dir, address, profiler), few)
+	dir, address, profiler := b.folder(), freeAddress(), freeAddress()
+	retention := b.soak / 10
+	write(dir, "reach.yaml", configWith(baseCount, fmt.Sprintf("task_retention: %.0f", retention.Seconds())))
+	s := b.populate(b.start(dir, address, must(os.Executable()), "-host", dir, address, profiler), baseCount)
 	fmt.Fprintf(os.Stderr, "to profile: go tool pprof http://%s/debug/pprof/profile\n", profiler)
 	disk := &gauge{name: "MB on disk", read: func() float64 { return megabytesIn(filepath.Join(dir, "data")) }}
 	gauges := []*gauge{
@@ -66,7 +70,7 @@ func (b *bench) soakTest() {
 	rate := b.medians(b.rateOf(s))[0] / 2
 	var sent atomic.Int64
 	var load errgroup.Group
-	load.Go(func() error { return b.pace(s, rate, &sent) })
+	load.Go(func() error { return b.sendSteadily(s, rate, &sent) })
 	for range samples {
 		time.Sleep(b.soak / samples)
 		check(b.ctx.Err())
@@ -77,16 +81,18 @@ func (b *bench) soakTest() {
 	check(load.Wait())
 	for _, g := range gauges {
 		early, late := g.peaks()
-		row(fmt.Sprintf("%s at %.0f a second: peak %s", b.soak, float64(sent.Load())/b.soak.Seconds(), g.name),
-			fmt.Sprintf("%.0f in the second quarter, %.0f in the last", early, late), "levels off", late <= early*allowedGrowth)
+		what := fmt.Sprintf("%s at %.0f a second: peak %s", b.soak, float64(sent.Load())/b.soak.Seconds(), g.name)
+		measured := fmt.Sprintf("%.0f in the second quarter, %.0f in the last", early, late)
+		row(what, measured, "levels off", late <= early*allowedGrowth)
 	}
 	time.Sleep(retention + 30*time.Second)
 	peak, left := slices.Max(disk.samples), disk.read()
-	row(fmt.Sprintf("Disk once the tasks have expired (`task_retention: %.0f`)", retention.Seconds()), fmt.Sprintf("%.0f MB, from a peak of %.0f", left, peak), "given back", left < peak/2)
+	what := fmt.Sprintf("Disk once the tasks have expired (`task_retention: %.0f`)", retention.Seconds())
+	row(what, fmt.Sprintf("%.0f MB, from a peak of %.0f", left, peak), "given back", left < peak/2)
 }
 
-// pace sends at a steady rate for the length of the soak.
-func (b *bench) pace(s server, rate float64, sent *atomic.Int64) error {
+// sendSteadily sends requests at a fixed rate for the length of the soak.
+func (b *bench) sendSteadily(s server, rate float64, sent *atomic.Int64) error {
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
 	defer web.CloseIdleConnections()
 	began := time.Now()
@@ -96,7 +102,8 @@ func (b *bench) pace(s server, rate float64, sent *atomic.Int64) error {
 			for time.Since(began) < b.soak {
 				n := sent.Add(1)
 				time.Sleep(time.Until(began.Add(time.Duration(float64(n) / rate * float64(time.Second)))))
-				request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/route", strings.NewReader(bodies[int(n)%len(bodies)]))
+				sending := strings.NewReader(bodies[int(n)%len(bodies)])
+				request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/route", sending)
 				if err != nil {
 					return err
 				}
@@ -106,7 +113,8 @@ func (b *bench) pace(s server, rate float64, sent *atomic.Int64) error {
 					return err
 				}
 				body, err := io.ReadAll(response.Body)
-				if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+				err = errors.Join(err, response.Body.Close())
+				if err != nil || response.StatusCode != http.StatusOK {
 					return errors.Join(err, fmt.Errorf("%s: %s", response.Status, body))
 				}
 			}
@@ -132,7 +140,8 @@ func residentMegabytes(pid int) float64 {
 
 func sockets(pid int) (count float64) {
 	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))) {
-		if target, _ := os.Readlink(path); strings.HasPrefix(target, "socket:") {
+		target, _ := os.Readlink(path)
+		if strings.HasPrefix(target, "socket:") {
 			count++
 		}
 	}
@@ -144,7 +153,8 @@ func megabytesIn(dir string) (size float64) {
 		if err != nil {
 			return err
 		}
-		if info, err := entry.Info(); err == nil { // a compaction may just have removed it
+		info, err := entry.Info()
+		if err == nil { // a compaction may just have removed the file
 			size += float64(info.Size()) / 1e6
 		}
 		return nil

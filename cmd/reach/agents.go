@@ -11,33 +11,21 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) agentsCommand() *cobra.Command {
-	return withList(&cobra.Command{
+func agentsCommand(a *app) *cobra.Command {
+	parent := &cobra.Command{
 		Use:     "agents",
 		Aliases: []string{"agent"},
 		Short:   "List, inspect and remove agents",
 		Example: `  reach agents --status offline
   reach agents show orders
   reach agents rotate orders --grace 10m`,
-	}, a.agentsListCommand(), a.agentsRotateCommand(), &cobra.Command{
-		Use:   "show AGENT",
-		Short: "Show an agent's registration and state",
-		Args:  arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			agent, err := a.client().Agent(cmd.Context(), args[0])
-			return show(a, agent, err, view.Agent)
-		},
-	}, &cobra.Command{
-		Use:   "remove AGENT...",
-		Short: "Remove agents' registrations",
-		Args:  arguments(1, many),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.forEach(cmd.Context(), ids, "Removed", a.client().RemoveAgent)
-		},
-	})
+	}
+	return withList(parent, agentsListCommand(a), agentsRotateCommand(a),
+		showCommand(a, "show AGENT", "Show an agent's registration and state", (*client.Client).Agent, view.Agent),
+		actionCommand(a, "remove AGENT...", "Remove agents' registrations", "Removed", (*client.Client).RemoveAgent))
 }
 
-func (a *app) agentsListCommand() *cobra.Command {
+func agentsListCommand(a *app) *cobra.Command {
 	var filter client.AgentFilter
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -55,8 +43,12 @@ func (a *app) agentsListCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) agentsRotateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rotate AGENT", Short: "Give an agent a new token and signing secret", Args: arguments(1, 1)}
+func agentsRotateCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate AGENT",
+		Short: "Give an agent a new token and signing secret",
+		Args:  arguments(1, 1),
+	}
 	grace := graceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		secrets, err := a.client().RotateAgent(cmd.Context(), args[0], rotation(*grace))

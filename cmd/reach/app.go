@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"net/http"
 	"os"
 	"strings"
@@ -26,10 +27,10 @@ const (
 
 // app is what the commands share.
 type app struct {
-	getenv         func(string) string
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	// out is for results, on stdout. notes is for all else, on stderr.
+	getenv func(string) string
+	stdin  io.Reader
+	stderr io.Writer
+	// out writes results to stdout. notes writes everything else to stderr.
 	out, notes *display.Printer
 
 	urlFlag string
@@ -49,7 +50,7 @@ func withTimeout(d time.Duration) client.Option {
 	return client.WithHTTPClient(&http.Client{Timeout: d})
 }
 
-// show writes value as JSON for scripts, or through layout for people, unless reading it failed.
+// show prints the result of a call: as JSON with --json, otherwise through layout. If err is set, it returns err.
 func show[T any](a *app, value T, err error, layout func(*display.Printer, T)) error {
 	switch {
 	case err != nil:
@@ -105,22 +106,42 @@ func take[T any](source iter.Seq2[T, error], limit uint) (items []T, more bool, 
 	return items, false, nil
 }
 
-// forEach acts on each id in turn, says so, and stops at the first failure.
-func (a *app) forEach(ctx context.Context, ids []string, done string, act func(context.Context, string) error) error {
-	for _, id := range ids {
-		if err := act(ctx, id); err != nil {
-			return fmt.Errorf("%s: %w", id, err)
-		}
-		if a.json {
-			a.out.JSONLine(map[string]string{strings.ToLower(done): id})
-		} else {
-			a.out.Linef("%s %s.", done, id)
-		}
+// showCommand makes a command that calls the router with one id, and prints the answer.
+func showCommand[T any](
+	a *app, use, short string,
+	call func(*client.Client, context.Context, string) (T, error), layout func(*display.Printer, T),
+) *cobra.Command {
+	run := func(cmd *cobra.Command, args []string) error {
+		answer, err := call(a.client(), cmd.Context(), args[0])
+		return show(a, answer, err, layout)
 	}
-	return nil
+	return &cobra.Command{Use: use, Short: short, Args: arguments(1, 1), RunE: run}
 }
 
-// withList makes a bare noun such as `reach agents` mean `reach agents list`.
+// action is a call that changes the thing with the given id.
+type action func(router *client.Client, ctx context.Context, id string) error
+
+// actionCommand makes a command that applies an action to each of its arguments, and stops at the first
+// failure. It confirms each one with the word done, such as "Removed".
+func actionCommand(a *app, use, short, done string, act action) *cobra.Command {
+	run := func(cmd *cobra.Command, ids []string) error {
+		router := a.client()
+		for _, id := range ids {
+			if err := act(router, cmd.Context(), id); err != nil {
+				return fmt.Errorf("%s: %w", id, err)
+			}
+			if a.json {
+				a.out.JSONLine(map[string]string{strings.ToLower(done): id})
+			} else {
+				a.out.Linef("%s %s.", done, id)
+			}
+		}
+		return nil
+	}
+	return &cobra.Command{Use: use, Short: short, Args: arguments(1, math.MaxInt), RunE: run}
+}
+
+// withList adds subcommands to parent, and makes a bare `reach agents` mean `reach agents list`.
 func withList(parent, list *cobra.Command, others ...*cobra.Command) *cobra.Command {
 	list.Args = cobra.NoArgs
 	parent.Args, parent.RunE = list.Args, list.RunE
@@ -129,7 +150,7 @@ func withList(parent, list *cobra.Command, others ...*cobra.Command) *cobra.Comm
 	return parent
 }
 
-// arguments checks a command's arguments against their bounds, and names them when they are wrong.
+// arguments checks that a command has from least to most arguments, and that none is empty.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := cmd.Parent().CommandPath() + " " + cmd.Use
@@ -160,7 +181,8 @@ func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, all
 		c.allowed = append(c.allowed, string(word))
 	}
 	cmd.Flags().Var(c, name, usage+": "+strings.Join(c.allowed, ", "))
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	complete := cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails only for an unknown flag
 }
 
 func (c choice[T]) String() string { return string(*c.value) }

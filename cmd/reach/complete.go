@@ -14,39 +14,44 @@ import (
 )
 
 const (
-	// Someone is waiting with a finger on the tab key.
+	// completionTimeout is short, because the user's shell is blocked until the completion ends.
 	completionTimeout = 2 * time.Second
 	maxCompletions    = 200
 )
 
-// completeArguments has the shell offer the router's own ids where a command takes one, and files
-// only where it takes a file.
+// completeArguments sets up shell completion for cmd and its subcommands. It offers the router's ids where
+// a command takes an id, and file names only where it takes a file.
 func (a *app) completeArguments(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		a.completeArguments(child)
 	}
-	switch _, argument, _ := strings.Cut(strings.TrimSuffix(cmd.Use, "..."), " "); {
+	_, argument, _ := strings.Cut(strings.TrimSuffix(cmd.Use, "..."), " ")
+	switch {
 	case argument == "FILE" || cmd.HasSubCommands():
 	case argument == "AGENT":
-		cmd.ValidArgsFunction = completion(a, func(ctx context.Context, router *client.Client) iter.Seq2[protocol.Agent, error] {
-			return router.Agents(ctx, client.AgentFilter{})
-		}, func(agent protocol.Agent) (string, string) { return agent.ID, string(agent.Status) })
+		describe := func(agent protocol.Agent) (string, string) { return agent.ID, string(agent.Status) }
+		cmd.ValidArgsFunction = completion(a, (*client.Client).Agents, describe)
 	case argument == "TASK" || cmd.Name() == "trace":
-		cmd.ValidArgsFunction = completion(a, func(ctx context.Context, router *client.Client) iter.Seq2[protocol.Task, error] {
-			return router.Tasks(ctx, client.TaskFilter{})
-		}, func(task protocol.Task) (string, string) { return task.TaskID, string(task.Status) })
+		describe := func(task protocol.Task) (string, string) { return task.TaskID, string(task.Status) }
+		cmd.ValidArgsFunction = completion(a, (*client.Client).Tasks, describe)
 	default:
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
 }
 
-func completion[T any](a *app, list func(context.Context, *client.Client) iter.Seq2[T, error], describe func(T) (id, note string)) cobra.CompletionFunc {
+// completion offers the ids of an unfiltered listing.
+func completion[T, Filter any](
+	a *app, list func(*client.Client, context.Context, Filter) iter.Seq2[T, error], describe func(T) (id, note string),
+) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		items, _, _ := take(list(ctx, a.client(client.WithRetries(0))), maxCompletions) // the command itself will name a failure
+		var all Filter
+		router := a.client(client.WithRetries(0))
+		items, _, _ := take(list(router, ctx, all), maxCompletions) // running the command will report a failure
 		for _, item := range items {
-			if id, note := describe(item); strings.HasPrefix(id, typed) && display.Verbatim(id+note) {
+			id, note := describe(item)
+			if strings.HasPrefix(id, typed) && display.Verbatim(id+note) {
 				offers = append(offers, cobra.CompletionWithDesc(id, note))
 			}
 		}

@@ -18,7 +18,7 @@ import (
 
 const dryRunUsage = "store nothing; show the diff, and the recent requests that would go elsewhere"
 
-func (a *app) configCommand() *cobra.Command {
+func configCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "config [VERSION]",
 		Short: "Print the config as YAML",
@@ -46,7 +46,7 @@ func (a *app) printConfig(ctx context.Context, version int64) error {
 			a.out.Block("", string(document))
 			return nil
 		}
-		// Escaping a control would change a YAML string. In JSON, which is YAML too, it does not.
+		// Escaping a control character would change a YAML string but not a JSON one, and JSON is valid YAML.
 	}
 	config, err := router.Config(ctx, version)
 	if err == nil {
@@ -55,7 +55,7 @@ func (a *app) printConfig(ctx context.Context, version int64) error {
 	return err
 }
 
-func (a *app) applyCommand() *cobra.Command {
+func applyCommand(a *app) *cobra.Command {
 	var dryRun bool
 	var ifVersion int64
 	cmd := &cobra.Command{
@@ -81,22 +81,24 @@ func (a *app) applyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) apply(ctx context.Context, path string, document []byte, dryRun bool, opts ...client.WriteOption) error {
+// apply stores a config document, which was read from path.
+func (a *app) apply(ctx context.Context, path string, config []byte, dryRun bool, opts ...client.WriteOption) error {
 	if dryRun {
 		opts = append(opts, client.DryRun())
 	}
-	applied, err := a.client().PutConfig(ctx, document, opts...)
+	applied, err := a.client().PutConfig(ctx, config, opts...)
 	switch protocol.CodeOf(err) {
 	case protocol.CodeInvalidConfig:
 		return fmt.Errorf("%s: %w", input.Name(path), err)
 	case protocol.CodeConflict:
 		return advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
 	default:
-		return show(a, applied, err, func(p *display.Printer, applied protocol.Applied) { view.Applied(p, applied, dryRun) })
+		layout := func(p *display.Printer, applied protocol.Applied) { view.Applied(p, applied, dryRun) }
+		return show(a, applied, err, layout)
 	}
 }
 
-func (a *app) rollbackCommand() *cobra.Command {
+func rollbackCommand(a *app) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "rollback [VERSION]",
@@ -120,7 +122,7 @@ a second rollback undoes the first. "reach rules history" lists the versions.`,
 
 func (a *app) rollback(ctx context.Context, version int64, dryRun bool) error {
 	router := a.client()
-	// The history is a listing and may lag; the config itself does not.
+	// The current version is read from the config itself, because the list of versions may lag.
 	current, err := router.Config(ctx, client.Current)
 	if err != nil {
 		return err

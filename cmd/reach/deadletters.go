@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) deadLettersCommand() *cobra.Command {
+func deadLettersCommand(a *app) *cobra.Command {
 	letters := listing[protocol.DeadLetter]{name: "dead_letters", empty: "No dead letters.", layout: view.DeadLetters}
 	list := &cobra.Command{
 		Use:   "list",
@@ -17,33 +18,18 @@ func (a *app) deadLettersCommand() *cobra.Command {
 		},
 	}
 	list.Flags().UintVarP(&letters.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
-	return withList(&cobra.Command{
+	parent := &cobra.Command{
 		Use:   "dead-letters",
 		Short: "See, redrive and discard messages that could not be handled",
 		Example: `  reach dead-letters
   reach dead-letters show ID
   reach dead-letters redrive ID`,
-	}, list, &cobra.Command{
-		Use:   "show ID",
-		Short: "Show a dead letter's reason and whole body",
-		Args:  arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			letter, err := a.client().DeadLetter(cmd.Context(), args[0])
-			return show(a, letter, err, view.DeadLetter)
-		},
-	}, &cobra.Command{
-		Use:   "redrive ID...",
-		Short: "Have the router try dead letters again",
-		Args:  arguments(1, many),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.forEach(cmd.Context(), ids, "Redriven", a.client().RedriveDeadLetter)
-		},
-	}, &cobra.Command{
-		Use:   "discard ID...",
-		Short: "Delete dead letters for good",
-		Args:  arguments(1, many),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.forEach(cmd.Context(), ids, "Discarded", a.client().DiscardDeadLetter)
-		},
-	})
+	}
+	return withList(parent, list,
+		showCommand(a, "show ID", "Show a dead letter's reason and whole body",
+			(*client.Client).DeadLetter, view.DeadLetter),
+		actionCommand(a, "redrive ID...", "Have the router try dead letters again", "Redriven",
+			(*client.Client).RedriveDeadLetter),
+		actionCommand(a, "discard ID...", "Delete dead letters for good", "Discarded",
+			(*client.Client).DiscardDeadLetter))
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 )
 
-// tourTime is ample. It ends a tour that a config in --data has sent to an agent that is away.
-const tourTime = 2 * time.Minute
+// tourTimeout ends a tour that hangs, as when a config in --data routes to an agent that is offline.
+const tourTimeout = 2 * time.Minute
 
-func (a *app) demoCommand() *cobra.Command {
+func demoCommand(a *app) *cobra.Command {
 	var options serve.Options
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -32,13 +32,15 @@ It needs no model, key or network.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runDemo(cmd.Context(), options) },
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", "127.0.0.1:8000", "the `ADDR` to listen on")
-	cmd.Flags().StringVar(&options.DataDir, "data", "", "the `DIR` that holds all state (default: a temporary one, removed at the end)")
+	cmd.Flags().StringVar(&options.DataDir, "data", "",
+		"the `DIR` that holds all state (default: a temporary one, removed at the end)")
 	return cmd
 }
 
 func (a *app) runDemo(ctx context.Context, options serve.Options) (err error) {
 	if options.DataDir == "" {
-		if options.DataDir, err = os.MkdirTemp("", "reach-demo-"); err != nil {
+		options.DataDir, err = os.MkdirTemp("", "reach-demo-")
+		if err != nil {
 			return fmt.Errorf("%w; name a data folder with --data", err)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(options.DataDir)) }()
@@ -52,7 +54,7 @@ func (a *app) runDemo(ctx context.Context, options serve.Options) (err error) {
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
 
-	touring, cancel := context.WithTimeout(ctx, tourTime)
+	touring, cancel := context.WithTimeout(ctx, tourTimeout)
 	defer cancel()
 	var failedTrace string
 	shop, err := demo.Open(touring, server.URL(), options.AdminKey, options.Log)
@@ -69,12 +71,12 @@ func (a *app) runDemo(ctx context.Context, options serve.Options) (err error) {
 		return err
 	}
 	log.Release(a.stderr)
-	a.invite(server.URL(), failedTrace, options.AdminKey != "")
+	a.printNextSteps(server.URL(), failedTrace, options.AdminKey != "")
 	<-ctx.Done()
 	return nil
 }
 
-func (a *app) invite(url, failedTrace string, needsKey bool) {
+func (a *app) printNextSteps(url, failedTrace string, needsKey bool) {
 	var curlKey, reachKey, reachURL string
 	if needsKey {
 		curlKey, reachKey = ` -H "Authorization: Bearer $REACH_ADMIN_KEY"`, "REACH_KEY=$REACH_ADMIN_KEY "
@@ -93,7 +95,8 @@ See every agent, rule and trace in the console:
 
 `, url, curlKey))
 	if failedTrace != "" {
-		a.out.Block("", fmt.Sprintf("Look into the request that failed:\n\n  %sreach trace %s%s\n\n", reachKey, failedTrace, reachURL))
+		command := reachKey + "reach trace " + failedTrace + reachURL
+		a.out.Block("", "Look into the request that failed:\n\n  "+command+"\n\n")
 	}
 	a.out.Linef("The router's log follows. Ctrl-C stops it.")
 }

@@ -38,16 +38,17 @@ type check struct {
 	Advice  string  `json:"advice,omitempty"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the router, your key, the agents, rules, dead letters and sweep",
-		Long:  "Check a router and say what to do about each finding. It exits with 1 if a check fails; a warning does not.",
+		Long: "Check a router and say what to do about each finding. " +
+			"It exits with 1 if a check fails; a warning does not.",
 		Example: `  reach doctor
   reach doctor --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			checks := a.examine(cmd.Context())
+			checks := a.runChecks(cmd.Context())
 			if err := show(a, map[string][]check{"checks": checks}, cmd.Context().Err(), printChecks); err != nil {
 				return err
 			}
@@ -75,25 +76,29 @@ func printChecks(p *display.Printer, report map[string][]check) {
 	}
 }
 
-// examine stops at a failure that would fail every later check too.
-func (a *app) examine(ctx context.Context) []check {
+// runChecks checks the router. It stops at a failure that would make every later check fail too.
+func (a *app) runChecks(ctx context.Context) []check {
 	router := a.client(withTimeout(doctorTimeout), client.WithRetries(1))
+	failedWith := func(name string, err error) check { return check{name, failed, err.Error(), a.advice(err)} }
 	began := time.Now()
 	if err := router.Health(ctx); err != nil {
-		return []check{{"router", failed, err.Error(), a.advice(err)}}
+		return []check{failedWith("router", err)}
 	}
 	checks := []check{{"router", passed, a.url() + " answered in " + display.Duration(time.Since(began)), ""}}
 
 	status, err := router.Status(ctx)
-	if code := protocol.CodeOf(err); code == protocol.CodeUnauthenticated || code == protocol.CodeForbidden {
-		return append(checks, check{"key", failed, err.Error(), a.advice(err)})
-	} else if err != nil {
-		return append(checks, check{"status", failed, err.Error(), a.advice(err)})
+	code := protocol.CodeOf(err)
+	if code == protocol.CodeUnauthenticated || code == protocol.CodeForbidden {
+		return append(checks, failedWith("key", err))
+	}
+	if err != nil {
+		return append(checks, failedWith("status", err))
 	}
 	checks = append(checks, checkKey(status))
 
-	if agents, _, err := take(router.Agents(ctx, client.AgentFilter{}), 0); err != nil {
-		checks = append(checks, check{"agents", failed, err.Error(), a.advice(err)})
+	agents, _, err := take(router.Agents(ctx, client.AgentFilter{}), 0)
+	if err != nil {
+		checks = append(checks, failedWith("agents", err))
 	} else {
 		checks = append(checks, checkAgents(agents))
 	}
@@ -108,7 +113,8 @@ func (a *app) examine(ctx context.Context) []check {
 
 func checkKey(status protocol.Status) check {
 	if status.Open {
-		return check{"key", warned, "the router is open: anyone on its machine is an admin", "To ask for keys, start it with REACH_ADMIN_KEY set."}
+		const advice = "To ask for keys, start it with REACH_ADMIN_KEY set."
+		return check{"key", warned, "the router is open: anyone on its machine is an admin", advice}
 	}
 	return check{"key", passed, fmt.Sprintf("%q, with the role %s", status.Caller, status.Role), ""}
 }
@@ -126,11 +132,14 @@ func checkAgents(agents []protocol.Agent) check {
 	}
 	switch {
 	case len(agents) == 0:
-		return check{"agents", warned, "there are none", "An agent joins by POST /register, or under `agents` in the config."}
+		const advice = "An agent joins by POST /register, or under `agents` in the config."
+		return check{"agents", warned, "there are none", advice}
 	case len(down) > 0:
-		return check{"agents", failed, fmt.Sprintf("%d of %d down: %s", len(down), len(agents), someOf(down)), "`reach agents show AGENT` says why."}
+		detail := fmt.Sprintf("%d of %d down: %s", len(down), len(agents), joinFirstFew(down))
+		return check{"agents", failed, detail, "`reach agents show AGENT` says why."}
 	case len(starting) > 0:
-		return check{"agents", warned, "not ready yet: " + someOf(starting), "They get work after their first heartbeat."}
+		const advice = "They get work after their first heartbeat."
+		return check{"agents", warned, "not ready yet: " + joinFirstFew(starting), advice}
 	default:
 		return check{"agents", passed, fmt.Sprintf("%d online", len(agents)), ""}
 	}
@@ -138,26 +147,29 @@ func checkAgents(agents []protocol.Agent) check {
 
 func checkRules(status protocol.Status) check {
 	if len(status.StrandedRules) > 0 {
-		return check{"rules", failed, "no live target: " + someOf(status.StrandedRules), "Start their agents or give them a fallback; `reach rules` shows the targets."}
+		const advice = "Start their agents or give them a fallback; `reach rules` shows the targets."
+		return check{"rules", failed, "no live target: " + joinFirstFew(status.StrandedRules), advice}
 	}
 	return check{"rules", passed, fmt.Sprintf("none lacks a live target (config version %d)", status.ConfigVersion), ""}
 }
 
 func checkDeadLetters(status protocol.Status) check {
 	const name, advice = "dead letters", "`reach dead-letters` gives the reasons; redrive or discard each."
-	switch n := status.DeadLetters; {
-	case n == 0:
+	switch {
+	case status.DeadLetters == 0:
 		return check{name, passed, "none waiting", ""}
-	case n >= countedDeadLetters:
-		return check{name, failed, fmt.Sprintf("%d or more waiting", n), advice}
+	case status.DeadLetters >= countedDeadLetters:
+		return check{name, failed, fmt.Sprintf("%d or more waiting", status.DeadLetters), advice}
 	default:
-		return check{name, failed, fmt.Sprintf("%d waiting", n), advice}
+		return check{name, failed, fmt.Sprintf("%d waiting", status.DeadLetters), advice}
 	}
 }
 
 func checkSweep(status protocol.Status, now time.Time) check {
-	const advice = "Without it, overdue tasks and silent agents go unnoticed. Look at the router's log; on AWS, at the sweep function and its schedule."
-	switch ran := "last ran " + display.Ago(status.LastSweep, now); {
+	const advice = "Without it, overdue tasks and silent agents go unnoticed. " +
+		"Look at the router's log; on AWS, at the sweep function and its schedule."
+	ran := "last ran " + display.Ago(status.LastSweep, now)
+	switch {
 	case status.LastSweep.IsZero():
 		return check{"sweep", warned, "has not run yet", "On a new router it runs within a minute or two."}
 	case now.Sub(status.LastSweep) > staleSweep:
@@ -167,8 +179,8 @@ func checkSweep(status protocol.Status, now time.Time) check {
 	}
 }
 
-// someOf names the first few of a list that may be long.
-func someOf(names []string) string {
+// joinFirstFew lists the first names of a list that may be long, and counts the rest.
+func joinFirstFew(names []string) string {
 	if len(names) <= maxNamed {
 		return strings.Join(names, ", ")
 	}

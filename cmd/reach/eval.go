@@ -18,7 +18,7 @@ const (
 	maxEvalConcurrency = 64
 )
 
-func (a *app) evalCommand() *cobra.Command {
+func evalCommand(a *app) *cobra.Command {
 	var concurrency int
 	cmd := &cobra.Command{
 		Use:   "eval FILE",

@@ -17,12 +17,12 @@ const (
 	exitInterrupted = 130
 )
 
-// usageError is a fault in the command line that only the command itself can see.
+// usageError is a mistake in the command line that cobra cannot detect, such as a value out of range.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// advisedError carries a next step that is more exact than its code's.
+// advisedError carries its own advice, which replaces the general advice for its error code.
 type advisedError struct {
 	error
 	advice string
@@ -37,16 +37,19 @@ func (a *app) fail(cmd *cobra.Command, err error) int {
 		return exitInterrupted
 	}
 	a.notes.Block("", "Error: "+err.Error())
-	if _, misused := errors.AsType[usageError](err); misused || !a.started {
+	_, misused := errors.AsType[usageError](err)
+	if misused || !a.started {
 		a.notes.Linef("See `%s --help`.", cmd.CommandPath())
 		return exitUsage
 	}
-	if advice := a.advice(err); advice != "" {
+	advice := a.advice(err)
+	if advice != "" {
 		a.notes.Linef("%s", advice)
 	}
 	return exitFailure
 }
 
+// advice returns what the user can do about an error, or "".
 func (a *app) advice(err error) string {
 	if advised, ok := errors.AsType[advisedError](err); ok {
 		return advised.advice

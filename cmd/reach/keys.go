@@ -5,18 +5,20 @@ import (
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) keysCommand() *cobra.Command {
-	return withList(&cobra.Command{
+func keysCommand(a *app) *cobra.Command {
+	parent := &cobra.Command{
 		Use:     "keys",
 		Aliases: []string{"key"},
 		Short:   "Create, list, rotate and revoke API keys",
 		Example: `  reach keys create webshop --rate-limit 600
   reach keys create orders-team --role agent --agent orders,returns
   reach keys revoke webshop`,
-	}, &cobra.Command{
+	}
+	list := &cobra.Command{
 		Use:   "list",
 		Short: "List keys, without their secrets",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -24,17 +26,12 @@ func (a *app) keysCommand() *cobra.Command {
 				name: "keys", layout: view.Keys, empty: "No keys yet. `reach keys create NAME` makes one.",
 			}.show(a, a.client().Keys(cmd.Context()))
 		},
-	}, a.keysCreateCommand(), a.keysRotateCommand(), &cobra.Command{
-		Use:   "revoke NAME...",
-		Short: "Revoke keys",
-		Args:  arguments(1, many),
-		RunE: func(cmd *cobra.Command, names []string) error {
-			return a.forEach(cmd.Context(), names, "Revoked", a.client().RevokeKey)
-		},
-	})
+	}
+	return withList(parent, list, keysCreateCommand(a), keysRotateCommand(a),
+		actionCommand(a, "revoke NAME...", "Revoke keys", "Revoked", (*client.Client).RevokeKey))
 }
 
-func (a *app) keysCreateCommand() *cobra.Command {
+func keysCreateCommand(a *app) *cobra.Command {
 	key := protocol.Key{Role: protocol.RoleClient}
 	cmd := &cobra.Command{
 		Use:     "create NAME",
@@ -44,31 +41,33 @@ func (a *app) keysCreateCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			key.Name = args[0]
 			created, err := a.client().CreateKey(cmd.Context(), key)
-			return show(a, created, err, a.secret)
+			return show(a, created, err, a.printSecret)
 		},
 	}
-	choiceFlag(cmd, &key.Role, "role", "what the key may do", protocol.RoleClient, protocol.RoleAgent, protocol.RoleAdmin)
-	cmd.Flags().StringSliceVar(&key.IDs, "agent", nil, "limit the key to the agents with these `IDS`")
-	cmd.Flags().StringSliceVar(&key.Capabilities, "capability", nil, "limit the key to the capabilities of these `NAMES`")
-	cmd.Flags().IntVar(&key.RateLimit, "rate-limit", 0, "allow `N` requests a minute (default: no limit)")
+	choiceFlag(cmd, &key.Role, "role", "what the key may do",
+		protocol.RoleClient, protocol.RoleAgent, protocol.RoleAdmin)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&key.IDs, "agent", nil, "limit the key to the agents with these `IDS`")
+	flags.StringSliceVar(&key.Capabilities, "capability", nil, "limit the key to the capabilities of these `NAMES`")
+	flags.IntVar(&key.RateLimit, "rate-limit", 0, "allow `N` requests a minute (default: no limit)")
 	return cmd
 }
 
-func (a *app) keysRotateCommand() *cobra.Command {
+func keysRotateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "rotate NAME", Short: "Give a key a new secret", Args: arguments(1, 1)}
 	grace := graceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rotated, err := a.client().RotateKey(cmd.Context(), args[0], rotation(*grace))
 		return show(a, rotated, err, func(p *display.Printer, key protocol.Key) {
-			a.secret(p, key)
+			a.printSecret(p, key)
 			a.notes.Linef("The old secret stops working %s.", endOfGrace(*grace))
 		})
 	}
 	return cmd
 }
 
-// secret puts nothing but the secret on stdout, so that a shell can capture it.
-func (a *app) secret(p *display.Printer, key protocol.Key) {
+// printSecret writes nothing but the secret to stdout, so that a shell can capture it.
+func (a *app) printSecret(p *display.Printer, key protocol.Key) {
 	p.Linef("%s", key.Key)
 	a.notes.Linef("This is the %s key %q. Store it now: it is not shown again.", key.Role, key.Name)
 }

@@ -25,14 +25,15 @@ func main() {
 }
 
 // run is the whole program. It returns the exit code.
-func run(ctx context.Context, args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{getenv: getenv, stdin: stdin, stdout: stdout, stderr: stderr, out: display.New(stdout), notes: display.New(stderr)}
+func run(ctx context.Context, args []string, env func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{getenv: env, stdin: stdin, stderr: stderr, out: display.New(stdout), notes: display.New(stderr)}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err = cmp.Or(err, a.out.Err()); err != nil {
+	err = cmp.Or(err, a.out.Err())
+	if err != nil {
 		return a.fail(cmd, err)
 	}
 	return 0
@@ -58,8 +59,9 @@ find it at --url or REACH_URL, and show it the key in REACH_KEY.`,
 			return err
 		},
 	}
-	root.PersistentFlags().StringVar(&a.urlFlag, "url", "", "the router's `URL` (default REACH_URL, else "+defaultURL+")")
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.urlFlag, "url", "", "the router's `URL` (default REACH_URL, else "+defaultURL+")")
+	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -68,10 +70,11 @@ find it at --url or REACH_URL, and show it the key in REACH_KEY.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Run a router:", a.demoCommand(), a.serveCommand())
-	group("Send and follow requests:", a.sendCommand(), a.explainCommand(), a.tasksCommand(), a.traceCommand())
-	group("Change the routing:", a.configCommand(), a.applyCommand(), a.rollbackCommand(), a.rulesCommand(), a.evalCommand())
-	group("Operate:", a.doctorCommand(), a.agentsCommand(), a.keysCommand(), a.deadLettersCommand(), a.exportCommand(), a.importCommand())
+	group("Run a router:", demoCommand(a), serveCommand(a))
+	group("Send and follow requests:", sendCommand(a), explainCommand(a), tasksCommand(a), traceCommand(a))
+	group("Change the routing:", configCommand(a), applyCommand(a), rollbackCommand(a), rulesCommand(a), evalCommand(a))
+	group("Operate:",
+		doctorCommand(a), agentsCommand(a), keysCommand(a), deadLettersCommand(a), exportCommand(a), importCommand(a))
 	a.completeArguments(root)
 	return root
 }

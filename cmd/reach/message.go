@@ -14,58 +14,63 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// message is the flags with which send and explain describe a request.
-type message struct {
+// requestFlags are the flags with which send and explain describe a request.
+type requestFlags struct {
 	payload, envelope string
 	labels            []string
 	timeout           time.Duration
 	noTools           bool
-	// fields are those that a flag sets as they are. They win over those of --envelope.
+	// fields holds the flags that map directly to envelope fields. They override the fields of --envelope.
 	fields protocol.Envelope
 }
 
-func (m *message) addFlags(cmd *cobra.Command) {
+func (f *requestFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&m.payload, "payload", "p", "", "the payload as `JSON`, a file that holds it, or - for standard input")
-	flags.StringVarP(&m.envelope, "envelope", "e", "", "a whole envelope as `JSON`, a file that holds it, or - for standard input")
-	flags.StringVar(&m.fields.Receiver, "to", "", "the receiver: an agent's `ID`, or role:CAPABILITY (default: the router chooses)")
-	flags.StringVar(&m.fields.Sender, "from", "", "the sender's `ID`, for an admin key or an open router")
-	flags.StringVar(&m.fields.Intent, "intent", "", "the `NAME` of what is wanted")
-	flags.StringArrayVarP(&m.labels, "label", "l", nil, "a label as `KEY=VALUE`; may be repeated")
-	flags.StringVarP(&m.fields.CorrelationID, "conversation", "c", "", "the `ID` of the conversation to go on with (correlation_id)")
-	choiceFlag(cmd, &m.fields.Priority, "priority", "its place among queued work", protocol.PriorityNormal, protocol.PriorityHigh)
+	const jsonSources = " as `JSON`, a file that holds it, or - for standard input"
+	flags.StringVarP(&f.payload, "payload", "p", "", "the payload"+jsonSources)
+	flags.StringVarP(&f.envelope, "envelope", "e", "", "a whole envelope"+jsonSources)
+	flags.StringVar(&f.fields.Receiver, "to", "",
+		"the receiver: an agent's `ID`, or role:CAPABILITY (default: the router chooses)")
+	flags.StringVar(&f.fields.Sender, "from", "", "the sender's `ID`, for an admin key or an open router")
+	flags.StringVar(&f.fields.Intent, "intent", "", "the `NAME` of what is wanted")
+	flags.StringArrayVarP(&f.labels, "label", "l", nil, "a label as `KEY=VALUE`; may be repeated")
+	flags.StringVarP(&f.fields.CorrelationID, "conversation", "c", "",
+		"the `ID` of the conversation to go on with (correlation_id)")
+	choiceFlag(cmd, &f.fields.Priority, "priority", "its place among queued work",
+		protocol.PriorityNormal, protocol.PriorityHigh)
 	cmd.MarkFlagsMutuallyExclusive("payload", "envelope")
 }
 
-func (m *message) addDeliveryFlags(cmd *cobra.Command) {
+func (f *requestFlags) addDeliveryFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&m.fields.MsgID, "msg-id", "", "an `ID` under which sending again gives the same task")
-	flags.StringVar(&m.fields.TraceID, "trace-id", "", "your own `ID` for the trace")
-	flags.StringVar(&m.fields.ReplyTo, "reply-to", "", "a `URL` for the task's notices")
-	flags.DurationVar(&m.timeout, "timeout", 0, "the task's deadline, such as 90s or 10m")
-	flags.BoolVar(&m.noTools, "no-tools", false, "forbid the receiver to call tools")
+	flags.StringVar(&f.fields.MsgID, "msg-id", "", "an `ID` under which sending again gives the same task")
+	flags.StringVar(&f.fields.TraceID, "trace-id", "", "your own `ID` for the trace")
+	flags.StringVar(&f.fields.ReplyTo, "reply-to", "", "a `URL` for the task's notices")
+	flags.DurationVar(&f.timeout, "timeout", 0, "the task's deadline, such as 90s or 10m")
+	flags.BoolVar(&f.noTools, "no-tools", false, "forbid the receiver to call tools")
 }
 
-func (m *message) build(words []string, stdin io.Reader) (protocol.Envelope, error) {
-	e, err := m.content(words, stdin)
+func (f *requestFlags) build(words []string, stdin io.Reader) (protocol.Envelope, error) {
+	e, err := f.content(words, stdin)
 	if err != nil {
 		return e, err
 	}
-	e.Receiver = cmp.Or(m.fields.Receiver, e.Receiver)
-	e.Sender = cmp.Or(m.fields.Sender, e.Sender)
-	e.Intent = cmp.Or(m.fields.Intent, e.Intent)
-	e.CorrelationID = cmp.Or(m.fields.CorrelationID, e.CorrelationID)
-	e.Priority = cmp.Or(m.fields.Priority, e.Priority)
-	e.MsgID = cmp.Or(m.fields.MsgID, e.MsgID)
-	e.TraceID = cmp.Or(m.fields.TraceID, e.TraceID)
-	e.ReplyTo = cmp.Or(m.fields.ReplyTo, e.ReplyTo)
-	e.Timeout = cmp.Or(protocol.Seconds(m.timeout.Seconds()), e.Timeout)
-	if m.noTools {
+	e.Receiver = cmp.Or(f.fields.Receiver, e.Receiver)
+	e.Sender = cmp.Or(f.fields.Sender, e.Sender)
+	e.Intent = cmp.Or(f.fields.Intent, e.Intent)
+	e.CorrelationID = cmp.Or(f.fields.CorrelationID, e.CorrelationID)
+	e.Priority = cmp.Or(f.fields.Priority, e.Priority)
+	e.MsgID = cmp.Or(f.fields.MsgID, e.MsgID)
+	e.TraceID = cmp.Or(f.fields.TraceID, e.TraceID)
+	e.ReplyTo = cmp.Or(f.fields.ReplyTo, e.ReplyTo)
+	e.Timeout = cmp.Or(protocol.Seconds(f.timeout.Seconds()), e.Timeout)
+	if f.noTools {
 		e.AllowTools = new(false)
 	}
-	for _, label := range m.labels {
+	for _, label := range f.labels {
 		key, value, ok := strings.Cut(label, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return e, usagef("--label %q must be KEY=VALUE", label)
 		}
 		if e.Labels == nil {
@@ -76,8 +81,8 @@ func (m *message) build(words []string, stdin io.Reader) (protocol.Envelope, err
 	return e, e.Validate()
 }
 
-func (m *message) content(words []string, stdin io.Reader) (protocol.Envelope, error) {
-	text, source := strings.Join(words, " "), cmp.Or(m.payload, m.envelope)
+func (f *requestFlags) content(words []string, stdin io.Reader) (protocol.Envelope, error) {
+	text, source := strings.Join(words, " "), cmp.Or(f.payload, f.envelope)
 	switch {
 	case source == "" && strings.TrimSpace(text) == "":
 		return protocol.Envelope{}, usagef("there is nothing to send: give a text, --payload or --envelope")
@@ -90,7 +95,7 @@ func (m *message) content(words []string, stdin io.Reader) (protocol.Envelope, e
 	if err != nil {
 		return protocol.Envelope{}, err
 	}
-	if m.envelope != "" {
+	if f.envelope != "" {
 		return protocol.ParseEnvelope(document)
 	}
 	var payload json.RawMessage
@@ -115,7 +120,7 @@ func question(text string, stdin io.Reader) (protocol.Envelope, error) {
 	return protocol.Envelope{ProtocolVersion: protocol.Version, Payload: json.RawMessage(payload.String())}, err
 }
 
-// readJSON takes a flag's value for JSON if it looks like JSON, else for a file's name.
+// readJSON returns a flag's value if it looks like JSON. Otherwise it reads the file of that name.
 func readJSON(source string, stdin io.Reader) ([]byte, error) {
 	if strings.IndexAny(strings.TrimSpace(source), `{["`) == 0 || json.Valid([]byte(source)) {
 		return []byte(source), nil

@@ -9,8 +9,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) rulesCommand() *cobra.Command {
-	versions := listing[protocol.ConfigVersion]{name: "versions", empty: "No config yet. `reach apply FILE` stores one.", layout: view.History}
+func rulesCommand(a *app) *cobra.Command {
+	versions := listing[protocol.ConfigVersion]{
+		name: "versions", layout: view.History, empty: "No config yet. `reach apply FILE` stores one.",
+	}
 	history := &cobra.Command{
 		Use:   "history",
 		Short: "Show the config's versions, with authors and diffs",
@@ -20,7 +22,7 @@ func (a *app) rulesCommand() *cobra.Command {
 		},
 	}
 	history.Flags().UintVarP(&versions.limit, "limit", "n", 10, "show the newest `N`; 0 for all")
-	return withList(&cobra.Command{
+	parent := &cobra.Command{
 		Use:   "rules",
 		Short: "Show each rule's traffic, and which are dead or shadowed",
 		Long: `Show the rules in the order in which they are tried, with their traffic.
@@ -28,12 +30,14 @@ A dead rule has had under 0.1% of the requests on each of the last 10 days.
 A shadowed rule never wins: higher rules take all that it would match.`,
 		Example: `  reach rules
   reach rules history --limit 3`,
-	}, &cobra.Command{
+	}
+	report := &cobra.Command{
 		Use:     "report",
 		Aliases: []string{"list"},
 		Short:   "Show each rule's traffic and health",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.reportRules(cmd.Context()) },
-	}, history)
+	}
+	return withList(parent, report, history)
 }
 
 func (a *app) reportRules(ctx context.Context) error {

@@ -15,8 +15,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) sendCommand() *cobra.Command {
-	var m message
+func sendCommand(a *app) *cobra.Command {
+	var f requestFlags
 	var async bool
 	cmd := &cobra.Command{
 		Use:   "send [TEXT]",
@@ -28,15 +28,15 @@ A text is sent as payload.question; - reads it from standard input.`,
   reach send --conversation chat-7 12345
   reach send --async --envelope request.json`,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			request, err := m.build(words, a.stdin)
+			request, err := f.build(words, a.stdin)
 			if err != nil {
 				return err
 			}
 			return a.send(cmd.Context(), request, async)
 		},
 	}
-	m.addFlags(cmd)
-	m.addDeliveryFlags(cmd)
+	f.addFlags(cmd)
+	f.addDeliveryFlags(cmd)
 	cmd.Flags().BoolVar(&async, "async", false, "return as soon as the task is recorded")
 	return cmd
 }
@@ -53,24 +53,25 @@ func (a *app) send(ctx context.Context, request protocol.Envelope, async bool) e
 			a.out.JSON(reply)
 		}
 	case err != nil:
-		a.showWay(ctx, reply)
+		a.showRoute(ctx, reply)
 	case async:
 		a.out.Linef("Accepted. Follow it with `reach tasks show --watch %s`.", reply.TaskID)
 	default:
 		view.Payload(a.out, reply.Payload)
 		a.out.Blank()
-		a.showWay(ctx, reply)
+		a.showRoute(ctx, reply)
 		if gjson.GetBytes(reply.Payload, "status").Str == string(protocol.TaskInputRequired) {
-			a.out.Linef("The agent needs more. Answer with `%s`.", followUp(request, reply))
+			a.out.Linef("The agent needs more. Answer with `%s`.", followUpCommand(request, reply))
 		}
 	}
 	if err != nil && reply.TaskID != "" {
-		return advisedError{err, strings.TrimSpace(fmt.Sprintf("`reach trace %s` shows each attempt. %s", reply.TaskID, a.advice(err)))}
+		advice := fmt.Sprintf("`reach trace %s` shows each attempt. %s", reply.TaskID, a.advice(err))
+		return advisedError{err, strings.TrimSpace(advice)}
 	}
 	return err
 }
 
-func followUp(request, reply protocol.Envelope) string {
+func followUpCommand(request, reply protocol.Envelope) string {
 	command := "reach send"
 	if request.Sender != "" {
 		command += " --from " + shellWord(request.Sender)
@@ -80,7 +81,7 @@ func followUp(request, reply protocol.Envelope) string {
 
 var plainWord = regexp.MustCompile(`^[\w.:@/-]+$`)
 
-// shellWord keeps an id one word in a command that the reader will paste.
+// shellWord quotes an id where needed, for a command that the user will paste into a shell.
 func shellWord(id string) string {
 	if plainWord.MatchString(id) {
 		return id
@@ -88,28 +89,29 @@ func shellWord(id string) string {
 	return "'" + strings.ReplaceAll(id, "'", `'\''`) + "'"
 }
 
-// showWay is an extra: the request's outcome stands whether or not its trace can be read.
-func (a *app) showWay(ctx context.Context, reply protocol.Envelope) {
+// showRoute prints the hops that a request took. A trace that cannot be read does not fail the command.
+func (a *app) showRoute(ctx context.Context, reply protocol.Envelope) {
 	if reply.TaskID == "" || ctx.Err() != nil {
 		return
 	}
-	if trace, err := a.client(client.WithRetries(0)).Trace(ctx, reply.TraceID, client.TraceOptions{}); err != nil {
+	trace, err := a.client(client.WithRetries(0)).Trace(ctx, reply.TraceID, client.TraceOptions{})
+	if err != nil {
 		a.notes.Linef("The trace cannot be read yet: %v", err)
 	} else {
-		view.Way(a.out, trace)
+		view.Route(a.out, trace)
 	}
 	a.out.Fields(display.Row{"Task", reply.TaskID}, display.Row{"Conversation", reply.CorrelationID})
 }
 
-func (a *app) explainCommand() *cobra.Command {
-	var m message
+func explainCommand(a *app) *cobra.Command {
+	var f requestFlags
 	cmd := &cobra.Command{
 		Use:   "explain [TEXT]",
 		Short: "Show where a request would go and why, without sending it",
 		Example: `  reach explain "快递到哪了"
   reach explain --label tier=gold --payload '{"amount": 800}'`,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			request, err := m.build(words, a.stdin)
+			request, err := f.build(words, a.stdin)
 			if err != nil {
 				return err
 			}
@@ -117,6 +119,6 @@ func (a *app) explainCommand() *cobra.Command {
 			return show(a, explanation, err, view.Explanation)
 		},
 	}
-	m.addFlags(cmd)
+	f.addFlags(cmd)
 	return cmd
 }

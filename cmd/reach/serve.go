@@ -9,10 +9,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 )
 
-// fewestThreads keeps a small machine's cores busy while one thread waits for the disk.
-const fewestThreads = 4
+// minThreads is the least GOMAXPROCS. It keeps a small machine's cores busy while a thread waits for the disk.
+const minThreads = 4
 
-func (a *app) serveCommand() *cobra.Command {
+func serveCommand(a *app) *cobra.Command {
 	var options serve.Options
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -33,8 +33,8 @@ reply_to may name. They are called with this machine's AWS credentials.`,
 			}
 			options.AdminKey = strings.TrimSpace(a.getenv("REACH_ADMIN_KEY"))
 			options.AllowedARNs = strings.Fields(strings.ReplaceAll(a.getenv("REACH_ALLOWED_ARNS"), ",", " "))
-			if a.getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < fewestThreads {
-				runtime.GOMAXPROCS(fewestThreads)
+			if a.getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
+				runtime.GOMAXPROCS(minThreads)
 			}
 			log := serve.NewBatchedWriter(a.stderr)
 			defer log.Flush()
@@ -48,9 +48,12 @@ reply_to may name. They are called with this machine's AWS credentials.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Listen, "listen", "", "the `ADDR` to listen on (default: the config's server section, else 127.0.0.1:8000)")
+	flags.StringVar(&options.Listen, "listen", "",
+		"the `ADDR` to listen on (default: the config's server section, else 127.0.0.1:8000)")
 	flags.StringVar(&options.DataDir, "data", ".reach", "the `DIR` that holds all state")
-	flags.StringVar(&options.ConfigFile, "config", "", "a YAML or JSON `FILE`, stored as a new version when it has changed")
-	flags.DurationVar(&options.SyncBudget, "sync-budget", 0, "how long POST /route waits before it answers 202 (default 2m; on AWS it is 27s)")
+	flags.StringVar(&options.ConfigFile, "config", "",
+		"a YAML or JSON `FILE`, stored as a new version when it has changed")
+	flags.DurationVar(&options.SyncBudget, "sync-budget", 0,
+		"how long POST /route waits before it answers 202 (default 2m; on AWS it is 27s)")
 	return cmd
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/spf13/cobra"
 
@@ -13,42 +12,28 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// many is the upper bound of a command that takes any number of arguments.
-const many = math.MaxInt
-
-func (a *app) tasksCommand() *cobra.Command {
-	return withList(&cobra.Command{
+func tasksCommand(a *app) *cobra.Command {
+	parent := &cobra.Command{
 		Use:     "tasks",
 		Aliases: []string{"task"},
 		Short:   "List, follow, cancel and retry tasks",
 		Example: `  reach tasks --status failed --agent orders
   reach tasks --watch
   reach tasks show TASK`,
-	}, a.tasksListCommand(), a.tasksShowCommand(), &cobra.Command{
-		Use:   "cancel TASK...",
-		Short: "Cancel tasks and their children",
-		Args:  arguments(1, many),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			router := a.client()
-			return a.forEach(cmd.Context(), ids, "Cancelled", func(ctx context.Context, id string) error {
-				_, err := router.Cancel(ctx, id)
-				return err
-			})
-		},
-	}, &cobra.Command{
-		Use:   "retry TASK",
-		Short: "Run a failed task again, as a new task",
-		Args:  arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			task, err := a.client().Retry(cmd.Context(), args[0])
-			return show(a, task, err, func(p *display.Printer, task protocol.Task) {
-				p.Linef("Started again. Follow it with `reach tasks show --watch %s`.", task.TaskID)
-			})
-		},
-	})
+	}
+	cancel := func(router *client.Client, ctx context.Context, id string) error {
+		_, err := router.Cancel(ctx, id)
+		return err
+	}
+	printRetry := func(p *display.Printer, task protocol.Task) {
+		p.Linef("Started again. Follow it with `reach tasks show --watch %s`.", task.TaskID)
+	}
+	return withList(parent, tasksListCommand(a), tasksShowCommand(a),
+		actionCommand(a, "cancel TASK...", "Cancel tasks and their children", "Cancelled", cancel),
+		showCommand(a, "retry TASK", "Run a failed task again, as a new task", (*client.Client).Retry, printRetry))
 }
 
-func (a *app) tasksListCommand() *cobra.Command {
+func tasksListCommand(a *app) *cobra.Command {
 	var filter client.TaskFilter
 	var watch bool
 	list := listing[protocol.Task]{name: "tasks", empty: "No tasks found. `reach send` starts one.", layout: view.Tasks}
@@ -62,18 +47,20 @@ func (a *app) tasksListCommand() *cobra.Command {
 			return list.show(a, a.client().Tasks(cmd.Context(), filter))
 		},
 	}
-	choiceFlag(cmd, &filter.Status, "status", "only tasks in this state", protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted,
-		protocol.TaskRunning, protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled)
-	cmd.Flags().StringVar(&filter.Agent, "agent", "", "only tasks of the agent with this `ID`")
-	cmd.Flags().StringVar(&filter.Sender, "from", "", "only tasks of the sender with this `ID`")
-	cmd.Flags().StringVar(&filter.MsgID, "msg-id", "", "only the task of the request with this `ID`")
-	cmd.Flags().StringVarP(&filter.CorrelationID, "conversation", "c", "", "only tasks of the conversation with this `ID`")
-	cmd.Flags().UintVarP(&list.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print a line for each change, until interrupted")
+	choiceFlag(cmd, &filter.Status, "status", "only tasks in this state",
+		protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted, protocol.TaskRunning,
+		protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled)
+	flags := cmd.Flags()
+	flags.StringVar(&filter.Agent, "agent", "", "only tasks of the agent with this `ID`")
+	flags.StringVar(&filter.Sender, "from", "", "only tasks of the sender with this `ID`")
+	flags.StringVar(&filter.MsgID, "msg-id", "", "only the task of the request with this `ID`")
+	flags.StringVarP(&filter.CorrelationID, "conversation", "c", "", "only tasks of the conversation with this `ID`")
+	flags.UintVarP(&list.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
+	flags.BoolVarP(&watch, "watch", "w", false, "print a line for each change, until interrupted")
 	return cmd
 }
 
-func (a *app) tasksShowCommand() *cobra.Command {
+func tasksShowCommand(a *app) *cobra.Command {
 	var watch bool
 	cmd := &cobra.Command{
 		Use:   "show TASK",
@@ -98,7 +85,7 @@ func (a *app) tasksShowCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) traceCommand() *cobra.Command {
+func traceCommand(a *app) *cobra.Command {
 	var opts client.TraceOptions
 	cmd := &cobra.Command{
 		Use:   "trace ID",
@@ -108,7 +95,7 @@ func (a *app) traceCommand() *cobra.Command {
   reach trace TASK --envelopes`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			trace, err := findTrace(cmd.Context(), a.client(), args[0], opts)
+			trace, err := a.findTrace(cmd.Context(), args[0], opts)
 			return show(a, trace, err, view.Trace)
 		},
 	}
@@ -116,7 +103,9 @@ func (a *app) traceCommand() *cobra.Command {
 	return cmd
 }
 
-func findTrace(ctx context.Context, router *client.Client, id string, opts client.TraceOptions) (protocol.Trace, error) {
+// findTrace reads a trace by its own id, or by the id of one of its tasks.
+func (a *app) findTrace(ctx context.Context, id string, opts client.TraceOptions) (protocol.Trace, error) {
+	router := a.client()
 	trace, err := router.Trace(ctx, id, opts)
 	if protocol.CodeOf(err) != protocol.CodeNotFound {
 		return trace, err

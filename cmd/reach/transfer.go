@@ -13,7 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *app) exportCommand() *cobra.Command {
+func exportCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "export",
 		Short: "Print the config and the registered agents as one JSON file",
@@ -40,13 +40,14 @@ func (a *app) export(ctx context.Context) error {
 	for _, place := range transfer.Redacted(config) {
 		a.notes.Linef("Fill in before importing: %s", place)
 	}
-	if local := transfer.Local(config); len(local) > 0 {
-		a.notes.Linef("A router on AWS cannot reach the loopback endpoints of: %s", someOf(local))
+	local := transfer.Local(config)
+	if len(local) > 0 {
+		a.notes.Linef("A router on AWS cannot reach the loopback endpoints of: %s", joinFirstFew(local))
 	}
 	return nil
 }
 
-func (a *app) importCommand() *cobra.Command {
+func importCommand(a *app) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
@@ -64,11 +65,12 @@ declared there. Nothing is changed while a header value is still redacted.`,
 			if err != nil {
 				return fmt.Errorf("%s: %w", input.Name(args[0]), err)
 			}
-			if places := transfer.Redacted(config); len(places) > 0 {
-				return advisedError{
-					fmt.Errorf("%s still has %q for:\n  %s", input.Name(args[0]), protocol.Redacted, strings.Join(places, "\n  ")),
-					"Nothing was changed. Fill in those values, or delete the headers, and import again.",
-				}
+			places := transfer.Redacted(config)
+			if len(places) > 0 {
+				const advice = "Nothing was changed. Fill in those values, or delete the headers, and import again."
+				list := strings.Join(places, "\n  ")
+				err := fmt.Errorf("%s still has %q for:\n  %s", input.Name(args[0]), protocol.Redacted, list)
+				return advisedError{err, advice}
 			}
 			return a.apply(cmd.Context(), args[0], document, dryRun)
 		},

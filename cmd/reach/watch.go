@@ -13,7 +13,7 @@ import (
 
 const watchInterval = 500 * time.Millisecond
 
-// watchTask notes a task's changes on stderr, and returns it once it has ended or needs input.
+// watchTask prints a task's changes to stderr, and returns the task once it has ended or needs input.
 func (a *app) watchTask(ctx context.Context, id string) (protocol.Task, error) {
 	router := a.client()
 	var seen time.Time
@@ -38,9 +38,12 @@ func (a *app) watchTask(ctx context.Context, id string) (protocol.Task, error) {
 // watchTasks prints each task that is new or has changed state, until ctx ends.
 func (a *app) watchTasks(ctx context.Context, filter client.TaskFilter, limit uint) error {
 	router := a.client()
-	var shown map[string]protocol.TaskStatus
+	var shown statusByTask
 	for a.out.Err() == nil {
-		tasks, err := watchedTasks(ctx, router, filter, limit, shown)
+		tasks, _, err := take(router.Tasks(ctx, filter), limit)
+		if err == nil {
+			tasks, err = appendUnlisted(ctx, router, tasks, shown)
+		}
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -50,9 +53,9 @@ func (a *app) watchTasks(ctx context.Context, filter client.TaskFilter, limit ui
 		if shown == nil && len(tasks) == 0 {
 			a.notes.Linef("No tasks yet. Waiting; Ctrl-C stops.")
 		}
-		now := map[string]protocol.TaskStatus{}
+		current := statusByTask{}
 		for _, task := range slices.Backward(tasks) {
-			now[task.TaskID] = task.Status
+			current[task.TaskID] = task.Status
 			switch {
 			case shown[task.TaskID] == task.Status:
 			case a.json:
@@ -61,20 +64,21 @@ func (a *app) watchTasks(ctx context.Context, filter client.TaskFilter, limit ui
 				view.TaskChange(a.out, task)
 			}
 		}
-		if shown = now; !tick(ctx) {
+		shown = current
+		if !tick(ctx) {
 			return nil
 		}
 	}
 	return nil
 }
 
-// watchedTasks reads the newest tasks, and the open ones already shown that have left the list
-// since, so that each is followed to its outcome.
-func watchedTasks(ctx context.Context, router *client.Client, filter client.TaskFilter, limit uint, shown map[string]protocol.TaskStatus) ([]protocol.Task, error) {
-	tasks, _, err := take(router.Tasks(ctx, filter), limit)
-	if err != nil {
-		return nil, err
-	}
+type statusByTask map[string]protocol.TaskStatus
+
+// appendUnlisted appends the open tasks that were shown before but are no longer among the listed tasks, so
+// that each is followed to its outcome.
+func appendUnlisted(
+	ctx context.Context, router *client.Client, tasks []protocol.Task, shown statusByTask,
+) ([]protocol.Task, error) {
 	left := maps.Clone(shown)
 	for _, task := range tasks {
 		delete(left, task.TaskID)
@@ -93,7 +97,7 @@ func watchedTasks(ctx context.Context, router *client.Client, filter client.Task
 	return tasks, nil
 }
 
-// tick waits for the next look, and reports whether to take it.
+// tick waits until the next poll is due. It returns false if ctx ended first.
 func tick(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():

@@ -24,7 +24,7 @@ var (
 	examplesYAML []byte
 )
 
-func staff() []agent.Agent {
+func shopAgents() []agent.Agent {
 	describe := func(id, capability, description string) protocol.Registration {
 		return protocol.Registration{ID: id, Capabilities: []string{capability}, Description: description}
 	}
@@ -32,18 +32,20 @@ func staff() []agent.Agent {
 	payments.Idempotent = new(false)
 	executor := describe("executor", "purchasing", "Buys stock, slowly, and reports its progress")
 	executor.Format = protocol.FormatWebSocket
+	afterSales := describe("after_sales", "after_sales", "Handles returns, refunds and complaints")
+	planning := describe("planner", "restock_planning", "Plans a restock and has it carried out")
 	var p planner
 	return []agent.Agent{
 		{Registration: describe("orders", "order_status", "Tells where an order is"), Handler: trackOrder},
-		{Registration: describe("after_sales", "after_sales", "Handles returns, refunds and complaints"), Handler: settleComplaint},
+		{Registration: afterSales, Handler: settleComplaint},
 		{Registration: describe("data", "sales_report", "Reports sales figures"), Handler: reportSales},
-		{Registration: describe("planner", "restock_planning", "Plans a restock and has it carried out"), Handler: p.plan, OnNotice: p.hear},
+		{Registration: planning, Handler: p.plan, OnNotice: p.onNotice},
 		{Registration: payments, Handler: payRefund},
 		{Registration: executor, Handler: buyStock},
 	}
 }
 
-// Shop is the demo's agents at work.
+// Shop holds the demo's running agents.
 type Shop struct {
 	// Client calls the shop's router as an admin.
 	Client *client.Client
@@ -60,19 +62,24 @@ func Open(ctx context.Context, url, adminKey string, log *slog.Logger) (*Shop, e
 		return nil, fmt.Errorf("read the examples: %w", err)
 	}
 	s := &Shop{Client: client.New(url, adminKey)}
-	if _, err := s.Client.PutConfig(ctx, configYAML, client.IfVersion(0)); err != nil && protocol.CodeOf(err) != protocol.CodeConflict {
+	_, err := s.Client.PutConfig(ctx, configYAML, client.IfVersion(0))
+	if err != nil && protocol.CodeOf(err) != protocol.CodeConflict {
 		return nil, fmt.Errorf("apply the demo's rules: %w", err)
 	}
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	// One at a time, so that the last registration trains the classifier on every agent's examples.
-	for _, a := range staff() {
-		if capability := a.Registration.Capabilities[0]; examples[capability] != nil {
+	// The agents start one at a time, so that the last registration trains the classifier on all their examples.
+	for _, a := range shopAgents() {
+		capability := a.Registration.Capabilities[0]
+		if examples[capability] != nil {
 			a.Registration.Examples = map[string][]string{capability: examples[capability]}
 		}
-		// An open router takes any key. None would mean REACH_KEY, which is for some other router.
-		a.Router, a.Key, a.Log, a.Grace = url, cmp.Or(adminKey, "demo"), log, time.Second
-		if err := s.hire(ctx, life, a); err != nil {
+		// An open router takes any key. An empty one would fall back to REACH_KEY, which belongs to another router.
+		a.Key = cmp.Or(adminKey, "demo")
+		a.Router = url
+		a.Log = log
+		a.Grace = time.Second
+		if err := s.startAgent(ctx, lifetime, a); err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -80,11 +87,12 @@ func Open(ctx context.Context, url, adminKey string, log *slog.Logger) (*Shop, e
 	return s, nil
 }
 
-func (s *Shop) hire(ctx, life context.Context, a agent.Agent) error {
+// startAgent runs an agent until lifetime ends. It waits until the agent is ready, or until ctx ends.
+func (s *Shop) startAgent(ctx, lifetime context.Context, a agent.Agent) error {
 	started := make(chan error, 2)
 	a.OnReady = func() { started <- nil }
 	s.running.Go(func() {
-		if err := a.Run(life); err != nil {
+		if err := a.Run(lifetime); err != nil {
 			a.Log.Error("agent stopped", "agent", a.Registration.ID, "error", err)
 			started <- err
 		}
@@ -97,7 +105,7 @@ func (s *Shop) hire(ctx, life context.Context, a agent.Agent) error {
 	}
 }
 
-// Close has the agents leave.
+// Close stops the agents and waits for them.
 func (s *Shop) Close() {
 	s.stop()
 	s.running.Wait()

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Log holds a logger's lines back during the tour, which they would drown. The zero value is ready.
+// Log holds back log lines during the tour, so that they do not bury its output. The zero value is ready to use.
 type Log struct {
 	mu   sync.Mutex
 	held []string

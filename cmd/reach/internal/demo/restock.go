@@ -20,14 +20,13 @@ type purchase struct {
 	Units map[string]int `json:"units"`
 }
 
-// planner turns sales figures into a purchase, gives that to the executor, and passes on what it
-// hears of it.
+// planner turns sales figures into a purchase, sends that to the executor, and relays the executor's progress.
 type planner struct {
-	// listeners holds, by the planner's own task, where the notices of that task's purchase go.
+	// listeners maps the id of a planner's task to the channel that receives the notices of its purchase.
 	listeners sync.Map
 }
 
-func (p *planner) hear(ctx context.Context, notice protocol.Envelope) {
+func (p *planner) onNotice(ctx context.Context, notice protocol.Envelope) {
 	if listener, ok := p.listeners.Load(notice.ParentTaskID); ok {
 		select {
 		case listener.(chan protocol.Envelope) <- notice:
@@ -59,18 +58,19 @@ func (p *planner) plan(ctx context.Context, task *agent.Task) (any, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case notice := <-notices:
-			var word struct {
+			var progress struct {
 				Status  protocol.TaskStatus `json:"status"`
 				Message string              `json:"message"`
 			}
-			_ = json.Unmarshal(notice.Payload, &word) // an outcome has neither
+			_ = json.Unmarshal(notice.Payload, &progress) // the final reply has neither field
 			switch {
 			case notice.MsgType == protocol.TypeError:
 				return nil, fmt.Errorf("the purchase failed: %s", notice.Failure().Message)
-			case word.Status == protocol.TaskRunning:
-				_ = task.Progress(ctx, word.Message) // the work goes on without it
-			case word.Status != protocol.TaskAccepted:
-				return fmt.Sprintf(phrase{"All %d products are restocked.", "%d 种商品已全部补货。"}.like(task.Text()), len(sold.Units)), nil
+			case progress.Status == protocol.TaskRunning:
+				_ = task.Progress(ctx, progress.Message) // a lost report does not stop the work
+			case progress.Status != protocol.TaskAccepted:
+				done := phrase{"All %d products are restocked.", "%d 种商品已全部补货。"}
+				return fmt.Sprintf(done.inLanguageOf(task.Text()), len(sold.Units)), nil
 			}
 		}
 	}
@@ -82,7 +82,8 @@ func buyStock(ctx context.Context, task *agent.Task) (any, error) {
 		return nil, err
 	}
 	for i, product := range slices.Sorted(maps.Keys(wanted.Units)) {
-		if err := task.Progress(ctx, fmt.Sprintf("buying %d × %s (%d of %d)", wanted.Units[product], product, i+1, len(wanted.Units))); err != nil {
+		report := fmt.Sprintf("buying %d × %s (%d of %d)", wanted.Units[product], product, i+1, len(wanted.Units))
+		if err := task.Progress(ctx, report); err != nil {
 			return nil, err
 		}
 		select {

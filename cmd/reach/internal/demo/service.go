@@ -16,8 +16,8 @@ type enquiry struct {
 	text, number string
 }
 
-// pendingQuestion is the context in which an agent has the router keep a question while it waits for
-// the order number, so that the agent itself remembers nothing.
+// pendingQuestion is the context of a reply that asks for the order number. The router brings it back with
+// the answer, so the agent itself needs to remember nothing.
 type pendingQuestion struct {
 	Question string `json:"pending_question"`
 }
@@ -29,12 +29,13 @@ func readEnquiry(task *agent.Task) enquiry {
 		Order json.Number `json:"order"`
 	}
 	_ = task.Decode(&slots) // any payload will do: the number may be in its text
-	return enquiry{text: earlier.Question + task.Text(), number: cmp.Or(slots.Order.String(), orderNumber.FindString(task.Text()))}
+	number := cmp.Or(slots.Order.String(), orderNumber.FindString(task.Text()))
+	return enquiry{text: earlier.Question + task.Text(), number: number}
 }
 
 func (e enquiry) askForNumber() (protocol.Envelope, error) {
 	question := phrase{"What is the order number? (%s)", "请问订单号是多少？（%s）"}
-	reply := agent.InputRequired(fmt.Sprintf(question.like(e.text), orderNumbers()))
+	reply := agent.InputRequired(fmt.Sprintf(question.inLanguageOf(e.text), orderNumbers()))
 	var err error
 	reply.Context, err = json.Marshal(pendingQuestion{e.text})
 	return reply, err
@@ -52,12 +53,14 @@ func trackOrder(_ context.Context, task *agent.Task) (any, error) {
 	}
 	o, found := findOrder(e.number)
 	if !found {
-		return fmt.Sprintf(phrase{"I find no order %s. This shop has %s.", "没有找到订单 %s。本店的订单有 %s。"}.like(e.text), e.number, orderNumbers()), nil
+		unknown := phrase{"I find no order %s. This shop has %s.", "没有找到订单 %s。本店的订单有 %s。"}
+		return fmt.Sprintf(unknown.inLanguageOf(e.text), e.number, orderNumbers()), nil
 	}
-	return orderReport{fmt.Sprintf(phrase{"Order %s %s.", "订单 %s %s。"}.like(e.text), o.Number, o.state.like(e.text)), o}, nil
+	status := phrase{"Order %s %s.", "订单 %s %s。"}
+	return orderReport{fmt.Sprintf(status.inLanguageOf(e.text), o.Number, o.state.inLanguageOf(e.text)), o}, nil
 }
 
-// settleComplaint asks two other agents, which is what gives its trace a tree.
+// settleComplaint calls two other agents, so that the demo has a trace with branches.
 func settleComplaint(ctx context.Context, task *agent.Task) (any, error) {
 	e := readEnquiry(task)
 	if e.number == "" {
@@ -68,14 +71,15 @@ func settleComplaint(ctx context.Context, task *agent.Task) (any, error) {
 		return nil, err
 	}
 	var found orderReport
-	if err := json.Unmarshal(reply.Payload, &found); err != nil || found.Number == "" {
+	err = json.Unmarshal(reply.Payload, &found)
+	if err != nil || found.Number == "" {
 		return reply.Payload, err
 	}
 	if _, err := task.Send(ctx, "role:refund_payment", found.order); err != nil {
 		return nil, err
 	}
 	apology := phrase{"Sorry about that. $%d for order %s is on its way back to you.", "很抱歉。%d 美元（订单 %s）将原路退回。"}
-	return fmt.Sprintf(apology.like(e.text), found.Total, found.Number), nil
+	return fmt.Sprintf(apology.inLanguageOf(e.text), found.Total, found.Number), nil
 }
 
 func payRefund(_ context.Context, task *agent.Task) (any, error) {
@@ -83,7 +87,8 @@ func payRefund(_ context.Context, task *agent.Task) (any, error) {
 	if err := task.Decode(&refund); err != nil {
 		return nil, err
 	}
-	switch o, found := findOrder(refund.Number); {
+	o, found := findOrder(refund.Number)
+	switch {
 	case !found:
 		return nil, protocol.Errorf("ORDER_NOT_FOUND", "payload.order must be one of %s", orderNumbers())
 	case o.cardExpired:
@@ -100,14 +105,16 @@ type salesReport struct {
 }
 
 func reportSales(_ context.Context, task *agent.Task) (any, error) {
-	report, best := salesReport{Units: map[string]int{}}, ""
+	report := salesReport{Units: map[string]int{}}
+	var best string
 	for _, o := range orders {
 		report.Revenue += o.Total
-		if report.Units[o.Product] += o.Quantity; report.Units[o.Product] > report.Units[best] {
+		report.Units[o.Product] += o.Quantity
+		if report.Units[o.Product] > report.Units[best] {
 			best = o.Product
 		}
 	}
 	summary := phrase{"%d orders brought in $%d. The best seller is the %s.", "共 %d 笔订单，销售额 %d 美元，最畅销的是 %s。"}
-	report.Answer = fmt.Sprintf(summary.like(task.Text()), len(orders), report.Revenue, best)
+	report.Answer = fmt.Sprintf(summary.inLanguageOf(task.Text()), len(orders), report.Revenue, best)
 	return report, nil
 }

@@ -18,10 +18,14 @@ type order struct {
 }
 
 var orders = []order{
-	{Number: "1042", Product: "kettle", Quantity: 1, Total: 39, state: phrase{"is out for delivery and arrives today", "正在派送，今天送达"}},
-	{Number: "12345", Product: "headphones", Quantity: 2, Total: 178, state: phrase{"has shipped and arrives tomorrow", "已发货，预计明天送达"}},
-	{Number: "2077", Product: "desk lamp", Quantity: 1, Total: 54, state: phrase{"was delivered on Monday", "已于周一签收"}, cardExpired: true},
-	{Number: "3310", Product: "kettle", Quantity: 3, Total: 117, state: phrase{"is being packed and ships today", "正在打包，今天发货"}},
+	{Number: "1042", Product: "kettle", Quantity: 1, Total: 39,
+		state: phrase{"is out for delivery and arrives today", "正在派送，今天送达"}},
+	{Number: "12345", Product: "headphones", Quantity: 2, Total: 178,
+		state: phrase{"has shipped and arrives tomorrow", "已发货，预计明天送达"}},
+	{Number: "2077", Product: "desk lamp", Quantity: 1, Total: 54, cardExpired: true,
+		state: phrase{"was delivered on Monday", "已于周一签收"}},
+	{Number: "3310", Product: "kettle", Quantity: 3, Total: 117,
+		state: phrase{"is being packed and ships today", "正在打包，今天发货"}},
 }
 
 func findOrder(number string) (order, bool) {
@@ -46,8 +50,8 @@ var orderNumber = regexp.MustCompile(`\d{3,20}`)
 // phrase is one thing said in both of the shop's languages.
 type phrase struct{ english, chinese string }
 
-// like gives the phrase in the language of text.
-func (p phrase) like(text string) string {
+// inLanguageOf returns the phrase in the language of text.
+func (p phrase) inLanguageOf(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
 		return p.chinese
 	}

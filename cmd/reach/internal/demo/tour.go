@@ -26,8 +26,10 @@ type scene struct {
 
 var scenes = []scene{
 	{
-		title:     "A bare question finds its agent, by the examples that the agents registered",
-		questions: []string{"Has order 1042 been shipped?", "Which products sold best this week?", "收到的水壶是坏的，订单 3310，请退款"},
+		title: "A bare question finds its agent, by the examples that the agents registered",
+		questions: []string{
+			"Has order 1042 been shipped?", "Which products sold best this week?", "收到的水壶是坏的，订单 3310，请退款",
+		},
 	},
 	{
 		title:        "An agent asks back, and a bare number reaches it",
@@ -68,13 +70,15 @@ func (s *Shop) Tour(ctx context.Context, out *display.Printer, log *Log) (failed
 			if scene.conversation {
 				request.CorrelationID = cmp.Or(request.CorrelationID, "chat_"+strings.ToLower(rand.Text()[:10]))
 			}
-			if task, err = s.ask(ctx, out, request); err != nil {
+			task, err = s.ask(ctx, out, request)
+			if err != nil {
 				return "", err
 			}
-			if task.TaskID == "" || task.Status == protocol.TaskInputRequired && i+1 < len(scene.questions) {
+			nextQuestionAnswers := task.Status == protocol.TaskInputRequired && i+1 < len(scene.questions)
+			if task.TaskID == "" || nextQuestionAnswers {
 				continue
 			}
-			if err := s.showWay(ctx, out, task.TraceID); err != nil {
+			if err := s.showRoute(ctx, out, task.TraceID); err != nil {
 				return "", err
 			}
 			if task.Error != nil {
@@ -90,19 +94,23 @@ func (s *Shop) Tour(ctx context.Context, out *display.Printer, log *Log) (failed
 
 // ask shows a request's progress and its answer. A refusal gives the zero Task.
 func (s *Shop) ask(ctx context.Context, out *display.Printer, request protocol.Envelope) (protocol.Task, error) {
-	const lookEvery = 20 * time.Millisecond
+	const pollInterval = 20 * time.Millisecond
 	receipt, err := s.Client.Submit(ctx, request)
 	if protocol.CodeOf(err) != "" {
 		out.Linef("  ! %v", err)
 		return protocol.Task{}, nil
 	}
-	for shown := 0; err == nil; time.Sleep(lookEvery) {
-		var task protocol.Task
-		if task, err = s.Client.Task(ctx, receipt.TaskID); err != nil {
-			break
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	for shown := 0; ; time.Sleep(pollInterval) {
+		task, err := s.Client.Task(ctx, receipt.TaskID)
+		if err != nil {
+			return protocol.Task{}, err
 		}
 		for ; shown < len(task.History); shown++ {
-			if message := wordsOf(task.History[shown].Payload).Message; message != "" {
+			message := textOf(task.History[shown].Payload).Message
+			if message != "" {
 				out.Linef("  … %s", message)
 			}
 		}
@@ -110,27 +118,26 @@ func (s *Shop) ask(ctx context.Context, out *display.Printer, request protocol.E
 		case task.Error != nil:
 			out.Linef("  ! %v", task.Error)
 		case task.Status.Terminal() || task.Status == protocol.TaskInputRequired:
-			said := wordsOf(task.Result.Payload)
-			out.Linef("  < %s", cmp.Or(said.Answer, said.Question, string(task.Result.Payload)))
+			text := textOf(task.Result.Payload)
+			out.Linef("  < %s", cmp.Or(text.Answer, text.Question, string(task.Result.Payload)))
 		default:
 			continue
 		}
 		return task, nil
 	}
-	return protocol.Task{}, err
 }
 
-type words struct{ Answer, Question, Message string }
+type payloadText struct{ Answer, Question, Message string }
 
-func wordsOf(payload json.RawMessage) (said words) {
-	_ = json.Unmarshal(payload, &said) // a payload of another shape has none
-	return said
+func textOf(payload json.RawMessage) (text payloadText) {
+	_ = json.Unmarshal(payload, &text) // a payload of another shape leaves the fields empty
+	return text
 }
 
-func (s *Shop) showWay(ctx context.Context, out *display.Printer, traceID string) error {
+func (s *Shop) showRoute(ctx context.Context, out *display.Printer, traceID string) error {
 	trace, err := s.Client.Trace(ctx, traceID, client.TraceOptions{})
 	var way strings.Builder
-	view.Way(display.New(&way), trace)
+	view.Route(display.New(&way), trace)
 	out.Block("    ", way.String())
 	return err
 }

@@ -1,9 +1,10 @@
-// Package display writes to a terminal. Whatever passes through it, text from an agent or a user
-// cannot move the cursor, change colours or reorder what is around it.
+// Package display writes to a terminal. It escapes control characters, so that text from an agent or a user
+// cannot move the cursor, change colours or reorder the text around it.
 package display
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -38,7 +39,7 @@ func (p *Printer) Block(indent, text string) {
 	}
 }
 
-// JSON writes value indented. Controls become \u escapes, so a script reads the same value.
+// JSON writes value indented. Control characters become \u escapes, so a script reads the same value.
 func (p *Printer) JSON(value any) { p.encode(value, "", "  ") }
 
 // JSONLine writes value on one line.
@@ -52,9 +53,7 @@ func (p *Printer) encode(value any, prefix, indent string) {
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent(prefix, indent)
-	if err := encoder.Encode(value); err != nil && p.err == nil {
-		p.err = err
-	}
+	p.err = cmp.Or(p.err, encoder.Encode(value))
 	p.write(prefix + escape(out.String(), "\n"))
 }
 
@@ -69,8 +68,8 @@ func Verbatim(text string) bool { return escape(text, "\n\t") == text }
 
 func oneLine(text string) string { return escape(text, "") }
 
-// escape spells out, as JSON does, the controls that are not in keep. Bytes that are not UTF-8
-// become U+FFFD, since some terminals act on them too.
+// escape writes the control characters that are not in keep as JSON escapes. Bytes that are not UTF-8
+// become U+FFFD, because some terminals act on them too.
 func escape(text, keep string) string {
 	var out strings.Builder
 	for _, r := range text {

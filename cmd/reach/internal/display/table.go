@@ -12,7 +12,7 @@ const columnGap = "  "
 // Row is one line of a table.
 type Row []string
 
-// Table aligns rows by the columns that they fill on screen, so that Chinese text lines up too.
+// Table aligns cells by their width on screen, so that Chinese text lines up too.
 // A column that is empty below its heading is left out.
 func (p *Printer) Table(heading Row, rows []Row) {
 	all := append([]Row{heading}, rows...)
@@ -26,7 +26,7 @@ func (p *Printer) Table(heading Row, rows []Row) {
 	p.lines(lines)
 }
 
-// Fields writes pairs of a name and a value, but for those whose value is empty.
+// Fields writes pairs of a name and a value. It skips a pair whose value is empty.
 func (p *Printer) Fields(pairs ...Row) {
 	pairs = slices.DeleteFunc(slices.Clone(pairs), func(pair Row) bool { return pair[1] == "" })
 	lines := make([]string, len(pairs))

@@ -9,7 +9,8 @@ const day = 24 * time.Hour
 
 // Duration writes d to the precision that a person wants.
 func Duration(d time.Duration) string {
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 10*time.Millisecond:
 		return fmt.Sprintf("%.1fms", d.Seconds()*1000)
 	case d < time.Second:
@@ -26,7 +27,8 @@ func Millis(ms float64) string { return Duration(time.Duration(ms * float64(time
 
 // Ago says how long before now a time was. The zero time gives "".
 func Ago(at, now time.Time) string {
-	switch age := max(now.Sub(at), 0); {
+	age := max(now.Sub(at), 0)
+	switch {
 	case at.IsZero():
 		return ""
 	case age < 2*time.Minute:

@@ -13,7 +13,7 @@ const (
 	thresholdSteps = 100
 )
 
-// Score counts a classifier's decisions. A rate is nil where there is nothing to take it of.
+// Score counts a classifier's decisions. A rate is nil if its denominator is zero.
 type Score struct {
 	InScope   int `json:"in_scope"`
 	Correct   int `json:"correct"`
@@ -30,7 +30,7 @@ type Score struct {
 // Report sums up an evaluation.
 type Report struct {
 	Score
-	// TakenByRules counts the phrases that never reached the classifier. No other figure has them.
+	// TakenByRules counts the phrases that never reached the classifier. The other figures leave them out.
 	TakenByRules int         `json:"taken_by_rules"`
 	Confusions   []Confusion `json:"confusions"`
 	Threshold    float64     `json:"threshold"`
@@ -77,7 +77,8 @@ func Summarize(results []Result) Report {
 func score(results []Result, answer func(Result) string) Score {
 	var s Score
 	for _, result := range results {
-		switch got := answer(result); {
+		got := answer(result)
+		switch {
 		case result.Intent == "":
 			s.OutOfScope++
 			if got == "" {
@@ -92,7 +93,9 @@ func score(results []Result, answer func(Result) string) Score {
 		}
 	}
 	s.InScope = s.Correct + s.Wrong + s.Abstained
-	s.Accuracy, s.Abstention, s.Rejection = rate(s.Correct, s.InScope), rate(s.Abstained, s.InScope), rate(s.Rejected, s.OutOfScope)
+	s.Accuracy = rate(s.Correct, s.InScope)
+	s.Abstention = rate(s.Abstained, s.InScope)
+	s.Rejection = rate(s.Rejected, s.OutOfScope)
 	return s
 }
 
@@ -103,16 +106,16 @@ func rate(part, whole int) *float64 {
 	return new(float64(part) / float64(whole))
 }
 
-// merit orders thresholds by accuracy plus rejection, scaled to whole numbers so that ties are
-// exact. With nothing out of scope that would always favour zero, so wrong answers count against.
-func (s Score) merit() int {
+// quality ranks thresholds by accuracy plus rejection, scaled to whole numbers so that ties are exact.
+// Without out-of-scope phrases that would always favour the threshold zero, so wrong answers are subtracted.
+func (s Score) quality() int {
 	if s.OutOfScope == 0 {
 		return s.Correct - s.Wrong
 	}
 	return s.Correct*s.OutOfScope + s.Rejected*max(s.InScope, 1)
 }
 
-// suggest finds the threshold of most merit; among equals, the nearest to the current one.
+// suggest finds the threshold with the best quality. Among equals it takes the nearest to the current one.
 func suggest(results []Result, current float64) *Suggestion {
 	at := func(threshold float64) Suggestion {
 		return Suggestion{Threshold: threshold, Score: score(results, func(r Result) string {
@@ -126,8 +129,9 @@ func suggest(results []Result, current float64) *Suggestion {
 	for step := range thresholdSteps + 1 {
 		candidates = append(candidates, at(float64(step)/thresholdSteps))
 	}
+	distance := func(s Suggestion) float64 { return math.Abs(s.Threshold - current) }
 	return new(slices.MaxFunc(candidates, func(a, b Suggestion) int {
-		return cmp.Or(cmp.Compare(a.merit(), b.merit()), cmp.Compare(math.Abs(b.Threshold-current), math.Abs(a.Threshold-current)))
+		return cmp.Or(cmp.Compare(a.quality(), b.quality()), cmp.Compare(distance(b), distance(a)))
 	}))
 }
 
@@ -139,7 +143,7 @@ func confusions(misses []Result) []Confusion {
 			continue
 		}
 		key := [2]string{strings.ToLower(miss.Intent), miss.Got}
-		if _, seen := position[key]; !seen {
+		if _, ok := position[key]; !ok {
 			position[key] = len(pairs)
 			pairs = append(pairs, Confusion{Intent: miss.Intent, Got: miss.Got, Example: miss.Text})
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Explainer is the router, as far as an evaluation needs it.
+// Explainer is the part of the router's client that an evaluation needs.
 type Explainer interface {
 	Explain(context.Context, protocol.Envelope) (protocol.Explanation, error)
 }
@@ -30,7 +30,9 @@ type Result struct {
 
 // Run asks the router about each sample, and stops at the first call that fails.
 // It calls progress, never concurrently, with the number of samples done.
-func Run(ctx context.Context, router Explainer, samples []Sample, concurrency int, progress func(done int)) ([]Result, error) {
+func Run(
+	ctx context.Context, router Explainer, samples []Sample, concurrency int, progress func(done int),
+) ([]Result, error) {
 	results := make([]Result, len(samples))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)

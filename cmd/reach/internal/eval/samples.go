@@ -22,7 +22,7 @@ type Sample struct {
 var (
 	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	jsonArray = regexp.MustCompile(`^\s*\[\s*\{`)
-	// jsonRecord finds what CSV cannot hold: a bare quote in an unquoted cell.
+	// jsonRecord matches a line that starts a JSON object. Valid CSV has no such line, as its quote is unescaped.
 	jsonRecord = regexp.MustCompile(`(?m)^\s*\{\s*"[^"]+"\s*:`)
 )
 
@@ -67,7 +67,7 @@ func parseJSONLines(document string) ([]Sample, error) {
 		if err := json.Unmarshal([]byte(line), &record); err != nil {
 			return nil, fmt.Errorf(`line %d must be one object like {"text": "…", "intent": "…"}: %w`, i+1, err)
 		}
-		// A missing intent is refused: a misspelt key would put every phrase out of scope.
+		// A missing intent is refused, because a misspelt key would otherwise put every phrase out of scope.
 		var intent string
 		if json.Unmarshal(record.Intent, &intent) != nil {
 			return nil, fmt.Errorf(`line %d needs an "intent": a string, or null for a phrase that is out of scope`, i+1)
@@ -83,12 +83,14 @@ func parseJSONLines(document string) ([]Sample, error) {
 
 // header is the line of a CSV file that names the columns.
 type header struct {
-	line, end             int // its number, and the offset of the next line
-	separator             rune
-	columns, text, intent int
+	line         int // the header's line number
+	end          int // the offset of the next line
+	separator    rune
+	columns      int
+	text, intent int // the indexes of these two columns
 }
 
-// findHeader looks past any title rows, and takes the separator from the header itself.
+// findHeader skips any title rows before the header, and finds the separator by trying each on the header.
 func findHeader(document string) (header, error) {
 	var h header
 	for line := range strings.Lines(document) {
@@ -103,7 +105,8 @@ func findHeader(document string) (header, error) {
 			for i := range names {
 				names[i] = strings.TrimSpace(names[i])
 			}
-			h.columns, h.text, h.intent = len(names), slices.Index(names, "text"), slices.Index(names, "intent")
+			h.columns = len(names)
+			h.text, h.intent = slices.Index(names, "text"), slices.Index(names, "intent")
 			if h.text < 0 || h.intent < 0 {
 				continue
 			}
@@ -118,7 +121,8 @@ func findHeader(document string) (header, error) {
 
 func newReader(text string, separator rune) *csv.Reader {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord = separator, -1
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
 	reader.TrimLeadingSpace = separator != '\t' // trimming would swallow an empty cell
 	return reader
 }
@@ -136,7 +140,8 @@ func parseCSV(document string) ([]Sample, error) {
 			return samples, nil
 		}
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, fmt.Errorf(`line %d: %w: put the cell in quotes, and double the quotes inside it`, h.line+fault.StartLine, fault.Err)
+			return nil, fmt.Errorf("line %d: %w: put the cell in quotes, and double the quotes inside it",
+				h.line+fault.StartLine, fault.Err)
 		}
 		line, _ := reader.FieldPos(0)
 		line += h.line
@@ -144,15 +149,18 @@ func parseCSV(document string) ([]Sample, error) {
 		case blank(cells):
 			continue
 		case len(cells) <= max(h.text, h.intent):
-			return nil, fmt.Errorf("line %d has too few cells: for a phrase that is out of scope, keep the %q and leave the intent empty", line, h.separator)
+			return nil, fmt.Errorf("line %d has too few cells: "+
+				"for a phrase that is out of scope, keep the %q and leave the intent empty", line, h.separator)
 		case len(cells) > h.columns && !blank(cells[h.columns:]):
-			return nil, fmt.Errorf("line %d has more cells than the header: put a text that holds %q in quotes", line, h.separator)
+			return nil, fmt.Errorf("line %d has more cells than the header: put a text that holds %q in quotes",
+				line, h.separator)
 		}
 		sample, err := newSample(line, cells[h.text], cells[h.intent])
 		if err != nil {
 			return nil, err
 		}
-		if repeatsHeader := strings.EqualFold(sample.Text, "text") && strings.EqualFold(sample.Intent, "intent"); !repeatsHeader {
+		repeatsHeader := strings.EqualFold(sample.Text, "text") && strings.EqualFold(sample.Intent, "intent")
+		if !repeatsHeader {
 			samples = append(samples, sample)
 		}
 	}

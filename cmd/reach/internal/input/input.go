@@ -15,7 +15,7 @@ import (
 // Stdin is the file name that stands for standard input.
 const Stdin = "-"
 
-// Name is what messages call the file.
+// Name returns the file's name for use in messages.
 func Name(path string) string {
 	if path == Stdin {
 		return "standard input"
@@ -24,7 +24,7 @@ func Name(path string) string {
 }
 
 // Read returns a file as UTF-8 without a byte order mark. It refuses one that is empty, over
-// limit bytes, or in an encoding that no mark announces.
+// limit bytes, or neither UTF-8 nor UTF-16 with a byte order mark.
 func Read(path string, stdin io.Reader, limit int) ([]byte, error) {
 	source := stdin
 	if path != Stdin {
@@ -35,7 +35,8 @@ func Read(path string, stdin io.Reader, limit int) ([]byte, error) {
 		defer file.Close()
 		source = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("reading %s: %w", Name(path), err)

@@ -14,7 +14,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Merge declares the registered agents in config, and drops what belongs to one router alone.
+// Merge declares the registered agents in config. It drops the version and the server section, which apply
+// to one router only.
 func Merge(config protocol.Config, agents []protocol.Agent) protocol.Config {
 	byID := map[string]protocol.Registration{}
 	for _, declared := range config.Agents {
@@ -26,7 +27,10 @@ func Merge(config protocol.Config, agents []protocol.Agent) protocol.Config {
 		}
 	}
 	config.Version, config.Server = 0, protocol.ServerConfig{}
-	config.Agents = slices.SortedFunc(maps.Values(byID), func(a, b protocol.Registration) int { return strings.Compare(a.ID, b.ID) })
+	config.Agents = nil
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		config.Agents = append(config.Agents, byID[id])
+	}
 	return config
 }
 
@@ -34,7 +38,8 @@ func Merge(config protocol.Config, agents []protocol.Agent) protocol.Config {
 func Parse(document []byte) (protocol.Config, error) {
 	var config protocol.Config
 	if err := json.Unmarshal(document, &config); err != nil {
-		return config, fmt.Errorf("not the JSON that `reach export` writes (for a YAML config, use `reach apply`): %w", err)
+		return config, fmt.Errorf(
+			"not the JSON that `reach export` writes (for a YAML config, use `reach apply`): %w", err)
 	}
 	return config, nil
 }
@@ -49,8 +54,8 @@ func Redacted(config protocol.Config) []string {
 			}
 		}
 	}
-	if embeddings := config.Router.Embeddings; embeddings != nil {
-		add("router.embeddings", embeddings.Headers)
+	if config.Router.Embeddings != nil {
+		add("router.embeddings", config.Router.Embeddings.Headers)
 	}
 	for _, agent := range config.Agents {
 		add("agent "+agent.ID, agent.Headers)

@@ -39,7 +39,7 @@ func Agent(p *display.Printer, agent protocol.Agent) {
 		row{"Model", agent.Model},
 		row{"Capabilities", commas(agent.Capabilities)},
 		row{"Main capability", agent.MainCapability},
-		row{"Labels", pairs(agent.Labels)},
+		row{"Labels", joinPairs(agent.Labels)},
 		row{"Headers", commas(slices.Sorted(maps.Keys(agent.Headers)))},
 		row{"Schemas", commas(slices.Sorted(maps.Keys(agent.Schemas)))},
 		row{"Heartbeat", cmp.Or(display.Ago(agent.LastHeartbeat, time.Now()), "never")},

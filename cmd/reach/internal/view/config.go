@@ -49,14 +49,13 @@ func replay(p *display.Printer, r protocol.Replay) {
 	}
 	var rows []row
 	for _, change := range r.Changed[:min(len(r.Changed), maxReroutes)] {
-		rows = append(rows, row{
-			change.TaskID, change.From + nonZero(" (%s)", change.FromRule), change.To + nonZero(" (%s)", change.ToRule),
-			display.Clip(change.Text, noteWidth),
-		})
+		from := change.From + nonZero(" (%s)", change.FromRule)
+		to := change.To + nonZero(" (%s)", change.ToRule)
+		rows = append(rows, row{change.TaskID, from, to, display.Clip(change.Text, noteWidth)})
 	}
 	p.Table(row{"TASK", "NOW", "WOULD BE", "TEXT"}, rows)
-	if more := len(r.Changed) - len(rows); more > 0 {
-		p.Linef("… and %d more; --json lists them all.", more)
+	if len(r.Changed) > len(rows) {
+		p.Linef("… and %d more; --json lists them all.", len(r.Changed)-len(rows))
 	}
 	p.Blank()
 }
@@ -69,13 +68,14 @@ func Rules(p *display.Printer, report protocol.RuleReport, rules []protocol.Rule
 	}
 	var rows []row
 	for _, rule := range rules {
-		s, latency := stats[rule.Name], ""
+		s := stats[rule.Name]
+		var latency string
 		if s.Hits > 0 {
 			latency = display.Millis(s.MeanLatencyMS)
 		}
 		rows = append(rows, row{
 			rule.Name, strconv.Itoa(rule.Priority), display.Clip(action(rule), noteWidth),
-			strconv.FormatInt(s.Hits, 10), display.Percent(s.HitRate), latency, marks(rule, s),
+			strconv.FormatInt(s.Hits, 10), display.Percent(s.HitRate), latency, ruleNotes(rule, s),
 		})
 	}
 	p.Table(row{"RULE", "PRIORITY", "ACTION", "HITS", "HIT RATE", "LATENCY", "NOTES"}, rows)
@@ -94,7 +94,7 @@ func action(rule protocol.Rule) string {
 	return strings.TrimSpace(string(cmp.Or(rule.Action.Type, protocol.ActionForward)) + " " + commas(targets))
 }
 
-func marks(rule protocol.Rule, s protocol.RuleStats) string {
+func ruleNotes(rule protocol.Rule, s protocol.RuleStats) string {
 	var found []string
 	if rule.Enabled != nil && !*rule.Enabled {
 		found = append(found, "disabled")
@@ -117,7 +117,8 @@ func History(p *display.Printer, versions []protocol.ConfigVersion) {
 		if i > 0 {
 			p.Blank()
 		}
-		p.Linef("Version %d by %s at %s%s", version.Version, version.Author, display.Time(version.At), nonZero(": %s", version.Note))
+		note := nonZero(": %s", version.Note)
+		p.Linef("Version %d by %s at %s%s", version.Version, version.Author, display.Time(version.At), note)
 		p.Block(indent, version.Diff)
 	}
 }

@@ -21,18 +21,22 @@ func Evaluation(p *display.Printer, r eval.Report) {
 	)
 	var confused []row
 	for _, pair := range r.Confusions {
-		confused = append(confused, row{strconv.Itoa(pair.Count), cmp.Or(pair.Intent, "(out of scope)"), pair.Got, display.Clip(pair.Example, noteWidth)})
+		intent := cmp.Or(pair.Intent, "(out of scope)")
+		example := display.Clip(pair.Example, noteWidth)
+		confused = append(confused, row{strconv.Itoa(pair.Count), intent, pair.Got, example})
 	}
 	section(p, row{"TIMES", "INTENT", "TAKEN FOR", "EXAMPLE"}, confused)
 
 	p.Blank()
-	switch s := r.Suggested; {
+	s := r.Suggested
+	switch {
 	case s == nil:
 		p.Linef("The classifier made no guess. Give it examples: `intents` in the config, or an agent's `examples`.")
 	case s.Threshold == r.Threshold:
 		p.Linef("Suggested threshold: %.3g, as it is. No other does better on these phrases.", s.Threshold)
 	default:
-		p.Linef("Suggested threshold: %.3g (router.intent_threshold; with embeddings, router.embeddings.threshold).", s.Threshold)
+		p.Linef("Suggested threshold: %.3g (router.intent_threshold; with embeddings, router.embeddings.threshold).",
+			s.Threshold)
 		p.Fields(
 			row{"  Accuracy would be", share(s.Correct, s.InScope, "in scope")},
 			row{"  Rejection would be", share(s.Rejected, s.OutOfScope, "out of scope")},

@@ -14,8 +14,8 @@ func Tasks(p *display.Printer, tasks []protocol.Task) {
 	var rows []row
 	for _, task := range tasks {
 		rows = append(rows, row{
-			task.TaskID, string(task.Status), task.Sender, task.Receiver, via(task.Stage, task.Rule),
-			display.Ago(task.CreatedAt, time.Now()), lasted(task), errorCode(task),
+			task.TaskID, string(task.Status), task.Sender, task.Receiver, routeLabel(task.Stage, task.Rule),
+			display.Ago(task.CreatedAt, time.Now()), taskDuration(task), errorCode(task),
 		})
 	}
 	p.Table(row{"TASK", "STATUS", "SENDER", "RECEIVER", "ROUTE", "CREATED", "TOOK", "ERROR"}, rows)
@@ -28,7 +28,7 @@ func TaskChange(p *display.Printer, task protocol.Task) {
 		at = task.History[len(task.History)-1].At
 	}
 	p.Linef("%s  %s  %-14s  %s → %s  %s  %s", display.Time(at), task.TaskID, task.Status,
-		task.Sender, cmp.Or(task.Receiver, "router"), lasted(task), errorCode(task))
+		task.Sender, cmp.Or(task.Receiver, "router"), taskDuration(task), errorCode(task))
 }
 
 // Task writes a task with its history, attempts, request and result.
@@ -40,10 +40,10 @@ func Task(p *display.Printer, task protocol.Task) {
 	p.Fields(
 		row{"Task", task.TaskID},
 		row{"Status", string(task.Status)},
-		row{"Error", failure(task.Error)},
+		row{"Error", errorText(task.Error)},
 		row{"Sender", task.Sender},
 		row{"Receiver", task.Receiver},
-		row{"Route", via(task.Stage, task.Rule)},
+		row{"Route", routeLabel(task.Stage, task.Rule)},
 		row{"Intent", task.Intent},
 		row{"Conversation", task.CorrelationID},
 		row{"Trace", task.TraceID},
@@ -51,7 +51,7 @@ func Task(p *display.Printer, task protocol.Task) {
 		row{"Retry of", task.RetryOf},
 		row{"Created", display.Time(task.CreatedAt)},
 		row{"Deadline", display.Time(deadline)},
-		row{"Took", lasted(task)},
+		row{"Took", taskDuration(task)},
 	)
 	var history, attempts []row
 	for _, entry := range task.History {
@@ -62,7 +62,8 @@ func Task(p *display.Printer, task protocol.Task) {
 	}
 	section(p, row{"AT", "STATUS", "AGENT", "DETAIL", "REPORT"}, history)
 	for _, attempt := range task.Attempts {
-		attempts = append(attempts, row{strconv.Itoa(attempt.Number), attempt.Agent, took(attempt), failure(attempt.Error)})
+		number := strconv.Itoa(attempt.Number)
+		attempts = append(attempts, row{number, attempt.Agent, attemptDuration(attempt), errorText(attempt.Error)})
 	}
 	section(p, row{"ATTEMPT", "AGENT", "TOOK", "ERROR"}, attempts)
 	if task.Request != nil {
@@ -73,7 +74,7 @@ func Task(p *display.Printer, task protocol.Task) {
 	}
 }
 
-func lasted(task protocol.Task) string {
+func taskDuration(task protocol.Task) string {
 	if task.FinishedAt.IsZero() {
 		return ""
 	}
@@ -91,7 +92,8 @@ func errorCode(task protocol.Task) string {
 func DeadLetters(p *display.Printer, letters []protocol.DeadLetter) {
 	var rows []row
 	for _, letter := range letters {
-		rows = append(rows, row{letter.ID, letter.Source, display.Ago(letter.At, time.Now()), letter.TaskID, display.Clip(letter.Reason, noteWidth)})
+		age := display.Ago(letter.At, time.Now())
+		rows = append(rows, row{letter.ID, letter.Source, age, letter.TaskID, display.Clip(letter.Reason, noteWidth)})
 	}
 	p.Table(row{"ID", "SOURCE", "WHEN", "TASK", "REASON"}, rows)
 }

@@ -20,31 +20,33 @@ func Trace(p *display.Printer, trace protocol.Trace) {
 		for _, note := range notes(hop) {
 			p.Linef("%s%s", branch.body, note)
 		}
-		for _, part := range []struct {
-			name     string
-			envelope *protocol.Envelope
-		}{{"request", hop.Request}, {"result", hop.Result}} {
-			if part.envelope != nil {
-				p.Linef("%s%s:", branch.body, part.name)
-				p.NestedJSON(branch.body+indent, part.envelope)
-			}
-		}
+		printEnvelope(p, branch.body, "request", hop.Request)
+		printEnvelope(p, branch.body, "result", hop.Result)
 	}
 	if trace.Truncated {
 		p.Linef("The trace has more tasks than are shown.")
 	}
 }
 
-// Way writes the call tree with one line for each hop.
-func Way(p *display.Printer, trace protocol.Trace) {
+func printEnvelope(p *display.Printer, prefix, name string, envelope *protocol.Envelope) {
+	if envelope != nil {
+		p.Linef("%s%s:", prefix, name)
+		p.NestedJSON(prefix+indent, envelope)
+	}
+}
+
+// Route writes the call tree with one line for each hop.
+func Route(p *display.Printer, trace protocol.Trace) {
 	for i, branch := range branches(trace.Hops) {
 		p.Linef("%s%s", branch.head, headline(trace.Hops[i]))
 	}
 }
 
 func headline(hop protocol.Hop) string {
-	parts := []string{hop.Sender + " → " + cmp.Or(hop.Agent, "router"), string(hop.Status), display.Millis(hop.LatencyMS)}
-	if route := via(hop.Stage, hop.Rule); route != "" {
+	ends := hop.Sender + " → " + cmp.Or(hop.Agent, "router")
+	parts := []string{ends, string(hop.Status), display.Millis(hop.LatencyMS)}
+	route := routeLabel(hop.Stage, hop.Rule)
+	if route != "" {
 		parts = append(parts, "by "+route+nonZero(", intent %s", hop.Intent))
 	}
 	if len(hop.Attempts) > 1 {
@@ -60,7 +62,8 @@ func notes(hop protocol.Hop) []string {
 	}
 	if len(hop.Attempts) > 1 || len(hop.Attempts) == 1 && hop.Attempts[0].Error != nil {
 		for _, attempt := range hop.Attempts {
-			lines = append(lines, fmt.Sprintf("attempt %d: %s  %s  %s", attempt.Number, attempt.Agent, took(attempt), failure(attempt.Error)))
+			lines = append(lines, fmt.Sprintf("attempt %d: %s  %s  %s",
+				attempt.Number, attempt.Agent, attemptDuration(attempt), errorText(attempt.Error)))
 		}
 	}
 	if hop.Error != nil {
@@ -72,32 +75,32 @@ func notes(hop protocol.Hop) []string {
 	return lines
 }
 
-func took(attempt protocol.Attempt) string {
+func attemptDuration(attempt protocol.Attempt) string {
 	if attempt.EndedAt.IsZero() {
 		return "open"
 	}
 	return display.Duration(attempt.EndedAt.Sub(attempt.StartedAt))
 }
 
-// branch is the tree's drawing before a hop's first line, and before its further lines.
+// branch holds the tree lines that are drawn before a hop: head for its first line, body for the others.
 type branch struct{ head, body string }
 
 func branches(hops []protocol.Hop) []branch {
 	drawn := make([]branch, len(hops))
-	var trunks []string // what each ancestor adds to the lines below it
+	var guides []string // what each ancestor adds to the lines below it
 	for i, hop := range hops {
-		trunks = trunks[:min(max(hop.Depth, 0), len(trunks))]
-		fork, trunk := "└─ ", "   "
+		guides = guides[:min(max(hop.Depth, 0), len(guides))]
+		fork, guide := "└─ ", "   "
 		if hasLaterSibling(hops[i+1:], hop.Depth) {
-			fork, trunk = "├─ ", "│  "
+			fork, guide = "├─ ", "│  "
 		}
-		stem := "   "
+		childGuide := "   "
 		if i+1 < len(hops) && hops[i+1].Depth > hop.Depth {
-			stem = "│  "
+			childGuide = "│  "
 		}
-		above := strings.Join(trunks, "")
-		drawn[i] = branch{head: above + fork, body: above + trunk + stem}
-		trunks = append(trunks, trunk)
+		above := strings.Join(guides, "")
+		drawn[i] = branch{head: above + fork, body: above + guide + childGuide}
+		guides = append(guides, guide)
 	}
 	return drawn
 }

@@ -15,12 +15,12 @@ import (
 type row = display.Row
 
 const (
-	// noteWidth bounds free text in a table. Ids are never shortened: people copy them.
+	// noteWidth limits free text in a table. Ids are never shortened, because people copy them.
 	noteWidth = 60
 	indent    = "  "
 )
 
-// Payload writes a reply: its text where that is all it holds, else its JSON.
+// Payload writes a reply as plain text if it holds only a text, and otherwise as JSON.
 func Payload(p *display.Printer, payload json.RawMessage) {
 	value := payload
 	var fields map[string]json.RawMessage
@@ -57,7 +57,7 @@ func Explanation(p *display.Printer, e protocol.Explanation) {
 		row{"Closest", commas(closest)},
 		row{"Threshold", nonZero("%.2f", e.Threshold)},
 		row{"Reason", e.Reason},
-		row{"Refusal", failure(e.Error)},
+		row{"Refusal", errorText(e.Error)},
 	)
 	var steps []row
 	for _, step := range e.Considered {
@@ -80,15 +80,15 @@ func titledJSON(p *display.Printer, title string, value any) {
 	p.NestedJSON(indent, value)
 }
 
-func failure(err *protocol.Error) string {
+func errorText(err *protocol.Error) string {
 	if err == nil {
 		return ""
 	}
 	return err.Error()
 }
 
-// via names the step of routing that made a choice.
-func via(stage protocol.Stage, rule string) string {
+// routeLabel names the stage and the rule that chose a target.
+func routeLabel(stage protocol.Stage, rule string) string {
 	switch {
 	case rule == "":
 		return string(stage)
@@ -99,6 +99,7 @@ func via(stage protocol.Stage, rule string) string {
 	}
 }
 
+// nonZero formats a value, or returns "" for the zero value.
 func nonZero[T comparable](format string, value T) string {
 	var zero T
 	if value == zero {
@@ -116,7 +117,7 @@ func yesNo(yes bool) string {
 
 func commas(items []string) string { return strings.Join(items, ", ") }
 
-func pairs(values map[string]string) string {
+func joinPairs(values map[string]string) string {
 	var items []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		items = append(items, key+"="+values[key])
