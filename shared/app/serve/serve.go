@@ -21,8 +21,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/localqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 )
 
@@ -46,7 +46,7 @@ type Server struct {
 	log    *slog.Logger
 	store  *pebblestore.Store
 	queue  *localqueue.Queue
-	router *router.Router
+	router *service.Services
 	// closers run last to first.
 	closers []func() error
 	closing sync.Once
@@ -67,7 +67,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, o Options) error {
-	if registry.Issued(o.AdminKey) {
+	if auth.Issued(o.AdminKey) {
 		return errors.New("REACH_ADMIN_KEY must be a secret of your own, not a key that a router issued")
 	}
 	if err := s.open(o.DataDir); err != nil {
@@ -79,12 +79,12 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	if err := allowAWSAgents(ctx, &formats, o.AllowedARNs); err != nil {
 		return err
 	}
-	s.router = router.New(router.Options{
+	s.router = service.New(service.Options{
 		Store: s.store, Queue: s.queue, Log: s.log, SyncBudget: o.SyncBudget,
 		Agents:    adapter.New(formats),
 		Embedders: map[string]embeddings.Embedder{"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
 	})
-	s.onClose(func() error { return s.router.Flush(context.Background()) })
+	s.onClose(func() error { return s.router.RuleCounter.Flush(context.Background()) })
 	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	}
 	s.startWorkers()
 
-	options := httpapi.Options{Router: s.router, Log: s.log}
+	options := httpapi.Options{Services: s.router, Log: s.log}
 	if o.AdminKey != "" {
 		options.AdminKey = func(context.Context) (string, error) { return o.AdminKey, nil }
 	}
@@ -135,7 +135,7 @@ func (s *Server) applyConfigFile(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("read the config: %w", err)
 	}
-	applied, err := s.router.ConfigureFromFile(ctx, src, "file "+filepath.Base(path))
+	applied, err := s.router.ConfigEditor.ApplyFile(ctx, src, "file "+filepath.Base(path))
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

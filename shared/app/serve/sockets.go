@@ -107,7 +107,7 @@ func (h *sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	close(line.shaken)
 	if err == nil {
-		api.Router.Wake(ctx, agent)
+		api.Jobs.WakeAgent(ctx, agent, 0)
 		h.listen(ctx, connection, line)
 	}
 }

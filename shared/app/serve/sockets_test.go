@@ -19,8 +19,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/socket"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -42,10 +42,10 @@ func TestAConnectionEndsAtAPIGatewaysLimits(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			records, h := memstore.New(time.Now), newSockets()
-			engine := router.New(router.Options{Store: records, Queue: noQueue{}, Agents: adapter.New(adapter.Options{Sockets: h})})
-			_, err := engine.Register(ctx, registry.Anonymous, protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket})
+			engine := service.New(service.Options{Store: records, Queue: noQueue{}, Agents: adapter.New(adapter.Options{Sockets: h})})
+			_, err := engine.Agents.Register(ctx, auth.Anonymous, protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket})
 			require.NoError(t, err)
-			h.gateway, h.closing = &socket.Gateway{API: httpapi.New(httpapi.Options{Router: engine}), Store: records}, ctx
+			h.gateway, h.closing = &socket.Gateway{API: httpapi.New(httpapi.Options{Services: engine}), Store: records}, ctx
 
 			conn, _, err := websocket.Dial(ctx, "ws://router/socket?id=worker", &websocket.DialOptions{HTTPClient: overPipe(h)}) //nolint:bodyclose // the library closes it
 			require.NoError(t, err)
@@ -64,7 +64,7 @@ func TestAConnectionEndsAtAPIGatewaysLimits(t *testing.T) {
 			_ = conn.CloseNow()
 
 			h.serving.Wait()
-			agent, err := engine.Agent(ctx, registry.Anonymous, "worker")
+			agent, err := engine.Agents.Get(ctx, auth.Anonymous, "worker")
 			require.NoError(t, err)
 			assert.Equal(t, protocol.AgentOffline, agent.Status, name)
 		})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
 )
 
 const (
@@ -37,7 +37,7 @@ func (s *Server) startWorkers() {
 	running.Go(func() { s.repeat(ctx, "purge", purgeInterval, s.store.Purge) })
 	running.Go(func() {
 		s.repeat(ctx, "recovery", choreInterval, func(ctx context.Context) error {
-			_, err := s.router.Recover(ctx)
+			_, err := s.router.Sweeper.Recover(ctx)
 			return err
 		})
 	})
@@ -55,7 +55,7 @@ func (s *Server) sweeper() func(context.Context) error {
 		last = time.Now()
 		ctx, cancel := context.WithTimeout(ctx, longestSweep)
 		defer cancel()
-		_, err = s.router.Sweep(ctx)
+		_, err = s.router.Sweeper.Sweep(ctx)
 		return err
 	}
 }
@@ -97,14 +97,14 @@ func (s *Server) consume(ctx context.Context, name queue.Name) {
 }
 
 func (s *Server) handle(ctx context.Context, message queue.Received) {
-	err := s.router.Consume(ctx, message)
+	err := s.router.Consumer.Consume(ctx, message)
 	switch settling := context.WithoutCancel(ctx); {
 	case err == nil:
 		err = s.queue.Delete(settling, message)
 	case ctx.Err() != nil:
 		return // the next start hands it out again
 	default:
-		err = s.queue.Release(settling, message, router.RedeliveryDelay(message.Receives))
+		err = s.queue.Release(settling, message, consumer.RedeliveryDelay(message.Receives))
 	}
 	if err != nil {
 		s.log.WarnContext(ctx, "queue message not settled; it will come again", "message_id", message.ID, "error", err)

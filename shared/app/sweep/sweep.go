@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/host"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 )
 
 // sweepTime ends a sweep before the next is due.
@@ -16,15 +16,13 @@ const sweepTime = 55 * time.Second
 // Run serves the function. It reads nothing from its event.
 func Run() { host.Run(wire) }
 
-func wire(h *host.Host) host.Handler[json.RawMessage, router.SweepReport] {
-	return func(ctx context.Context, _ json.RawMessage) (router.SweepReport, error) {
+func wire(h *host.Host) host.Handler[json.RawMessage, telemetry.Swept] {
+	return func(ctx context.Context, _ json.RawMessage) (telemetry.Swept, error) {
 		limited, cancel := context.WithTimeout(ctx, sweepTime)
 		defer cancel()
-		report, err := h.Router.Sweep(limited)
+		report, err := h.Router.Sweeper.Sweep(limited)
 		if err == nil {
-			// Package emf makes the metrics, and so the alarms, from this line.
-			h.Log.InfoContext(ctx, "sweep", "agents", report.Agents, "agents_offline", report.AgentsOffline,
-				"recovered", report.Recovered, "dead_letters", report.DeadLetters)
+			telemetry.Record(ctx, h.Log, report)
 		}
 		return report, err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings/bedrock"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/emf"
@@ -35,7 +35,7 @@ type Host struct {
 	Store   store.Store
 	Queue   *sqsqueue.Queue
 	Sockets *awscall.Sockets
-	Router  *router.Router
+	Router  *service.Services
 }
 
 // New wires a Host. It calls nothing.
@@ -45,7 +45,7 @@ func New(s Settings, log *slog.Logger) *Host {
 		Settings: s, Log: log, Store: dynamostore.New(s.AWS, s.Table, s.Bucket, time.Now),
 		Queue: sqsqueue.New(s.AWS, s.Queues), Sockets: awscall.NewSockets(s.AWS, s.SocketURL),
 	}
-	h.Router = router.New(router.Options{
+	h.Router = service.New(service.Options{
 		Store: h.Store, Queue: h.Queue, Tracer: xraytrace.Tracer{}, Log: log, SyncBudget: s.SyncBudget,
 		Agents: adapter.New(adapter.Options{
 			Policy: s.Policy, Lambda: awscall.NewLambda(s.AWS), Queues: h.Queue, Sockets: h.Sockets,
@@ -86,7 +86,7 @@ func Run[Event, Answer any](wire func(*Host) Handler[Event, Answer]) {
 func (h *Host) retire() {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
-	if err := h.Router.Flush(ctx); err != nil {
+	if err := h.Router.RuleCounter.Flush(ctx); err != nil {
 		h.Log.Warn("the last rule counts are lost", "error", err)
 	}
 }

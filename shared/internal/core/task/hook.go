@@ -7,7 +7,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Hook is a URL that is shown the whole task whenever there is news of it: an A2A push notification config.
+// Hook is an A2A push notification config: a URL that is sent the whole task whenever that changes.
 type Hook struct {
 	ID  string `json:"id"`
 	URL string `json:"url"`
@@ -21,48 +21,50 @@ type Hook struct {
 
 const maxHooks = 10
 
-// Hook finds a hook by its id.
-func (t *Task) Hook(id string) (Hook, bool) {
-	if i := slices.IndexFunc(t.Hooks, func(h Hook) bool { return h.ID == id }); i >= 0 {
-		return t.Hooks[i], true
-	}
-	return Hook{}, false
+// HookIndex is the position in Hooks of the hook with the given id, or -1.
+func (o *Outbox) HookIndex(id string) int {
+	return slices.IndexFunc(o.Hooks, func(h Hook) bool { return h.ID == id })
 }
 
-// SetHook adds or replaces a hook, and reports whether that changed anything. One that comes after
-// some news is owed it at once.
+// SetHook adds or replaces a hook, and reports whether that changed anything. If the task has already made
+// progress, the hook gets a push at once.
 func (t *Task) SetHook(hook Hook, now time.Time) (bool, error) {
-	switch i := slices.IndexFunc(t.Hooks, func(h Hook) bool { return h.ID == hook.ID }); {
+	i := t.HookIndex(hook.ID)
+	switch {
 	case i >= 0 && t.Hooks[i] == hook:
 		return false, nil
 	case i >= 0:
 		t.Hooks[i] = hook
 	case len(t.Hooks) >= maxHooks:
-		return false, protocol.Errorf(protocol.CodeTooLarge, "task %s has reached the limit of %d push notification configs", t.ID, maxHooks)
+		return false, protocol.Errorf(protocol.CodeTooLarge,
+			"task %s has reached the limit of %d push notification configs", t.ID, maxHooks)
 	default:
 		t.Hooks = append(t.Hooks, hook)
 	}
-	if t.Said > 0 {
-		t.owePush(hook.ID, now)
+	if t.NoticeCount > 0 {
+		t.addPush(hook.ID, now)
 	}
 	return true, nil
 }
 
-// RemoveHook reports whether the hook was there. What it was owed lapses when it comes to be paid.
-func (t *Task) RemoveHook(id string) bool {
-	before := len(t.Hooks)
-	t.Hooks = slices.DeleteFunc(t.Hooks, func(h Hook) bool { return h.ID == id })
-	return len(t.Hooks) < before
+// RemoveHook reports whether the hook was there. A push that waits for it is dropped when its turn comes.
+func (o *Outbox) RemoveHook(id string) bool {
+	i := o.HookIndex(id)
+	if i >= 0 {
+		o.Hooks = slices.Delete(o.Hooks, i, i+1)
+	}
+	return i >= 0
 }
 
-// owePush keeps one debt for a hook, since each push shows the task as it then stands. The new number
-// keeps a push that is already on its way from settling it.
-func (t *Task) owePush(hook string, now time.Time) {
-	t.Pushes++
-	debt := Debt{Kind: Push, To: hook, Number: t.Pushes}
-	if i := slices.IndexFunc(t.Owed, func(d Debt) bool { return d.Kind == Push && d.To == hook }); i >= 0 {
-		t.Owed[i] = debt
-		return
+// addPush keeps one entry for each hook, since a push shows the task as it stands when it is sent. The entry gets a
+// new number, so that an older push that is still on its way does not settle it.
+func (o *Outbox) addPush(hook string, now time.Time) {
+	o.PushCount++
+	entry := OutboxEntry{Kind: Push, To: hook, Number: o.PushCount}
+	i := slices.IndexFunc(o.Entries, func(e OutboxEntry) bool { return e.Kind == Push && e.To == hook })
+	if i >= 0 {
+		o.Entries[i] = entry
+	} else {
+		o.add(entry, now)
 	}
-	t.owe(debt, now)
 }

@@ -2,6 +2,7 @@ package task
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/json"
@@ -15,13 +16,16 @@ import (
 
 var idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
-// Digest is a 120-bit name for its parts. Stored ids depend on it: it must never change.
+// Digest is a 120-bit hash of its parts. Stored ids depend on it: it must never change.
 func Digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return idEncoding.EncodeToString(sum[:15])
 }
 
-// ID is the id of the task that a sender's message makes, so that creating it twice is one write.
+// RandomID makes a msg_id or correlation_id for a message that has none.
+func RandomID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }
+
+// ID derives a task's id from its first message, so that a resend finds the same task.
 func ID(sender, msgID string) string { return "t_" + Digest(sender, msgID) }
 
 // Fingerprint is equal for two requests with the same receiver and payload, however the JSON is
@@ -30,7 +34,7 @@ func Fingerprint(request protocol.Envelope) string {
 	var payload any
 	decoder := json.NewDecoder(bytes.NewReader(request.Payload))
 	decoder.UseNumber()
-	_ = decoder.Decode(&payload) // the payload was parsed on entry
+	_ = decoder.Decode(&payload) // The payload was checked when it came in.
 	return Digest(request.Receiver, string(jsontext.Raw(payload)))
 }
 

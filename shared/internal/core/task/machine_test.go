@@ -68,19 +68,19 @@ func (m *machine) Report(t *rapid.T) {
 	if rapid.Bool().Draw(t, "delayed") {
 		return // Redeliver may bring it, after later ones
 	}
-	m.hear(t, report)
-	require.False(t, m.task.Hear(report, retry, m.now), "a duplicate changes nothing")
+	m.apply(t, report)
+	require.False(t, m.task.ApplyReport(report, retry, m.now), "a duplicate changes nothing")
 }
 
 func (m *machine) Redeliver(t *rapid.T) {
 	if len(m.reports) > 0 {
-		m.hear(t, rapid.SampledFrom(m.reports).Draw(t, "report"))
+		m.apply(t, rapid.SampledFrom(m.reports).Draw(t, "report"))
 	}
 }
 
-func (m *machine) hear(t *rapid.T, report task.Report) {
-	given := slices.Contains(m.task.Given, report.Agent)
-	changed := m.task.Hear(report, retry, m.now)
+func (m *machine) apply(t *rapid.T, report task.Report) {
+	given := slices.Contains(m.task.GivenTo, report.Agent)
+	changed := m.task.ApplyReport(report, retry, m.now)
 	require.True(t, given || !changed, "only an agent that was given the task moves it")
 }
 
@@ -106,7 +106,7 @@ func (m *machine) Cancel(t *rapid.T) {
 }
 
 func (m *machine) FollowUp(*rapid.T) {
-	answer := protocol.Envelope{MsgID: fmt.Sprint("f", len(m.task.Legs)), Sender: "planner", Payload: json.RawMessage("1")}
+	answer := protocol.Envelope{MsgID: fmt.Sprint("f", len(m.task.Steps)), Sender: "planner", Payload: json.RawMessage("1")}
 	m.followedUp, _ = m.task.FollowUp(answer, time.Time{}, m.now)
 }
 
@@ -122,14 +122,14 @@ func (m *machine) Check(t *rapid.T) {
 	switch {
 	case m.status.Terminal():
 		require.Equal(t, m.status, status, "the first terminal state stays")
-		require.JSONEq(t, m.outcome, string(jsontext.Raw(m.task.Answer())), "and so does its result")
+		require.JSONEq(t, m.outcome, string(jsontext.Raw(task.AnswerOf(m.task))), "and so does its result")
 	case !status.Terminal():
 		require.True(t, m.followedUp || slices.Index(order, status) >= slices.Index(order, m.status), "%s was undone to %s", m.status, status)
-		require.False(t, m.task.Due().IsZero() || m.task.Due().After(m.task.Deadline), "an open task is due by its deadline")
+		require.False(t, m.task.OverdueAt().IsZero() || m.task.OverdueAt().After(m.task.Deadline), "an open task is due by its deadline")
 	default:
-		require.True(t, slices.ContainsFunc(m.task.Owed, func(d task.Debt) bool { return d.Kind == task.Notice && d.Word == nil }), "the outcome is owed to the sender")
+		require.True(t, slices.ContainsFunc(m.task.Entries, func(d task.OutboxEntry) bool { return d.Kind == task.Notice && d.Progress == nil }), "the outcome is in the outbox for the sender")
 	}
-	m.status, m.outcome, m.followedUp = status, string(jsontext.Raw(m.task.Answer())), false
+	m.status, m.outcome, m.followedUp = status, string(jsontext.Raw(task.AnswerOf(m.task))), false
 }
 
 func TestOneOutcomeWhateverTheOrderOfEvents(t *testing.T) {
@@ -147,15 +147,15 @@ func TestHistoryIsBoundedAndKeepsItsEnds(t *testing.T) {
 	work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
 	for i := range 1000 {
 		progress := protocol.Envelope{MsgType: protocol.TypeEvent, Payload: fmt.Appendf(nil, `{"status":"running","step":%d}`, i)}
-		require.True(t, work.Hear(task.Report{Agent: "a", Envelope: progress}, retry, start))
+		require.True(t, work.ApplyReport(task.Report{Agent: "a", Envelope: progress}, retry, start))
 	}
-	work.Hear(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`"done"`)}}, retry, start)
+	work.ApplyReport(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`"done"`)}}, retry, start)
 
 	require.Len(t, work.History, 100)
 	require.Equal(t, protocol.TaskPending, work.History[0].Status)
 	require.Equal(t, protocol.TaskSucceeded, work.History[99].Status)
-	require.Len(t, work.Owed, 101, "the newest progress, and the outcome")
-	require.JSONEq(t, `"done"`, string(work.Notice(work.Owed[100]).Payload))
+	require.Len(t, work.Entries, 101, "the newest progress, and the outcome")
+	require.JSONEq(t, `"done"`, string(task.NoticeOf(work, work.Entries[100]).Payload))
 }
 
 func TestStoredIDsNeverChange(t *testing.T) {
@@ -171,12 +171,12 @@ func TestBackoffDoublesWithJitterUpToItsCap(t *testing.T) {
 func TestACancelDoesNotWaitBehindAFailingNotice(t *testing.T) {
 	work := newTask()
 	work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
-	work.Hear(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`{"status":"accepted"}`)}}, retry, start)
-	work.Settle(nil, work.ClaimDebts(time.Minute, start), retry, start)
-	require.Empty(t, work.ClaimDebts(time.Minute, start), "the notice waits for its next try")
+	work.ApplyReport(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`{"status":"accepted"}`)}}, retry, start)
+	work.Settle(nil, work.ClaimOutbox(time.Minute, start), 0, start)
+	require.Empty(t, work.ClaimOutbox(time.Minute, start), "the notice waits for its next try")
 
 	work.Cancel("no longer needed", start)
-	require.Equal(t, task.CancelAgent, work.ClaimDebts(time.Minute, start)[0].Kind)
+	require.Equal(t, task.CancelAgent, work.ClaimOutbox(time.Minute, start)[0].Kind)
 }
 
 func TestNoPartOfAMessageLetsTheRecordGrowWithoutBound(t *testing.T) {
@@ -185,7 +185,7 @@ func TestNoPartOfAMessageLetsTheRecordGrowWithoutBound(t *testing.T) {
 		extra := map[string]json.RawMessage{fmt.Sprint("field", turn): large}
 		work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
 		question := protocol.Envelope{Payload: json.RawMessage(`{"status":"input_required"}`), Metadata: protocol.Metadata{Notes: extra}}
-		work.Hear(task.Report{Agent: "a", Envelope: question}, retry, start)
+		work.ApplyReport(task.Report{Agent: "a", Envelope: question}, retry, start)
 		_, err := work.FollowUp(protocol.Envelope{MsgID: fmt.Sprint(turn), Payload: json.RawMessage("1"), Extra: extra}, time.Time{}, start)
 		require.NoError(t, err)
 	}
@@ -194,8 +194,8 @@ func TestNoPartOfAMessageLetsTheRecordGrowWithoutBound(t *testing.T) {
 }
 
 func TestRefusedProgressIsGivenUpSoonerThanAnOutcome(t *testing.T) {
-	progress := task.Debt{Kind: task.Notice, Word: &protocol.Envelope{}, Tries: 5}
+	progress := task.OutboxEntry{Kind: task.Notice, Progress: &protocol.Envelope{}, Tries: 5}
 	require.True(t, progress.LastTry(false))
 	require.False(t, progress.LastTry(true), "its receiver may only be away")
-	require.False(t, task.Debt{Kind: task.Notice, Tries: 5}.LastTry(false))
+	require.False(t, task.OutboxEntry{Kind: task.Notice, Tries: 5}.LastTry(false))
 }

@@ -31,8 +31,8 @@ type Report struct {
 	Poll bool
 }
 
-// Status is the state that the report asks for. It is empty for an event with a status of its own
-// invention, which is passed on and moves nothing.
+// Status is the state that the report asks for. It is empty for an event with a status that the router does not
+// know, which is passed on and moves nothing.
 func (r Report) Status() protocol.TaskStatus {
 	if r.Envelope.MsgType == protocol.TypeError {
 		return protocol.TaskFailed
@@ -40,10 +40,13 @@ func (r Report) Status() protocol.TaskStatus {
 	if r.Opaque || r.Envelope.MsgType == protocol.TypeRequest {
 		return protocol.TaskSucceeded
 	}
-	status := protocol.TaskStatus(strings.ToLower(strings.TrimSpace(gjson.GetBytes(r.Envelope.Payload, "status").Str)))
-	switch {
-	case status == protocol.TaskAccepted, status == protocol.TaskRunning, status == protocol.TaskInputRequired, status == protocol.TaskFailed:
+	text := gjson.GetBytes(r.Envelope.Payload, "status").Str
+	status := protocol.TaskStatus(strings.ToLower(strings.TrimSpace(text)))
+	switch status {
+	case protocol.TaskAccepted, protocol.TaskRunning, protocol.TaskInputRequired, protocol.TaskFailed:
 		return status
+	}
+	switch {
 	case r.Envelope.MsgType != protocol.TypeEvent:
 		return protocol.TaskSucceeded
 	case status.Terminal():
@@ -53,185 +56,189 @@ func (r Report) Status() protocol.TaskStatus {
 	}
 }
 
-// Hear applies a report and says whether the task changed. Reports come twice, late, early and out
-// of order: states may be skipped but never undone, and the first outcome stays.
-func (t *Task) Hear(report Report, retry Retry, now time.Time) bool {
-	attempt, given := t.attemptOf(report)
-	if !given || t.HeardBefore(report) {
+// digest identifies an event. It covers the payload, because some agents reuse one msg_id for all that they send.
+// It is empty for a report that cannot be told from a duplicate.
+func (r Report) digest() string {
+	e := &r.Envelope
+	if !r.Event || e.MsgID == "" {
+		return ""
+	}
+	return Digest(r.Agent, e.MsgID, strconv.Itoa(r.Attempt), string(e.MsgType), string(e.Payload))[:12]
+}
+
+// SeenBy reports whether the task has already had this event.
+func (r Report) SeenBy(t *Task) bool { return slices.Contains(t.SeenReports, r.digest()) }
+
+// ApplyReport reports whether the report changed the task. Reports come twice, late, early and out of order, so
+// states may be skipped but never undone, and the first outcome stays.
+func (t *Task) ApplyReport(report Report, retry Retry, now time.Time) bool {
+	attempt, given := t.Attempts.find(report.Agent, report.Attempt)
+	if !given || report.SeenBy(t) {
 		return false
 	}
 	status := report.Status()
-	if !t.Open() {
-		return t.hearLateResult(report, status, now)
-	}
-	if !t.live(attempt.Number) && (status != protocol.TaskSucceeded || attempt.Leg != len(t.Legs)-1) {
-		return false // a superseded attempt may still report success, nothing else
-	}
-	if t.Phase == Asking && !status.Terminal() {
+	r := reaction{task: t, report: report, attempt: attempt, message: keptMessage(report, attempt), now: now}
+	succeedsThisStep := status == protocol.TaskSucceeded && attempt.Step == len(t.Steps)-1
+	switch {
+	case !t.Open():
+		return status == protocol.TaskSucceeded && r.toLateResult()
+	case !t.live(attempt.Number) && !succeedsThisStep:
+		return false // A superseded attempt may still report success, and nothing else.
+	case t.Phase == Asking && !status.Terminal():
 		return false
 	}
-	t.remember(report)
-	context, remote := t.Context.Doc, t.Remote
-	t.Context, t.Remote = sharedctx.Merge(t.Context, report.Envelope.Context, report.Agent), cmp.Or(report.Remote, t.Remote)
-	word := wordOf(report, attempt)
+	if digest := report.digest(); digest != "" {
+		t.SeenReports = appendBounded(t.SeenReports, digest, maxSeenReports)
+	}
+	oldContext, oldRemote := t.Context.Doc, t.Remote
+	t.Context = sharedctx.Merge(t.Context, report.Envelope.Context, report.Agent)
+	t.Remote = cmp.Or(report.Remote, t.Remote)
 	switch {
 	case status == protocol.TaskFailed:
-		changed := t.hearFailure(word, attempt, retry, now)
-		if t.Open() && report.Attempt == 0 {
-			// The next attempt may fail in the very same words.
-			t.Heard = slices.DeleteFunc(t.Heard, func(name string) bool { return name == report.name() })
-		}
-		return changed
+		return r.toFailure(retry)
 	case status == protocol.TaskCancelled:
-		t.Latest = word
-		t.finish(protocol.TaskCancelled, protocol.Errorf(protocol.CodeTaskCancelled, "agent %s cancelled the task", report.Agent), now)
-	case status == protocol.TaskSucceeded, status == protocol.TaskInputRequired && t.Branch: // nobody could answer a branch
-		t.hearSuccess(report, word, attempt, now)
+		t.Latest = r.message
+		t.finish(status, protocol.Errorf(protocol.CodeTaskCancelled, "agent %s cancelled the task", report.Agent), now)
+	case status == protocol.TaskSucceeded, status == protocol.TaskInputRequired && t.Branch:
+		r.toSuccess() // Nobody could answer a branch's question, so the question is its result.
 	case status == protocol.TaskInputRequired:
-		t.endAttempt(nil, now)
-		t.Status, t.Seat, t.ChainDeadline = status, "", time.Time{}
+		t.Attempts.endLast(nil, now)
+		t.Status, t.Permit, t.ChainDeadline = status, "", time.Time{}
 		t.enter(Asking, time.Time{})
-		t.progress(word, now)
+		r.passOn()
+	case status == "":
+		r.passOn()
 	default:
-		return t.hearProgress(report, word, status, now) || t.Remote != remote || !bytes.Equal(t.Context.Doc, context)
+		return r.toProgress(status) || t.Remote != oldRemote || !bytes.Equal(t.Context.Doc, oldContext)
 	}
 	return true
 }
 
-// wordOf keeps of a report what the router does not stamp anew on the way out.
-func wordOf(report Report, attempt Attempt) *protocol.Envelope {
-	e := report.Envelope
-	word := &protocol.Envelope{
-		Sender: report.Agent, MsgType: e.MsgType, Intent: e.Intent, Labels: e.Labels, Payload: e.Payload, RawPayload: e.RawPayload,
-		Extra: e.Extra, Metadata: protocol.Metadata{Attempt: attempt.Number, Notes: e.Metadata.Notes},
-	}
-	if word.MsgType == "" {
-		word.MsgType = protocol.TypeResponse
-	}
-	return word
-}
-
-func (t *Task) attemptOf(report Report) (newest Attempt, given bool) {
-	for _, attempt := range t.Attempts {
-		if attempt.Agent != report.Agent {
-			continue
-		}
-		if attempt.Number == report.Attempt {
-			return attempt, true
-		}
-		newest, given = attempt, true
-	}
-	return newest, given
-}
-
-// The payload is part of a report's name because some agents reuse one msg_id for all they send.
-func (r Report) name() string {
-	return Digest(r.Agent, r.Envelope.MsgID, strconv.Itoa(r.Attempt), string(r.Envelope.MsgType), string(r.Envelope.Payload))[:12]
-}
-
-// HeardBefore reports whether an event is a duplicate.
-func (t *Task) HeardBefore(report Report) bool {
-	return report.Event && report.Envelope.MsgID != "" && slices.Contains(t.Heard, report.name())
-}
-
-func (t *Task) remember(report Report) {
-	if report.Event && report.Envelope.MsgID != "" {
-		t.Heard = appendBounded(t.Heard, report.name(), maxHeard)
+// keptMessage is the part of a report that is stored. The router fills in the rest when it sends the message on.
+func keptMessage(report Report, attempt Attempt) *protocol.Envelope {
+	e := &report.Envelope
+	return &protocol.Envelope{
+		Sender: report.Agent, MsgType: cmp.Or(e.MsgType, protocol.TypeResponse), Intent: e.Intent, Labels: e.Labels,
+		Payload: e.Payload, RawPayload: e.RawPayload, Extra: e.Extra,
+		Metadata: protocol.Metadata{Attempt: attempt.Number, Notes: e.Metadata.Notes},
 	}
 }
 
-const lateResult = "a result came after the outcome, which stands"
+// reaction is what one report does to its task. It has a method for each kind of report.
+type reaction struct {
+	task    *Task
+	report  Report
+	attempt Attempt
+	message *protocol.Envelope
+	now     time.Time
+}
 
-// hearLateResult keeps the first result that came too late, so that the work can still be read.
-func (t *Task) hearLateResult(report Report, status protocol.TaskStatus, now time.Time) bool {
-	if status != protocol.TaskSucceeded || t.Status == protocol.TaskSucceeded || t.History[len(t.History)-1].Detail == lateResult {
+// toLateResult keeps the first result that came after a failure or cancel, so that the work can still be read.
+func (r reaction) toLateResult() bool {
+	t := r.task
+	// Only a late result is ever recorded after the outcome.
+	alreadyKept := t.History[len(t.History)-2].Status.Terminal()
+	if alreadyKept || t.Status == protocol.TaskSucceeded {
 		return false
 	}
-	t.record(now, report.Agent, lateResult, nil)
-	t.History[len(t.History)-1].Payload = report.Envelope.Payload
+	t.record(r.now, r.report.Agent, "a result came after the outcome, which stands", nil)
+	t.History[len(t.History)-1].Payload = r.message.Payload
 	return true
 }
 
-func (t *Task) hearProgress(report Report, word *protocol.Envelope, status protocol.TaskStatus, now time.Time) bool {
-	if status == "" {
-		t.progress(word, now)
-		return true
-	}
-	wasWorking, moved := t.Phase == Working, t.advance(status)
-	callEnded := !report.Event && t.endCall(word.Metadata.Attempt)
-	if wasWorking && !moved && (status == protocol.TaskAccepted || t.Latest != nil && bytes.Equal(jsontext.Raw(t.Latest.Payload), jsontext.Raw(word.Payload))) {
+func (r reaction) toProgress(status protocol.TaskStatus) bool {
+	t := r.task
+	moved := t.advance(status)
+	callEnded := !r.report.Event && t.endCall(r.attempt.Number)
+	if t.Phase == Working && !moved && (status == protocol.TaskAccepted || samePayload(t.Latest, r.message)) {
 		return callEnded
 	}
 	t.ChainDeadline = time.Time{}
-	switch lease := t.WakeAt; {
-	case report.Poll:
-		t.planPoll(now)
-	case report.Event && t.Phase == Calling:
+	switch {
+	case r.report.Poll:
+		t.PlanPoll(r.now)
+	case r.report.Event && t.Phase == Calling:
+		lease := t.WakeAt
 		t.enter(Working, time.Time{})
 		t.CallUntil = lease
-	case !wasWorking:
+	case t.Phase != Working:
 		t.enter(Working, time.Time{})
 	}
-	t.progress(word, now)
+	r.passOn()
 	return true
 }
 
-func (t *Task) progress(word *protocol.Envelope, now time.Time) {
-	t.Latest = word
-	t.record(now, word.Sender, "", word.Payload)
-	t.oweNotice(word, now)
+func samePayload(a, b *protocol.Envelope) bool {
+	return a != nil && bytes.Equal(jsontext.Raw(a.Payload), jsontext.Raw(b.Payload))
 }
 
-func (t *Task) hearFailure(word *protocol.Envelope, attempt Attempt, retry Retry, now time.Time) bool {
-	failure := Failure{Err: word.Failure(), FromAgent: true}
-	// "Try again" is the agent's own word that it did not act.
-	failure.Untouched = failure.Err.Retryable
-	failure.Err.Message = clip(failure.Err.Message, maxKeptPayload)
-	failure.Err.Code = protocol.Code(clip(string(failure.Err.Code), protocol.MaxIDBytes))
-	if len(failure.Err.Path) > maxLegs || len(strings.Join(failure.Err.Path, "")) > maxKeptPayload {
-		failure.Err.Path = nil
+// passOn records progress or a question, and puts it in the outbox for the sender.
+func (r reaction) passOn() {
+	r.task.Latest = r.message
+	r.task.record(r.now, r.report.Agent, "", r.message.Payload)
+	r.task.announce(r.message, r.task.Notify, r.now)
+}
+
+func (r reaction) toFailure(retry Retry) bool {
+	t := r.task
+	err := r.message.Failure()
+	err.Message = clip(err.Message, maxKeptPayload)
+	err.Code = protocol.Code(clip(string(err.Code), protocol.MaxIDBytes))
+	if len(err.Path) > maxSteps || len(strings.Join(err.Path, "")) > maxKeptPayload {
+		err.Path = nil
 	}
-	changed := t.Fail(attempt.Number, failure, retry, now)
+	// An agent that asks to be tried again thereby says that it did not act.
+	changed := t.Fail(r.attempt.Number, Failure{Err: err, FromAgent: true, Untouched: err.Retryable}, retry, r.now)
 	if t.Status == protocol.TaskFailed && t.AgentsError {
-		t.Latest = word
+		t.Latest = r.message
+	}
+	if t.Open() && r.report.Attempt == 0 {
+		// The next attempt may fail in the very same words, and that would be no duplicate.
+		digest := r.report.digest()
+		t.SeenReports = slices.DeleteFunc(t.SeenReports, func(seen string) bool { return seen == digest })
 	}
 	return changed
 }
 
-func (t *Task) hearSuccess(report Report, word *protocol.Envelope, attempt Attempt, now time.Time) {
-	leg := t.Leg()
-	t.endAttempt(nil, now)
-	confidence := gjson.Result{}
-	if leg.Action.MinConfidence > 0 {
-		confidence = gjson.GetBytes(word.Payload, "confidence")
+func (r reaction) toSuccess() {
+	t, agent := r.task, r.report.Agent
+	t.Attempts.endLast(nil, r.now)
+	step := t.Step()
+	var confidence gjson.Result
+	if step.Action.MinConfidence > 0 {
+		confidence = gjson.GetBytes(r.message.Payload, "confidence")
 	}
-	fallback := leg.Targets()[attempt.Target+1:]
+	fallbacks := step.Action.Fallback[r.attempt.Target:]
 	switch {
-	case leg.Action.Type == protocol.ActionPreprocess:
-		t.divert(Decision{Changes: Changes{Payload: word.Payload, Labels: word.Labels}}, Deciding, report.Agent, "preprocessed", now)
-	case word.MsgType == protocol.TypeRequest:
-		changes := changesOf(report.Envelope)
-		changes.MsgID, changes.Sender, changes.Receiver = t.stepID(len(t.Legs)+1), report.Agent, report.Envelope.Receiver
-		t.divert(Decision{Changes: changes}, Deciding, report.Agent, "handed the work on", now)
-	case confidence.Type == gjson.Number && confidence.Num < leg.Action.MinConfidence && len(fallback) > 0:
-		next := leg.Decision
-		next.Note = fmt.Sprintf("%s answered with confidence %g, below %g", report.Agent, confidence.Num, leg.Action.MinConfidence)
-		next.Action.Target, next.Action.Fallback, next.Changes = fallback[0], fallback[1:], Changes{}
-		t.Doubtful = word
-		t.divert(next, Ready, report.Agent, next.Note, now)
+	case step.Action.Type == protocol.ActionPreprocess:
+		changes := Changes{Payload: r.message.Payload, Labels: r.message.Labels}
+		r.nextStep(Decision{Changes: changes}, Deciding, "preprocessed")
+	case r.message.MsgType == protocol.TypeRequest:
+		changes := changesOf(r.report.Envelope)
+		changes.MsgID = stepMsgID(t.ID, len(t.Steps)+1)
+		changes.Sender, changes.Receiver = agent, r.report.Envelope.Receiver
+		r.nextStep(Decision{Changes: changes}, Deciding, "handed the work on")
+	case confidence.Type == gjson.Number && confidence.Num < step.Action.MinConfidence && len(fallbacks) > 0:
+		next := step.Decision
+		next.Note = fmt.Sprintf("%s answered with confidence %g, below %g", agent, confidence.Num, step.Action.MinConfidence)
+		next.Action.Target, next.Action.Fallback = fallbacks[0], fallbacks[1:]
+		next.Changes = Changes{}
+		t.Doubtful = r.message
+		r.nextStep(next, Ready, next.Note)
 	default:
-		t.succeed(word, now)
+		t.succeed(r.message, r.now)
 	}
 }
 
-// divert starts a leg that an agent's answer called for.
-func (t *Task) divert(decision Decision, phase Phase, agent, why string, now time.Time) {
+// nextStep starts the step that the agent's answer calls for.
+func (r reaction) nextStep(decision Decision, phase Phase, why string) {
+	t := r.task
 	if t.Status == protocol.TaskInputRequired {
 		t.Status = protocol.TaskRunning
 	}
 	t.Latest = nil
-	t.begin(decision, phase, now)
-	t.record(now, agent, why, nil)
+	t.begin(decision, phase, r.now)
+	t.record(r.now, r.report.Agent, why, nil)
 }
 
 func clip(text string, limit int) string {

@@ -2,14 +2,14 @@ package task
 
 import "time"
 
-// queueGrace is how long a step may wait for its queue message before the sweep thinks it lost.
+// queueGrace is how long a background job may take to arrive before the sweep takes it for lost.
 const queueGrace = 10 * time.Second
 
 // Expiry is when the task fails for lack of time.
 func (t *Task) Expiry() time.Time { return Earliest(t.Deadline, t.ChainDeadline) }
 
-// StepAt is when the task's next step is planned, or zero if it waits for someone else.
-func (t *Task) StepAt() time.Time {
+// ActAt is when the engine is next to act on the task, or zero if the task waits for someone else.
+func (t *Task) ActAt() time.Time {
 	switch t.Phase {
 	case Deciding, Ready, Handed, Working:
 		return t.WakeAt
@@ -18,21 +18,21 @@ func (t *Task) StepAt() time.Time {
 	}
 }
 
-// NextAt is when a worker should next take the task up, or zero if none need be sent for.
-func (t *Task) NextAt() time.Time { return Earliest(t.StepAt(), t.PayAt()) }
+// NextAt is when the task next needs a worker, for itself or for its outbox. It is zero if it needs none.
+func (t *Task) NextAt() time.Time { return Earliest(t.ActAt(), t.Outbox.DueAt()) }
 
-// Due is when the sweep takes the task up if nobody else has. It is zero only for a task that has
-// its outcome and owes nothing.
-func (t *Task) Due() time.Time {
+// OverdueAt is when the sweep takes the task up if nobody else has. It is zero only for a task that has its outcome
+// and an empty outbox.
+func (t *Task) OverdueAt() time.Time {
 	due := t.NextAt()
 	if !due.IsZero() {
 		due = due.Add(queueGrace)
 	}
-	if t.StepAt().IsZero() {
+	if t.ActAt().IsZero() {
 		due = Earliest(due, Earliest(t.WakeAt, t.CallUntil))
 	}
-	if !due.IsZero() && due.Before(t.NudgedUntil) {
-		due = t.NudgedUntil
+	if !due.IsZero() && due.Before(t.RequeuedUntil) {
+		due = t.RequeuedUntil
 	}
 	if t.Open() {
 		return Earliest(due, t.Expiry())
@@ -40,13 +40,26 @@ func (t *Task) Due() time.Time {
 	return due
 }
 
-// Nudge puts Due off while a message from the sweep is on its way.
-func (t *Task) Nudge(now time.Time) { t.NudgedUntil = now.Add(t.patience(now)) }
-
-// patience grows with a task's age, so that a long wait costs few writes.
-func (t *Task) patience(now time.Time) time.Duration {
-	return min(max(now.Sub(t.CreatedAt)/4, 15*time.Second), 5*time.Minute)
+// Recover is the sweep's transition. It ends the task or the attempt whose time is up. Otherwise it notes that the
+// sweep is about to queue a job. It reports false for a task that is not overdue.
+func (t *Task) Recover(retry Retry, now time.Time) bool {
+	if !Reached(t.OverdueAt(), now) {
+		return false
+	}
+	if !t.Expire(now) && !t.Lapse(retry, now) {
+		t.RequeuedUntil = nextCheck(t.CreatedAt, now)
+	}
+	return true
 }
+
+// nextCheck is when to look again at a task that waits. The older the task, the later, so that a long wait costs few
+// writes.
+func nextCheck(createdAt, now time.Time) time.Time {
+	return now.Add(min(max(now.Sub(createdAt)/4, 15*time.Second), 5*time.Minute))
+}
+
+// Reached reports whether a time is set and has come.
+func Reached(at, now time.Time) bool { return !at.IsZero() && !now.Before(at) }
 
 // Earliest is the earlier of two times, of which a zero one does not count.
 func Earliest(a, b time.Time) time.Time {

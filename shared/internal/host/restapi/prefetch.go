@@ -13,8 +13,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/protocol"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 )
 
 // prefetchTime bounds what a store that is away adds to the first request.
@@ -45,15 +45,15 @@ func prefetch(ctx context.Context, api *httpapi.API, event events.APIGatewayProx
 	}
 	var reads sync.WaitGroup
 	defer reads.Wait()
-	known := api.Router.Registry
-	if registry.Issued(secret) {
-		reads.Go(func() { _, _ = known.Authenticate(ctx, secret) })
+	if auth.Issued(secret) {
+		reads.Go(func() { _, _ = api.Auth.Authenticate(ctx, secret) })
 	} else {
 		reads.Go(func() { _, _ = api.AdminKey(ctx) })
 	}
-	reads.Go(func() { _, _ = api.Router.Configs.Current(ctx) })
-	reads.Go(func() { _, _ = known.Secrets(ctx, registry.Agent{Registration: &protocol.Registration{}}) })
-	if receiver := gjson.Get(event.Body, "receiver").Str; config.CheckID("receiver", receiver) == nil {
-		reads.Go(func() { _, _, _ = known.Lookup(ctx, &config.Snapshot{}, receiver, registry.Cached) })
+	reads.Go(func() { _, _ = api.Configs.Current(ctx) })
+	reads.Go(func() { _, _ = api.Auth.SigningSecrets(ctx, "", auth.Generation{}) })
+	receiver := gjson.Get(event.Body, "receiver").Str
+	if config.CheckID("receiver", receiver) == nil {
+		reads.Go(func() { _, _ = api.Agents.Directory.Lookup(ctx, &config.Snapshot{}, receiver, agents.Cached) })
 	}
 }

@@ -17,7 +17,7 @@ type Handler = host.Handler[events.APIGatewayProxyRequest, events.APIGatewayProx
 // NewAPI makes an API with no routes. It always has an admin key, so it is never open.
 func NewAPI(h *host.Host) *httpapi.API {
 	return httpapi.New(httpapi.Options{
-		Router: h.Router, Log: h.Log, AdminKey: newAdminKey(h).get, SocketURL: h.SocketURL, Region: h.AWS.Region,
+		Services: h.Router, Log: h.Log, AdminKey: newAdminKey(h).get, SocketURL: h.SocketURL, Region: h.AWS.Region,
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
 )
 
 // releaseTime bounds the one call that is made after a message has failed.
@@ -25,10 +25,10 @@ type Handler = host.Handler[events.SQSEvent, events.SQSEventResponse]
 
 // New handles the events of the given queues. The first stands for any queue that it cannot tell by name.
 func New(h *host.Host, sources ...queue.Name) Handler {
-	return consumer{sources: sources, urls: h.Queues, consume: h.Router.Consume, release: h.Queue.Release, log: h.Log}.handle
+	return handler{sources: sources, urls: h.Queues, consume: h.Router.Consumer.Consume, release: h.Queue.Release, log: h.Log}.handle
 }
 
-type consumer struct {
+type handler struct {
 	sources []queue.Name
 	urls    map[queue.Name]string
 	consume func(context.Context, queue.Received) error
@@ -37,11 +37,11 @@ type consumer struct {
 }
 
 // handle never fails as a whole, which would bring back the messages that are done.
-func (c consumer) handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+func (h handler) handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	done := make([]bool, len(batch.Records))
 	var handling sync.WaitGroup
 	for i, record := range batch.Records {
-		handling.Go(func() { done[i] = c.settle(ctx, c.received(record)) })
+		handling.Go(func() { done[i] = h.settle(ctx, h.received(record)) })
 	}
 	handling.Wait()
 	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
@@ -55,32 +55,32 @@ func (c consumer) handle(ctx context.Context, batch events.SQSEvent) (events.SQS
 
 // settle reports whether the message is done with. If not, it shortens the wait for the next try, which
 // would otherwise be the queue's whole visibility timeout.
-func (c consumer) settle(ctx context.Context, message queue.Received) bool {
-	if c.consume(ctx, message) == nil {
+func (h handler) settle(ctx context.Context, message queue.Received) bool {
+	if h.consume(ctx, message) == nil {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTime)
 	defer cancel()
-	if err := c.release(ctx, message, router.RedeliveryDelay(message.Receives)); err != nil {
-		c.log.WarnContext(ctx, "queue message will wait out its visibility timeout", "message_id", message.ID, "error", err)
+	if err := h.release(ctx, message, consumer.RedeliveryDelay(message.Receives)); err != nil {
+		h.log.WarnContext(ctx, "queue message will wait out its visibility timeout", "message_id", message.ID, "error", err)
 	}
 	return false
 }
 
-func (c consumer) received(record events.SQSMessage) queue.Received {
+func (h handler) received(record events.SQSMessage) queue.Received {
 	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"]) // an event made by hand may have none
 	return queue.Received{
-		Queue: c.source(record.EventSourceARN), ID: record.MessageId, Receipt: record.ReceiptHandle, Body: []byte(record.Body),
+		Queue: h.source(record.EventSourceARN), ID: record.MessageId, Receipt: record.ReceiptHandle, Body: []byte(record.Body),
 		TraceHeader: record.Attributes["AWSTraceHeader"], SenderID: record.Attributes["SenderId"], Receives: max(receives, 1),
 	}
 }
 
-func (c consumer) source(arn string) queue.Name {
+func (h handler) source(arn string) queue.Name {
 	name := arn[strings.LastIndexByte(arn, ':')+1:]
-	for _, source := range c.sources {
-		if strings.HasSuffix(c.urls[source], "/"+name) {
+	for _, source := range h.sources {
+		if strings.HasSuffix(h.urls[source], "/"+name) {
 			return source
 		}
 	}
-	return c.sources[0]
+	return h.sources[0]
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
 )
 
 func TestAFailedMessageIsReportedEvenIfItCannotBeReleased(t *testing.T) {
 	var begun sync.WaitGroup
 	begun.Add(2)
 	var released queue.Received
-	c := consumer{
+	c := handler{
 		sources: []queue.Name{queue.Requests, queue.Priority}, log: slog.New(slog.DiscardHandler),
 		urls: map[queue.Name]string{queue.Requests: "https://sqs/1/not-urgent", queue.Priority: "https://sqs/1/urgent"},
 		consume: func(_ context.Context, message queue.Received) error {
@@ -34,7 +34,7 @@ func TestAFailedMessageIsReportedEvenIfItCannotBeReleased(t *testing.T) {
 		},
 		release: func(_ context.Context, message queue.Received, delay time.Duration) error {
 			released = message
-			assert.Equal(t, router.RedeliveryDelay(3), delay)
+			assert.Equal(t, consumer.RedeliveryDelay(3), delay)
 			return errors.New("SQS is away")
 		},
 	}

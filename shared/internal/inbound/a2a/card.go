@@ -31,7 +31,7 @@ var bearer = a2a.HTTPAuthSecurityScheme{Scheme: "Bearer", Description: "An Agent
 // serveCard is open to all, because a client learns from the card how to authenticate. Without a key
 // the card says only that, and is the same whether or not the agent exists.
 func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) (err error) {
-	c := &call{api: api, router: api.Router, agent: r.PathValue("id"), baseURL: httpapi.BaseURL(r)}
+	c := &call{api: api, agent: r.PathValue("id"), baseURL: httpapi.BaseURL(r)}
 	if c.agent != "" {
 		if err := config.CheckID("the agent's id", c.agent); err != nil {
 			return err
@@ -120,8 +120,8 @@ func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgent
 
 func (c *call) agents(ctx context.Context) ([]protocol.Agent, error) {
 	if c.agent == "" {
-		return c.router.Agents(ctx, c.by, "")
+		return c.api.Agents.List(ctx, c.by, "")
 	}
-	agent, err := c.router.Agent(ctx, c.by, c.agent)
+	agent, err := c.api.Agents.Get(ctx, c.by, c.agent)
 	return []protocol.Agent{agent}, err
 }

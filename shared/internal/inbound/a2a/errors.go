@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -46,7 +46,7 @@ func (t translator) After(ctx context.Context, _ *a2asrv.CallContext, result *a2
 			t.call.response.status = status
 		}
 		if status == http.StatusTooManyRequests {
-			t.call.response.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(refusal.RetryAfter.Seconds())))))
+			t.call.response.Header().Set("Retry-After", httpapi.RetryAfter(refusal))
 		}
 	}
 	return a2a.NewError(kind, refusal.Error()).WithErrorInfoMeta(map[string]string{

@@ -25,7 +25,7 @@ func (c *call) CreateTaskPushConfig(ctx context.Context, config *a2a.PushConfig)
 	hook := c.hook(config)
 	t, err := c.task(ctx, config.TaskID)
 	if err == nil {
-		err = c.router.SetHook(ctx, c.by, t.TaskID, hook)
+		err = c.api.Outbox.SetHook(ctx, c.by, t.TaskID, hook)
 	}
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (c *call) ListTaskPushConfigs(ctx context.Context, req *a2a.ListTaskPushCon
 	if err != nil {
 		return nil, err
 	}
-	hooks, err := c.router.Hooks(ctx, c.by, t.TaskID)
+	hooks, err := c.api.Outbox.Hooks(ctx, c.by, t.TaskID)
 	if err != nil {
 		return nil, err
 	}
@@ -72,5 +72,5 @@ func (c *call) DeleteTaskPushConfig(ctx context.Context, req *a2a.DeleteTaskPush
 	if err != nil {
 		return err
 	}
-	return c.router.RemoveHook(ctx, c.by, t.TaskID, req.ID)
+	return c.api.Outbox.RemoveHook(ctx, c.by, t.TaskID, req.ID)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/test/inboundtest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -200,6 +200,6 @@ func TestABadPushConfigStartsNothing(t *testing.T) {
 }
 
 func TestAHookIsHeldToTheAddressPolicy(t *testing.T) {
-	noLoopback := router.New(router.Options{Agents: adapter.New(adapter.Options{})})
-	assert.Equal(t, protocol.CodeEndpointForbidden, protocol.CodeOf(noLoopback.CheckHook(task.Hook{URL: subscribe(t).config.URL})))
+	noLoopback := service.New(service.Options{Agents: adapter.New(adapter.Options{})})
+	assert.Equal(t, protocol.CodeEndpointForbidden, protocol.CodeOf(noLoopback.Outbox.CheckHook(task.Hook{URL: subscribe(t).config.URL})))
 }

@@ -34,7 +34,7 @@ func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2
 	if options.ReturnImmediately || options.PushConfig != nil {
 		t, err = c.submit(ctx, request, options)
 	} else {
-		t, err = inbound.Ask(ctx, c.router, c.by, request)
+		t, err = inbound.Ask(ctx, c.api.Services, c.by, request)
 	}
 	if request.TaskID != "" && protocol.CodeOf(err) == protocol.CodeConflict {
 		return nil, a2a.NewError(a2a.ErrUnsupportedOperation, err.Error()+"; leave taskId out to start a new task")
@@ -49,23 +49,23 @@ func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2
 func (c *call) submit(ctx context.Context, request protocol.Envelope, options a2a.SendMessageConfig) (t protocol.Task, err error) {
 	until := time.Now()
 	if !options.ReturnImmediately {
-		until = until.Add(c.router.SyncBudget())
+		until = until.Add(c.api.SyncBudget)
 	}
 	var hook task.Hook
 	if options.PushConfig != nil {
 		hook = c.hook(options.PushConfig)
-		if err := c.router.CheckHook(hook); err != nil {
+		if err := c.api.Outbox.CheckHook(hook); err != nil {
 			return t, err
 		}
 	}
-	id, err := inbound.Submit(ctx, c.router, c.by, request)
+	id, err := inbound.Submit(ctx, c.api.Intake, c.by, request)
 	if err == nil && options.PushConfig != nil {
-		err = c.router.SetHook(ctx, c.by, id, hook)
+		err = c.api.Outbox.SetHook(ctx, c.by, id, hook)
 	}
 	if err != nil {
 		return t, err
 	}
-	return c.router.Task(ctx, c.by, id, time.Until(until))
+	return c.api.Query.Task(ctx, c.by, id, time.Until(until))
 }
 
 // request is the envelope for a message, addressed to the task that it names, if any.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2atask"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -32,7 +32,7 @@ func (c *call) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task,
 func (c *call) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
 	t, err := c.task(ctx, req.ID)
 	if err == nil {
-		t, err = c.router.Cancel(ctx, c.by, t.TaskID)
+		t, err = c.api.Intake.Cancel(ctx, c.by, t.TaskID)
 	}
 	if protocol.CodeOf(err) == protocol.CodeConflict {
 		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, err.Error())
@@ -54,12 +54,12 @@ func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.L
 	if err := c.checkListing(req); err != nil {
 		return nil, err
 	}
-	filter := router.Filter{Agent: c.agent, CorrelationID: req.ContextID, Cursor: req.PageToken, Limit: cmp.Or(req.PageSize, defaultPage)}
+	filter := taskstore.Filter{Agent: c.agent, CorrelationID: req.ContextID, Cursor: req.PageToken, Limit: cmp.Or(req.PageSize, defaultPage)}
 	page := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: filter.Limit}
 	if statuses := a2atask.Statuses(string(req.Status)); len(statuses) == 1 {
 		filter.Status = statuses[0] // "working" is three, and is picked out below
 	}
-	list, err := c.router.Tasks(ctx, c.by, filter)
+	list, err := c.api.Query.List(ctx, c.by, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.L
 		}
 		if room -= len(jsontext.Raw(shown)); room < 0 && len(page.Tasks) > 0 {
 			filter.Limit = i // for the cursor of this task
-			if list, err = c.router.Tasks(ctx, c.by, filter); err != nil {
+			if list, err = c.api.Query.List(ctx, c.by, filter); err != nil {
 				return nil, err
 			}
 			break
@@ -93,7 +93,7 @@ func (c *call) listed(ctx context.Context, t protocol.Task, req *a2a.ListTasksRe
 	}
 	history := cmp.Or(req.HistoryLength, new(0))
 	if req.IncludeArtifacts || *history > 0 {
-		if t, err = c.router.Task(ctx, c.by, t.TaskID, 0); protocol.CodeOf(err) == protocol.CodeTaskNotFound {
+		if t, err = c.api.Query.Task(ctx, c.by, t.TaskID, 0); protocol.CodeOf(err) == protocol.CodeTaskNotFound {
 			return nil, nil
 		} else if err != nil {
 			return nil, err

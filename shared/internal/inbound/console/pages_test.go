@@ -301,7 +301,8 @@ func twoDeadLetters(t *testing.T, db store.Store) {
 		{Source: "events", Reason: "not JSON: " + markup, Body: strings.Repeat("long ", 200) + "end " + markup},
 	} {
 		at := time.Now().Add(time.Duration(i) * time.Second)
-		require.NoError(t, deadletter.Box{Store: db}.Keep(t.Context(), deadletter.Letter{DeadLetter: letter, MessageID: letter.Source}, at))
+		box := deadletter.Box{Store: db, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return at }}
+		require.NoError(t, box.Keep(t.Context(), deadletter.Letter{DeadLetter: letter, MessageID: letter.Source}))
 	}
 }
 

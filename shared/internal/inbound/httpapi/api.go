@@ -7,20 +7,19 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"strings"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // Options configure an API.
 type Options struct {
-	Router *router.Router
-	Log    *slog.Logger
+	*service.Services
+	Log *slog.Logger
 	// AdminKey gives the first admin key. It is asked only about a credential that the router did not
 	// issue. Nil makes the router open, which is safe on loopback alone.
 	AdminKey func(context.Context) (string, error)
@@ -44,9 +43,6 @@ func New(o Options) *API {
 	a.mux.HandleFunc("/", a.noSuchRoute)
 	return a
 }
-
-// Handler serves an authenticated caller. It has written nothing if it returns an error.
-type Handler func(w http.ResponseWriter, r *http.Request, by registry.Principal) error
 
 // Handle adds a route that needs a credential. The pattern is that of http.ServeMux.
 func (a *API) Handle(pattern string, handler Handler) {
@@ -82,7 +78,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.mux.ServeHTTP(w, withOrigin(r))
 }
 
-// withOrigin notes the request's place in a trace. The host's own word on X-Ray beats the caller's.
+// withOrigin notes the request's place in a trace. An X-Ray header from the host wins over the caller's.
 func withOrigin(r *http.Request) *http.Request {
 	origin := tracing.OriginOf(r.Context())
 	if header := r.Header.Get("Traceparent"); header != "" {
@@ -99,20 +95,21 @@ func withOrigin(r *http.Request) *http.Request {
 
 func (a *API) recoverPanic(w http.ResponseWriter, r *http.Request) {
 	if cause := recover(); cause != nil {
-		a.Log.ErrorContext(r.Context(), "panic", "route", r.Pattern, "cause", cause, "stack", string(debug.Stack()))
-		a.Fail(w, r, protocol.Errorf(protocol.CodeStoreUnavailable, "the router failed on this request; its log has the cause"))
+		a.Fail(w, r, telemetry.Panicked(r.Context(), a.Log, cause, "route", r.Pattern))
 	}
 }
 
 func (a *API) noSuchRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
-		if _, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {
+		_, pattern := a.mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host})
+		if pattern != "/" {
 			allowed = append(allowed, method)
 		}
 	}
 	if allowed == nil {
-		a.Fail(w, r, protocol.Errorf(protocol.CodeNotFound, "there is no route %.200q; /openapi.json lists them", r.URL.Path))
+		const format = "there is no route %.200q; /openapi.json lists them"
+		a.Fail(w, r, protocol.Errorf(protocol.CodeNotFound, format, r.URL.Path))
 		return
 	}
 	methods := strings.Join(allowed, ", ")

@@ -10,43 +10,52 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Authenticate finds who an Authorization header speaks for, and counts the call against their rate limit.
-func (a *API) Authenticate(ctx context.Context, authorization string) (registry.Principal, error) {
+var errNoCredential = protocol.Errorf(protocol.CodeUnauthenticated, "send a key or token as Authorization: Bearer <key>")
+
+// BearerToken gives the secret in an Authorization header. It is empty if the header has another scheme.
+func BearerToken(authorization string) string {
 	scheme, secret, _ := strings.Cut(strings.TrimSpace(authorization), " ")
-	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
-		secret = ""
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
 	}
+	return strings.TrimSpace(secret)
+}
+
+// Authenticate finds who an Authorization header speaks for, and counts the call against their rate limit.
+func (a *API) Authenticate(ctx context.Context, authorization string) (auth.Principal, error) {
+	secret := BearerToken(authorization)
 	switch {
-	case registry.Issued(secret):
-		by, err := a.Router.Registry.Authenticate(ctx, secret)
+	case auth.Issued(secret):
+		by, err := a.Auth.Authenticate(ctx, secret)
 		if err != nil {
 			return by, err
 		}
-		return by, a.Router.Registry.Throttle(ctx, by)
+		return by, a.Auth.Throttle(ctx, by)
 	case a.AdminKey == nil:
-		return registry.Anonymous, nil
+		return auth.Anonymous, nil
 	case secret == "":
-		return registry.Principal{}, protocol.Errorf(protocol.CodeUnauthenticated, "send a key or token as Authorization: Bearer <key>")
+		return auth.Principal{}, errNoCredential
 	}
 	adminKey, err := a.AdminKey(ctx)
 	if err != nil {
-		return registry.Principal{}, fmt.Errorf("read the admin key: %w", err)
+		return auth.Principal{}, fmt.Errorf("read the admin key: %w", err)
 	}
 	// Comparing digests hides the key's length too.
-	if given, want := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(adminKey)); subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
-		return registry.Principal{}, registry.ErrUnknownCredential
+	given, want := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(adminKey))
+	if subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
+		return auth.Principal{}, auth.ErrUnknownCredential
 	}
-	return registry.Principal{Name: registry.AdminName, Role: protocol.RoleAdmin}, nil
+	return auth.Principal{Name: auth.AdminName, Role: protocol.RoleAdmin}, nil
 }
 
 func (a *API) handleAdmin(pattern string, handler Handler) {
-	a.Handle(pattern, func(w http.ResponseWriter, r *http.Request, by registry.Principal) error {
+	a.Handle(pattern, func(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 		if !by.Admin() {
-			return protocol.Errorf(protocol.CodeForbidden, "%s needs an admin key; %q has the role %s", pattern, by.Name, by.Role)
+			return forbidden("%s needs an admin key; %q has the role %s", pattern, by.Name, by.Role)
 		}
 		return handler(w, r, by)
 	})
@@ -56,14 +65,20 @@ func (a *API) handleAdmin(pattern string, handler Handler) {
 // name has been pointed at loopback.
 func checkLocal(r *http.Request) error {
 	if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
-		return protocol.Errorf(protocol.CodeForbidden, "a router without REACH_ADMIN_KEY answers only as localhost or a loopback address, not as %.100q", r.Host)
+		return forbidden(
+			"a router without REACH_ADMIN_KEY answers only as localhost or a loopback address, not as %.100q", r.Host)
 	}
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-	if origin != "" && !strings.EqualFold(origin, "http://"+r.Host) || strings.HasSuffix(site, "-site") && !followedLink {
-		return protocol.Errorf(protocol.CodeForbidden, "a router without REACH_ADMIN_KEY refuses requests from other sites' pages")
+	otherOrigin := origin != "" && !strings.EqualFold(origin, "http://"+r.Host)
+	if otherOrigin || strings.HasSuffix(site, "-site") && !followedLink {
+		return forbidden("a router without REACH_ADMIN_KEY refuses requests from other sites' pages")
 	}
 	return nil
+}
+
+func forbidden(format string, args ...any) error {
+	return protocol.Errorf(protocol.CodeForbidden, format, args...)
 }
 
 // IsLoopback reports whether a host name or address can only mean this machine.

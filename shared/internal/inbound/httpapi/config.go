@@ -7,52 +7,57 @@ import (
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *API) mountConfig() {
-	a.handleAdmin("GET /config", a.readConfig)
-	a.handleAdmin("PUT /config", a.putConfig)
-	a.handleAdmin("POST /config/rollback", a.rollback)
-	a.handleAdmin("GET /config/versions", paged(func(r *http.Request, cursor string, limit int) (protocol.ConfigVersionList, error) {
-		return a.Router.Configs.Versions(r.Context(), cursor, limit)
-	}))
-	a.handleAdmin("GET /rules", paged(a.listRules))
-	a.handleAdmin("GET /rules/{name}", byName("name", a.readRule))
-	a.handleAdmin("PUT /rules/{name}", byName("name", a.putRule))
-	a.handleAdmin("DELETE /rules/{name}", byName("name", a.deleteRule))
+// configRoutes read and change the config, whole or a rule at a time.
+type configRoutes struct {
+	configs *configs.Store
+	editor  *configs.Editor
 }
 
-func (a *API) readConfig(w http.ResponseWriter, r *http.Request, _ registry.Principal) error {
+func mountConfig(a *API) {
+	routes := configRoutes{a.Configs, a.ConfigEditor}
+	a.handleAdmin("GET /config", routes.readConfig)
+	a.handleAdmin("PUT /config", routes.putConfig)
+	a.handleAdmin("POST /config/rollback", routes.rollback)
+	a.handleAdmin("GET /config/versions", paged(a.Configs.Versions))
+	a.handleAdmin("GET /rules", paged(routes.listRules))
+	a.handleAdmin("GET /rules/{name}", withPathValue("name", routes.readRule))
+	a.handleAdmin("PUT /rules/{name}", withPathValue("name", routes.putRule))
+	a.handleAdmin("DELETE /rules/{name}", withPathValue("name", routes.deleteRule))
+}
+
+func (c configRoutes) readConfig(w http.ResponseWriter, r *http.Request, _ auth.Principal) error {
 	const newest = -1
 	p := params{request: r}
-	version := p.whole("version", 0, newest)
+	version := p.integer("version", 0, newest)
 	if p.err != nil {
 		return p.err
 	}
-	snapshot, err := a.Router.Configs.Fresh(r.Context())
+	snapshot, err := c.configs.Fresh(r.Context())
 	if err != nil {
 		return err
 	}
 	cfg := snapshot.Config
 	if version == newest {
 		version = snapshot.Version
-	} else if cfg, err = a.Router.Configs.Version(r.Context(), version); err != nil {
+	} else if cfg, err = c.configs.Version(r.Context(), version); err != nil {
 		return err
 	}
 	cfg.Version = version
 	return writeDocument(w, r, version, config.Redact(cfg))
 }
 
-func tag(w http.ResponseWriter, version int64) {
+func setETag(w http.ResponseWriter, version int64) {
 	w.Header().Set("ETag", `"`+strconv.FormatInt(version, 10)+`"`)
 }
 
 // writeDocument answers in YAML if the caller asks for it.
 func writeDocument(w http.ResponseWriter, r *http.Request, version int64, document any) error {
-	tag(w, version)
+	setETag(w, version)
 	if !strings.Contains(r.Header.Get("Accept"), "yaml") {
 		return WriteJSON(w, http.StatusOK, document)
 	}
@@ -66,7 +71,7 @@ func writeDocument(w http.ResponseWriter, r *http.Request, version int64, docume
 	return nil
 }
 
-func (a *API) putConfig(w http.ResponseWriter, r *http.Request, by registry.Principal) error {
+func (c configRoutes) putConfig(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 	body, err := ReadBody(r, protocol.MaxConfigBytes)
 	if err != nil {
 		return err
@@ -75,32 +80,35 @@ func (a *API) putConfig(w http.ResponseWriter, r *http.Request, by registry.Prin
 	if err != nil {
 		return err
 	}
-	return a.change(w, r, warnings, configs.Change{Author: by.Name, Edit: func(cfg *protocol.Config) error {
+	return c.change(w, r, warnings, configs.Change{Author: by.Name, Edit: func(cfg *protocol.Config) error {
 		*cfg = next
 		return nil
 	}})
 }
 
 // change applies a change under the request's If-Match and dry_run.
-func (a *API) change(w http.ResponseWriter, r *http.Request, warnings []string, change configs.Change) error {
+func (c configRoutes) change(w http.ResponseWriter, r *http.Request, warnings []string, change configs.Change) error {
 	p := params{request: r}
-	if change.IfVersion, change.DryRun = p.ifVersion(), p.flag("dry_run"); p.err != nil {
+	change.IfVersion, change.DryRun = p.ifVersion(), p.flag("dry_run")
+	if p.err != nil {
 		return p.err
 	}
-	applied, err := a.Router.Configure(r.Context(), change)
+	applied, err := c.editor.Apply(r.Context(), change)
 	if err != nil {
 		return err
 	}
-	warnings = slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(applied.Warnings, warning) })
+	warnings = slices.DeleteFunc(warnings, func(warning string) bool {
+		return slices.Contains(applied.Warnings, warning)
+	})
 	applied.Warnings = append(warnings, applied.Warnings...)
-	tag(w, applied.Version)
+	setETag(w, applied.Version)
 	return WriteJSON(w, http.StatusOK, applied)
 }
 
-func (a *API) rollback(w http.ResponseWriter, r *http.Request, by registry.Principal) error {
+func (c configRoutes) rollback(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 	body, err := readJSON[protocol.Rollback](r, refuseUnknown)
 	if err != nil {
 		return err
 	}
-	return a.change(w, r, nil, a.Router.Configs.Rollback(r.Context(), body.Version, by.Name))
+	return c.change(w, r, nil, c.configs.Rollback(r.Context(), body.Version, by.Name))
 }

@@ -3,80 +3,82 @@ package httpapi
 import (
 	"net/http"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // MountRouting adds the routes of functions/route.
 func (a *API) MountRouting() {
-	a.Handle("POST /route", a.withEnvelope(a.route))
-	a.Handle("POST /tasks", a.withEnvelope(a.submit))
-	a.Handle("POST /events", a.withEnvelope(a.ingest))
-	a.Handle("POST /explain", a.withEnvelope(a.explain))
-	a.Handle("GET /tasks", a.listTasks)
-	a.Handle("GET /tasks/{id}", byName("id", a.readTask))
-	a.Handle("POST /tasks/{id}/cancel", byName("id", a.cancelTask))
-	a.Handle("POST /tasks/{id}/retry", byName("id", a.retryTask))
-	a.Handle("GET /traces/{id...}", byName("id", a.readTrace))
+	messages := messageRoutes{a}
+	a.Handle("POST /route", messages.withEnvelope(messages.route))
+	a.Handle("POST /tasks", messages.withEnvelope(messages.submit))
+	a.Handle("POST /events", messages.withEnvelope(messages.ingest))
+	a.Handle("POST /explain", messages.withEnvelope(messages.explain))
+	mountTasks(a)
 }
 
-func (a *API) withEnvelope(handler func(http.ResponseWriter, *http.Request, registry.Principal, protocol.Envelope) error) Handler {
-	return func(w http.ResponseWriter, r *http.Request, by registry.Principal) error {
+// messageRoutes are the routes whose body is an envelope.
+type messageRoutes struct{ api *API }
+
+type envelopeHandler func(http.ResponseWriter, *http.Request, auth.Principal, protocol.Envelope) error
+
+// withEnvelope reads and checks the body for a handler.
+func (m messageRoutes) withEnvelope(handler envelopeHandler) Handler {
+	return func(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 		envelope, err := readEnvelope(r)
 		if err != nil {
-			a.Log.WarnContext(r.Context(), "message", "direction", "in", "sender", by.Name, "status", string(protocol.CodeOf(err)))
+			refused := telemetry.Hop{Message: protocol.Envelope{Sender: by.Name}, Err: err}
+			telemetry.Record(r.Context(), m.api.Log, &telemetry.Received{Hop: refused})
 			return err
 		}
 		return handler(w, r, by, envelope)
 	}
 }
 
-func isRequest(e protocol.Envelope) bool { return e.MsgType == "" || e.MsgType == protocol.TypeRequest }
-
-func locate(w http.ResponseWriter, r *http.Request, taskID string) {
-	w.Header().Set("Location", Prefix(r)+"/tasks/"+taskID)
-}
-
-func (a *API) route(w http.ResponseWriter, r *http.Request, by registry.Principal, request protocol.Envelope) error {
-	if !isRequest(request) {
-		return a.ingest(w, r, by, request)
+// route waits for a request's outcome. If there is none within the sync budget, it answers 202 with the task's id.
+func (m messageRoutes) route(w http.ResponseWriter, r *http.Request, by auth.Principal, e protocol.Envelope) error {
+	if !isRequest(e) {
+		return m.ingest(w, r, by, e)
 	}
-	result, err := a.Router.Route(r.Context(), by, request)
+	result, err := m.api.Intake.Route(r.Context(), by, e)
 	switch {
 	case err != nil:
-		return a.refuse(w, r, err, result.Envelope)
+		return m.api.refuse(w, r, err, result.Envelope)
 	case result.Err != nil && result.AgentsError:
 		return writeFailure(w, http.StatusBadGateway, result.Err, result.Envelope)
 	case result.Err != nil:
 		return writeFailure(w, result.Err.Code.HTTPStatus(), result.Err, result.Envelope)
 	case result.Pending:
-		locate(w, r, result.Envelope.TaskID)
-		return WriteJSON(w, http.StatusAccepted, result.Envelope)
+		return accepted(w, r, result.Envelope.TaskID, result.Envelope)
 	}
 	return WriteJSON(w, http.StatusOK, result.Envelope)
 }
 
-func (a *API) submit(w http.ResponseWriter, r *http.Request, by registry.Principal, request protocol.Envelope) error {
-	if !isRequest(request) {
-		return protocol.Errorf(protocol.CodeInvalidEnvelope, "msg_type must be request here; send a %s to /events", request.MsgType)
+func (m messageRoutes) submit(w http.ResponseWriter, r *http.Request, by auth.Principal, e protocol.Envelope) error {
+	if !isRequest(e) {
+		const format = "msg_type must be request here; send a %s to /events"
+		return protocol.Errorf(protocol.CodeInvalidEnvelope, format, e.MsgType)
 	}
-	receipt, err := a.Router.Submit(r.Context(), by, request)
+	receipt, err := m.api.Intake.Submit(r.Context(), by, e)
 	if err != nil {
-		return a.refuse(w, r, err, receipt)
+		return m.api.refuse(w, r, err, receipt)
 	}
-	locate(w, r, receipt.TaskID)
+	return accepted(w, r, receipt.TaskID, receipt)
+}
+
+func (m messageRoutes) ingest(w http.ResponseWriter, r *http.Request, by auth.Principal, e protocol.Envelope) error {
+	receipt, err := m.api.Intake.Ingest(r.Context(), by, e)
+	if err != nil {
+		ids := protocol.Envelope{CorrelationID: e.CorrelationID, TraceID: e.TraceID, Receiver: e.Sender}
+		return m.api.refuse(w, r, err, ids)
+	}
 	return WriteJSON(w, http.StatusAccepted, receipt)
 }
 
-func (a *API) ingest(w http.ResponseWriter, r *http.Request, by registry.Principal, event protocol.Envelope) error {
-	receipt, err := a.Router.Ingest(r.Context(), by, event)
-	if err != nil {
-		return a.refuse(w, r, err, protocol.Envelope{CorrelationID: event.CorrelationID, TraceID: event.TraceID, Receiver: event.Sender})
-	}
-	return WriteJSON(w, http.StatusAccepted, receipt)
-}
-
-func (a *API) explain(w http.ResponseWriter, r *http.Request, by registry.Principal, request protocol.Envelope) error {
-	explanation, err := a.Router.Explain(r.Context(), by, request)
+func (m messageRoutes) explain(w http.ResponseWriter, r *http.Request, by auth.Principal, e protocol.Envelope) error {
+	explanation, err := m.api.Intake.Explain(r.Context(), by, e)
 	return answer(w, explanation, err)
 }
+
+func isRequest(e protocol.Envelope) bool { return e.MsgType == "" || e.MsgType == protocol.TypeRequest }

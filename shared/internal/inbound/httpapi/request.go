@@ -26,17 +26,22 @@ const (
 	maxParamBytes = 512
 )
 
+func invalid(format string, args ...any) error {
+	return protocol.Errorf(protocol.CodeInvalidParams, format, args...)
+}
+
 // ReadBody reads a request's body, or refuses one past the limit without reading the rest.
 func ReadBody(r *http.Request, limit int) ([]byte, error) {
 	var body bytes.Buffer
 	if r.ContentLength <= int64(limit) {
 		body.Grow(int(min(r.ContentLength, maxSmallBody)) + bytes.MinRead)
 		if _, err := body.ReadFrom(io.LimitReader(r.Body, int64(limit)+1)); err != nil {
-			return nil, protocol.Errorf(protocol.CodeInvalidParams, "the request's body broke off")
+			return nil, invalid("the request's body broke off")
 		}
 	}
 	if r.ContentLength > int64(limit) || body.Len() > limit {
-		return nil, protocol.Errorf(protocol.CodeTooLarge, "the body is over this route's limit of %d bytes (%.4g MiB)", limit, float64(limit)/(1<<20))
+		return nil, protocol.Errorf(protocol.CodeTooLarge,
+			"the body is over this route's limit of %d bytes (%.4g MiB)", limit, float64(limit)/(1<<20))
 	}
 	return body.Bytes(), nil
 }
@@ -60,7 +65,8 @@ const (
 // readJSON reads a small body. An empty one is the zero value.
 func readJSON[T any](r *http.Request, unknown unknownFields) (value T, err error) {
 	body, err := ReadBody(r, maxSmallBody)
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil || len(body) == 0 {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if err != nil || len(body) == 0 {
 		return value, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
@@ -68,10 +74,10 @@ func readJSON[T any](r *http.Request, unknown unknownFields) (value T, err error
 		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(&value); err != nil {
-		return value, protocol.Errorf(protocol.CodeInvalidParams, "the body cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
+		return value, invalid("the body cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if decoder.InputOffset() < int64(len(body)) {
-		return value, protocol.Errorf(protocol.CodeInvalidParams, "the body goes on after its JSON object")
+		return value, invalid("the body goes on after its JSON object")
 	}
 	return value, nil
 }
@@ -84,7 +90,7 @@ type params struct {
 
 func (p *params) fail(name, want string) {
 	if p.err == nil {
-		p.err = protocol.Errorf(protocol.CodeInvalidParams, "%s must be %s", name, want)
+		p.err = invalid("%s must be %s", name, want)
 	}
 }
 
@@ -124,7 +130,7 @@ func (p *params) flag(name string) bool {
 	return value
 }
 
-func (p *params) whole(name string, least, absent int64) int64 {
+func (p *params) integer(name string, least, absent int64) int64 {
 	text := p.text(name)
 	if text == "" {
 		return absent
@@ -148,9 +154,9 @@ func (p *params) seconds(name string) time.Duration {
 	return min(protocol.Seconds(value), protocol.MaxTaskTimeout).Duration()
 }
 
-// page reads cursor and limit. A limit above the most is cut to it.
+// page reads cursor and limit. A limit above maxPage is cut to it.
 func (p *params) page() (cursor string, limit int) {
-	return p.text("cursor"), int(min(p.whole("limit", 1, defaultPage), maxPage))
+	return p.text("cursor"), int(min(p.integer("limit", 1, defaultPage), maxPage))
 }
 
 // ifVersion reads If-Match, with or without its quotes.

@@ -3,13 +3,11 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"math"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -42,6 +40,12 @@ func answer(w http.ResponseWriter, value any, err error) error {
 	return WriteJSON(w, http.StatusOK, value)
 }
 
+// accepted answers 202, and says where the task can be read.
+func accepted(w http.ResponseWriter, r *http.Request, taskID string, value any) error {
+	w.Header().Set("Location", Prefix(r)+"/tasks/"+taskID)
+	return WriteJSON(w, http.StatusAccepted, value)
+}
+
 func noContent(w http.ResponseWriter, err error) error {
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
@@ -57,7 +61,8 @@ func (a *API) Refusal(ctx context.Context, err error) *protocol.Error {
 	if !errors.Is(err, context.Canceled) {
 		a.Log.ErrorContext(ctx, "request failed", "error", err)
 	}
-	return protocol.Errorf(protocol.CodeStoreUnavailable, "the router cannot reach its store; try again, under the same msg_id if this was a send")
+	return protocol.Errorf(protocol.CodeStoreUnavailable,
+		"the router cannot reach its store; try again, under the same msg_id if this was a send")
 }
 
 // Fail answers with an error envelope.
@@ -68,15 +73,16 @@ func (a *API) Fail(w http.ResponseWriter, r *http.Request, err error) {
 // refuse answers with an error envelope that carries the given ids.
 func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error, ids protocol.Envelope) error {
 	refusal := a.Refusal(r.Context(), err)
-	if control := http.NewResponseController(w); r.ContentLength != 0 && control.EnableFullDuplex() == nil {
-		defer hearOut(control, r.Body)
+	control := http.NewResponseController(w)
+	if r.ContentLength != 0 && control.EnableFullDuplex() == nil {
+		defer discardBody(control, r.Body)
 	}
 	return writeFailure(w, refusal.Code.HTTPStatus(), refusal, errorEnvelope(r.Context(), refusal, ids))
 }
 
-// hearOut sends a refusal at once, and then lets the caller finish sending for a moment. Closing on a
+// discardBody sends a refusal at once, and then lets the caller finish sending for a moment. Closing on a
 // body in mid-flight resets the connection, and most clients would report that and not the refusal.
-func hearOut(control *http.ResponseController, body io.Reader) {
+func discardBody(control *http.ResponseController, body io.Reader) {
 	const patience, mostBytes = 2 * time.Second, 256 << 20
 	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(patience)) == nil {
 		_, _ = io.CopyN(io.Discard, body, mostBytes)
@@ -88,26 +94,33 @@ func writeFailure(w http.ResponseWriter, status int, failure *protocol.Error, en
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests:
-		w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(failure.RetryAfter.Seconds())))))
+		w.Header().Set("Retry-After", RetryAfter(failure))
 	}
 	return WriteJSON(w, status, envelope)
 }
 
+// RetryAfter gives the Retry-After header for an error: whole seconds, and at least one.
+func RetryAfter(failure *protocol.Error) string {
+	return strconv.Itoa(max(1, int(math.Ceil(failure.RetryAfter.Seconds()))))
+}
+
 func errorEnvelope(ctx context.Context, refusal *protocol.Error, ids protocol.Envelope) protocol.Envelope {
 	e, origin := refusal.Envelope(), tracing.OriginOf(ctx)
-	e.MsgID, e.Sender, e.Timestamp = "m_"+strings.ToLower(rand.Text()[:20]), task.RouterName, time.Now()
-	e.Receiver, e.CorrelationID, e.TraceID = ids.Receiver, ids.CorrelationID, cmp.Or(ids.TraceID, origin.W3C.Trace, origin.XRay.Root())
+	e.MsgID, e.Sender, e.Timestamp = task.RandomID("m_"), task.RouterName, time.Now()
+	e.Receiver, e.CorrelationID = ids.Receiver, ids.CorrelationID
+	e.TraceID = cmp.Or(ids.TraceID, origin.W3C.Trace, origin.XRay.Root())
 	return e
 }
 
 // maxPageBytes keeps a page of large items within Lambda's 6 MB response, escaping included.
 const maxPageBytes = 2 << 20
 
-// firstPage gives up to limit items, and fewer if they are large, but never none of some.
+// firstPage gives up to limit items, and fewer if they are large, but always at least one.
 func firstPage[T any](items []T, limit int) []T {
 	size := 0
 	for i, item := range items {
-		if size += len(jsontext.Raw(item)); i == limit || i > 0 && size > maxPageBytes {
+		size += len(jsontext.Raw(item))
+		if i == limit || i > 0 && size > maxPageBytes {
 			return items[:i]
 		}
 	}

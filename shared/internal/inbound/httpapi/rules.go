@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -8,13 +9,13 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/match"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func (a *API) listRules(r *http.Request, cursor string, limit int) (protocol.RuleList, error) {
-	cfg, err := a.Router.Configs.Fresh(r.Context())
+func (c configRoutes) listRules(ctx context.Context, cursor string, limit int) (protocol.RuleList, error) {
+	cfg, err := c.configs.Fresh(ctx)
 	if err != nil {
 		return protocol.RuleList{}, err
 	}
@@ -23,7 +24,7 @@ func (a *API) listRules(r *http.Request, cursor string, limit int) (protocol.Rul
 		priority, name, _ := strings.Cut(cursor, ":")
 		last := protocol.Rule{Name: name}
 		if last.Priority, err = strconv.Atoi(priority); err != nil {
-			return protocol.RuleList{}, protocol.Errorf(protocol.CodeInvalidParams, "cursor must be the next of an earlier page")
+			return protocol.RuleList{}, invalid("cursor must be the next of an earlier page")
 		}
 		rules = slices.DeleteFunc(rules, func(rule protocol.Rule) bool { return match.Compare(&rule, &last) <= 0 })
 	}
@@ -43,8 +44,8 @@ func findRule(cfg *protocol.Config, name string) (int, error) {
 	return i, nil
 }
 
-func (a *API) readRule(w http.ResponseWriter, r *http.Request, _ registry.Principal, name string) error {
-	cfg, err := a.Router.Configs.Fresh(r.Context())
+func (c configRoutes) readRule(w http.ResponseWriter, r *http.Request, _ auth.Principal, name string) error {
+	cfg, err := c.configs.Fresh(r.Context())
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (a *API) readRule(w http.ResponseWriter, r *http.Request, _ registry.Princi
 	return writeDocument(w, r, cfg.Version, cfg.Config.Rules[i])
 }
 
-func (a *API) putRule(w http.ResponseWriter, r *http.Request, by registry.Principal, name string) error {
+func (c configRoutes) putRule(w http.ResponseWriter, r *http.Request, by auth.Principal, name string) error {
 	body, err := ReadBody(r, protocol.MaxConfigBytes)
 	if err != nil {
 		return err
@@ -64,22 +65,24 @@ func (a *API) putRule(w http.ResponseWriter, r *http.Request, by registry.Princi
 	if err != nil {
 		return err
 	}
-	return a.change(w, r, warnings, configs.Change{Author: by.Name, Note: "put rule " + name, Edit: func(cfg *protocol.Config) error {
+	put := func(cfg *protocol.Config) error {
 		if i, err := findRule(cfg, name); err == nil {
 			cfg.Rules[i] = rule
 		} else {
 			cfg.Rules = append(cfg.Rules, rule)
 		}
 		return nil
-	}})
+	}
+	return c.change(w, r, warnings, configs.Change{Author: by.Name, Note: "put rule " + name, Edit: put})
 }
 
-func (a *API) deleteRule(w http.ResponseWriter, r *http.Request, by registry.Principal, name string) error {
-	return a.change(w, r, nil, configs.Change{Author: by.Name, Note: "delete rule " + name, Edit: func(cfg *protocol.Config) error {
+func (c configRoutes) deleteRule(w http.ResponseWriter, r *http.Request, by auth.Principal, name string) error {
+	remove := func(cfg *protocol.Config) error {
 		i, err := findRule(cfg, name)
 		if err == nil {
 			cfg.Rules = slices.Delete(cfg.Rules, i, i+1)
 		}
 		return err
-	}})
+	}
+	return c.change(w, r, nil, configs.Change{Author: by.Name, Note: "delete rule " + name, Edit: remove})
 }

@@ -3,59 +3,73 @@ package httpapi
 import (
 	"net/http"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intake"
+	"github.com/agent-reach/agent-reach/shared/internal/service/query"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // maxTaskPage is lower than other lists', because a task brings its attempts and history.
 const maxTaskPage = 200
 
-func (a *API) listTasks(w http.ResponseWriter, r *http.Request, by registry.Principal) error {
+// taskRoutes read tasks, and act on one by its id.
+type taskRoutes struct {
+	query  *query.Query
+	intake *intake.Intake
+}
+
+func mountTasks(a *API) {
+	tasks := taskRoutes{a.Query, a.Intake}
+	a.Handle("GET /tasks", tasks.list)
+	a.Handle("GET /tasks/{id}", withPathValue("id", tasks.read))
+	a.Handle("POST /tasks/{id}/cancel", byID(a.Intake.Cancel))
+	a.Handle("POST /tasks/{id}/retry", withPathValue("id", tasks.retry))
+	a.Handle("GET /traces/{id...}", withPathValue("id", tasks.trace))
+}
+
+func (t taskRoutes) list(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 	p := params{request: r}
-	filter := router.Filter{
-		Agent: p.text("agent"), Sender: p.text("sender"), CorrelationID: p.text("correlation_id"), MsgID: p.text("msg_id"),
-		Status: oneOf(&p, "status", protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted, protocol.TaskRunning,
-			protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled),
+	filter := taskstore.Filter{
+		Agent: p.text("agent"), Sender: p.text("sender"),
+		CorrelationID: p.text("correlation_id"), MsgID: p.text("msg_id"),
+		Status: oneOf(&p, "status", protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted,
+			protocol.TaskRunning, protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed,
+			protocol.TaskCancelled),
 	}
-	if filter.Cursor, filter.Limit = p.page(); p.err != nil {
+	filter.Cursor, filter.Limit = p.page()
+	if p.err != nil {
 		return p.err
 	}
 	filter.Limit = min(filter.Limit, maxTaskPage)
-	list, err := a.Router.Tasks(r.Context(), by, filter)
+	list, err := t.query.List(r.Context(), by, filter)
 	return answer(w, list, err)
 }
 
-func (a *API) readTask(w http.ResponseWriter, r *http.Request, by registry.Principal, id string) error {
+func (t taskRoutes) read(w http.ResponseWriter, r *http.Request, by auth.Principal, id string) error {
 	p := params{request: r}
 	wait := p.seconds("wait")
 	if p.err != nil {
 		return p.err
 	}
-	task, err := a.Router.Task(r.Context(), by, id, wait)
+	task, err := t.query.Task(r.Context(), by, id, wait)
 	return answer(w, task, err)
 }
 
-func (a *API) cancelTask(w http.ResponseWriter, r *http.Request, by registry.Principal, id string) error {
-	task, err := a.Router.Cancel(r.Context(), by, id)
-	return answer(w, task, err)
-}
-
-func (a *API) retryTask(w http.ResponseWriter, r *http.Request, by registry.Principal, id string) error {
-	task, err := a.Router.Retry(r.Context(), by, id)
+func (t taskRoutes) retry(w http.ResponseWriter, r *http.Request, by auth.Principal, id string) error {
+	task, err := t.intake.Retry(r.Context(), by, id)
 	if err != nil {
 		return err
 	}
-	locate(w, r, task.TaskID)
-	return WriteJSON(w, http.StatusAccepted, task)
+	return accepted(w, r, task.TaskID, task)
 }
 
-func (a *API) readTrace(w http.ResponseWriter, r *http.Request, by registry.Principal, id string) error {
+func (t taskRoutes) trace(w http.ResponseWriter, r *http.Request, by auth.Principal, id string) error {
 	p := params{request: r}
 	envelopes := p.flag("envelopes")
 	if p.err != nil {
 		return p.err
 	}
-	trace, err := a.Router.Trace(r.Context(), by, id, envelopes)
+	trace, err := t.query.Trace(r.Context(), by, id, envelopes)
 	return answer(w, trace, err)
 }

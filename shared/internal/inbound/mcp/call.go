@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,11 +116,12 @@ func (c caller) ask(ctx context.Context, arguments json.RawMessage) (protocol.Ta
 
 // send holds a request to an envelope's limits, and waits for its task.
 func (c caller) send(ctx context.Context, request protocol.Envelope) (t protocol.Task, err error) {
-	request.MsgID = cmp.Or(strings.TrimSpace(request.MsgID), "m_"+strings.ToLower(rand.Text()[:20])) // with one, it is never forwarded unrecorded
+	// A request that has a msg_id is never forwarded without being recorded.
+	request.MsgID = cmp.Or(strings.TrimSpace(request.MsgID), task.RandomID("m_"))
 	if request, err = protocol.ParseEnvelope(jsontext.Raw(request)); err != nil {
 		return t, err
 	}
-	return inbound.Ask(ctx, c.api.Router, c.by, request)
+	return inbound.Ask(ctx, c.api.Services, c.by, request)
 }
 
 func (c caller) readTask(ctx context.Context, arguments json.RawMessage) (protocol.Task, error) {
@@ -137,7 +137,7 @@ func (c caller) readTask(ctx context.Context, arguments json.RawMessage) (protoc
 	case given.Wait < 0:
 		return protocol.Task{}, invalid("wait must not be negative")
 	}
-	return c.api.Router.Task(ctx, c.by, given.TaskID, min(given.Wait, protocol.MaxTaskTimeout).Duration())
+	return c.api.Query.Task(ctx, c.by, given.TaskID, min(given.Wait, protocol.MaxTaskTimeout).Duration())
 }
 
 func read[T any](arguments json.RawMessage) (value T, _ error) {

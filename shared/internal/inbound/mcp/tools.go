@@ -65,7 +65,7 @@ func ownTools() []*mcp.Tool {
 
 // listTools pages by capability: a cursor is the last one of the page before.
 func (c caller) listTools(ctx context.Context, params *mcp.ListToolsParams) (mcp.Result, error) {
-	agents, err := c.api.Router.Agents(ctx, c.by, "")
+	agents, err := c.api.Agents.List(ctx, c.by, "")
 	if err != nil {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: c.api.Refusal(ctx, err).Error()}
 	}
@@ -135,7 +135,7 @@ func (c caller) capabilityOf(ctx context.Context, tool string) (*inbound.Capabil
 		return nil, nil
 	}
 	for _, capability := range [...]string{tool, ""} {
-		agents, err := c.api.Router.Agents(ctx, c.by, capability)
+		agents, err := c.api.Agents.List(ctx, c.by, capability)
 		if err != nil {
 			return nil, err
 		}

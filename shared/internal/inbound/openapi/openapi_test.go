@@ -28,8 +28,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/mcp"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/openapi"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 	"github.com/agent-reach/agent-reach/shared/internal/test/inboundtest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -49,7 +49,7 @@ func operations(document string) map[string]gjson.Result {
 }
 
 func TestEveryMountedRouteIsDescribedAndNoOther(t *testing.T) {
-	api := httpapi.New(httpapi.Options{Router: router.New(router.Options{})})
+	api := httpapi.New(httpapi.Options{Services: service.New(service.Options{})})
 	api.MountAgents()
 	api.MountRouting()
 	api.MountAdmin()
@@ -153,7 +153,8 @@ func withDeadLetters(t *testing.T) string {
 	defer s.Close()
 	for _, id := range []string{"one", "two"} {
 		letter := deadletter.Letter{DeadLetter: protocol.DeadLetter{Source: "events", Reason: "not JSON", Body: "{"}, MessageID: id}
-		require.NoError(t, deadletter.Box{Store: s}.Keep(t.Context(), letter, time.Now()))
+		box := deadletter.Box{Store: s, Log: slog.New(slog.DiscardHandler), Now: time.Now}
+		require.NoError(t, box.Keep(t.Context(), letter))
 	}
 	return dir
 }

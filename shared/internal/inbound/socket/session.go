@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/service/registry"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -28,8 +28,8 @@ type session struct {
 
 func newSession(connection, authorization, agent string) session {
 	scheme, secret, _ := strings.Cut(strings.TrimSpace(authorization), " ")
-	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && registry.Issued(secret) {
-		return session{Agent: agent, Credential: registry.Digest(secret)}
+	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && auth.Issued(secret) {
+		return session{Agent: agent, Credential: auth.Digest(secret)}
 	}
 	return session{Agent: agent, AdminProof: proof(secret, connection)}
 }
@@ -41,8 +41,8 @@ func proof(secret, connection string) []byte {
 }
 
 // principal is the agent and no more, whatever the credential that connected could do.
-func (s session) principal() registry.Principal {
-	return registry.Principal{Name: s.Agent, Role: protocol.RoleAgent, Credential: s.Credential}
+func (s session) principal() auth.Principal {
+	return auth.Principal{Name: s.Agent, Role: protocol.RoleAgent, Credential: s.Credential}
 }
 
 func sessionKey(connection string) store.Key { return store.Key{Partition: "connection/" + connection} }
@@ -73,11 +73,11 @@ func (g *Gateway) verify(ctx context.Context, connection string) (session, error
 	case !known:
 		return s, protocol.Errorf(protocol.CodeUnauthenticated, "the router no longer knows this connection; connect again")
 	case s.Credential != "":
-		by, err := g.API.Router.Registry.AuthenticateDigest(ctx, s.Credential)
+		by, err := g.API.Auth.AuthenticateDigest(ctx, s.Credential)
 		if err != nil {
 			return s, err
 		}
-		return s, g.API.Router.Registry.Throttle(ctx, by)
+		return s, g.API.Auth.Throttle(ctx, by)
 	case g.API.AdminKey == nil:
 		return s, nil
 	}
@@ -86,7 +86,7 @@ func (g *Gateway) verify(ctx context.Context, connection string) (session, error
 		return s, fmt.Errorf("read the admin key: %w", err)
 	}
 	if !hmac.Equal(s.AdminProof, proof(adminKey, connection)) {
-		return s, registry.ErrUnknownCredential
+		return s, auth.ErrUnknownCredential
 	}
 	return s, nil
 }

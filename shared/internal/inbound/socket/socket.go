@@ -16,6 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/wsframe"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -50,7 +51,7 @@ func (g *Gateway) Connect(ctx context.Context, connection, authorization, id str
 	if err := config.CheckID("id", id); err != nil {
 		return "", err
 	}
-	agent, err := g.API.Router.Agent(ctx, by, id)
+	agent, err := g.API.Agents.Get(ctx, by, id)
 	if err != nil {
 		return "", err
 	}
@@ -61,10 +62,10 @@ func (g *Gateway) Connect(ctx context.Context, connection, authorization, id str
 	if err := g.save(ctx, connection, newSession(connection, authorization, id)); err != nil {
 		return "", err
 	}
-	if err := g.API.Router.Connect(ctx, by, id, connection); err != nil {
+	if err := g.API.Agents.Connect(ctx, by, id, connection); err != nil {
 		return "", errors.Join(err, g.Disconnect(ctx, connection))
 	}
-	g.API.Router.WakeAfter(ctx, id, handshakeTime)
+	g.API.Jobs.WakeAgent(ctx, id, handshakeTime)
 	g.API.Log.InfoContext(ctx, "agent connected", "agent", id, "connection", connection)
 	return id, nil
 }
@@ -78,7 +79,12 @@ type Outcome struct {
 }
 
 // Receive acts on one message from an agent. Whatever goes wrong is told in the reply.
-func (g *Gateway) Receive(ctx context.Context, connection string, message []byte) Outcome {
+func (g *Gateway) Receive(ctx context.Context, connection string, message []byte) (outcome Outcome) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			outcome = g.refuse(ctx, connection, "", telemetry.Panicked(ctx, g.API.Log, cause, "connection", connection))
+		}
+	}()
 	frame, unreadable := wsframe.Parse(message)
 	msgID := gjson.GetBytes(frame.Envelope, "msg_id").String()
 	if len(msgID) > protocol.MaxIDBytes {
@@ -107,20 +113,20 @@ func (g *Gateway) Receive(ctx context.Context, connection string, message []byte
 func (g *Gateway) ingest(ctx context.Context, s session, data []byte) error {
 	envelope, err := protocol.ParseEnvelope(data)
 	if err == nil {
-		_, err = g.API.Router.Ingest(ctx, s.principal(), envelope)
+		_, err = g.API.Intake.Ingest(ctx, s.principal(), envelope)
 	}
 	return err
 }
 
 func (g *Gateway) heartbeat(ctx context.Context, s session, connection string, beat protocol.Heartbeat) error {
 	beat.ID = cmp.Or(beat.ID, s.Agent)
-	reply, err := g.API.Router.Heartbeat(ctx, s.principal(), beat)
+	reply, err := g.API.Agents.Heartbeat(ctx, s.principal(), beat)
 	if err != nil || reply.Status != protocol.AgentOffline {
 		return err
 	}
 	// The router may have no connection on record: a newer one replaced this and has since ended.
-	if err = g.API.Router.Connect(ctx, s.principal(), s.Agent, connection); err == nil {
-		g.API.Router.Wake(ctx, s.Agent)
+	if err = g.API.Agents.Connect(ctx, s.principal(), s.Agent, connection); err == nil {
+		g.API.Jobs.WakeAgent(ctx, s.Agent, 0)
 	}
 	return err
 }
@@ -152,7 +158,7 @@ func (g *Gateway) Disconnect(ctx context.Context, connection string) error {
 	if err != nil || !known {
 		return err
 	}
-	if err := g.API.Router.Disconnect(ctx, s.Agent, connection); err != nil && protocol.CodeOf(err) != protocol.CodeAgentNotFound {
+	if err := g.API.Agents.Disconnect(ctx, s.Agent, connection); err != nil && protocol.CodeOf(err) != protocol.CodeAgentNotFound {
 		return err
 	}
 	if err := g.Store.Delete(ctx, sessionKey(connection)); err != nil {

@@ -63,11 +63,13 @@ func (s *Store) Versions(ctx context.Context, cursor string, limit int) (protoco
 // Rollback returns the change that restores the content of version n. It refuses version 0, because a request that
 // leaves the version out would otherwise empty the config.
 func (s *Store) Rollback(ctx context.Context, n int64, author string) Change {
-	restore := func(cfg *protocol.Config) (err error) {
-		if n < 1 {
-			return protocol.Errorf(protocol.CodeInvalidParams, "version is required, and the first is 1")
-		}
-		*cfg, err = s.Version(ctx, n)
+	old, err := s.Version(ctx, n)
+	if n < 1 {
+		err = protocol.Errorf(protocol.CodeInvalidParams, "version is required, and the first is 1")
+	}
+	// The edit reports the error, so that a stale If-Match is refused first.
+	restore := func(cfg *protocol.Config) error {
+		*cfg = old
 		return err
 	}
 	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: restore}

@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/service/jobs"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -17,7 +20,10 @@ import (
 // Notices is the Source of a notice that its receiver would not take.
 const Notices = "notices"
 
-const previewBytes = 512
+const (
+	previewBytes = 512
+	maxCounted   = 100
+)
 
 // Letter is a dead letter with what it takes to try it again as it first came.
 type Letter struct {
@@ -31,19 +37,40 @@ type Letter struct {
 }
 
 // Box holds the dead letters.
-type Box struct{ Store store.Store }
+type Box struct {
+	Store  store.Store
+	Queues queue.Queue
+	Jobs   interface {
+		Redrive(ctx context.Context, id string) error
+	}
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// LetterOf makes a letter of a queue message.
+func LetterOf(message queue.Received, reason string) Letter {
+	job, _ := jobs.Parse(message.Body)
+	dead := protocol.DeadLetter{Source: string(message.Queue), Reason: reason, TaskID: job.Task, Body: string(message.Body)}
+	return Letter{DeadLetter: dead, MessageID: message.ID, SenderID: message.SenderID}
+}
 
 var listing = store.Listing{Index: store.IndexRecent, Name: "dead-letters"}
 
 func key(id string) store.Key { return store.Key{Partition: "dead-letter/" + id} }
 
 // Keep stores a letter. The same message kept again replaces itself.
-func (b Box) Keep(ctx context.Context, letter Letter, now time.Time) error {
-	letter.ID, letter.At, letter.Redriven = "d_"+task.Digest(letter.Source, letter.MessageID), now, false
-	return b.put(ctx, letter, 0)
+func (b *Box) Keep(ctx context.Context, letter Letter) error {
+	letter.ID = "d_" + task.Digest(letter.Source, letter.MessageID)
+	letter.At, letter.Redriven = b.Now(), false
+	if err := b.put(ctx, letter, 0); err != nil {
+		return fmt.Errorf("keep dead letter: %w", err)
+	}
+	b.Log.WarnContext(ctx, "dead letter", "source", letter.Source, "message_id", letter.MessageID, "task_id", letter.TaskID)
+	return nil
 }
 
-func (b Box) put(ctx context.Context, letter Letter, version int64) error {
+// put overwrites whatever is stored. The version is only a first guess.
+func (b *Box) put(ctx context.Context, letter Letter, version int64) error {
 	record := store.Record{Key: key(letter.ID), Version: version}
 	if !letter.Redriven {
 		record.Positions = []store.Position{{Listing: listing, Sort: store.TimeSort(letter.At) + letter.ID}}
@@ -59,7 +86,7 @@ func (b Box) put(ctx context.Context, letter Letter, version int64) error {
 }
 
 // Get reads a letter, or returns NOT_FOUND.
-func (b Box) Get(ctx context.Context, id string) (Letter, error) {
+func (b *Box) Get(ctx context.Context, id string) (Letter, error) {
 	letter, version, err := store.Load[Letter](ctx, b.Store, key(id))
 	if err == nil && version == 0 {
 		err = protocol.Errorf(protocol.CodeNotFound, "no dead letter has the id %q", id)
@@ -67,28 +94,66 @@ func (b Box) Get(ctx context.Context, id string) (Letter, error) {
 	return letter, err
 }
 
-// Hide takes a letter off the list while it is tried again, or puts it back.
-func (b Box) Hide(ctx context.Context, letter Letter, hidden bool) error {
-	letter.Redriven = hidden
-	return b.put(ctx, letter, 1)
+// Redrive has a letter tried again. It leaves the list, and comes back if it fails again.
+func (b *Box) Redrive(ctx context.Context, id string) error {
+	letter, err := b.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	letter.Redriven = true
+	if err := b.put(ctx, letter, 1); err != nil {
+		return err
+	}
+	if err := b.Jobs.Redrive(ctx, id); err != nil {
+		letter.Redriven = false
+		return errors.Join(err, b.put(context.WithoutCancel(ctx), letter, 1))
+	}
+	return nil
+}
+
+// Collect moves what the queues have given up on into the box, where it can be listed. It gives the Count.
+func (b *Box) Collect(ctx context.Context) (int, error) {
+	const batch, visibility = 10, time.Minute
+	reason := fmt.Sprintf("it was received %d times without being handled: the store was away, or the consumer crashed",
+		queue.MaxReceives)
+	for _, name := range queue.Names {
+		for more := true; more; {
+			messages, err := b.Queues.Receive(ctx, name.Dead(), batch, visibility, 0)
+			if err != nil {
+				return 0, fmt.Errorf("read %s: %w", name.Dead(), err)
+			}
+			for _, message := range messages {
+				letter := LetterOf(message, reason)
+				letter.Source = string(name)
+				if err := b.Keep(ctx, letter); err != nil {
+					return 0, err
+				}
+				if err := b.Queues.Delete(ctx, message); err != nil {
+					return 0, fmt.Errorf("delete from %s: %w", name.Dead(), err)
+				}
+			}
+			more = len(messages) > 0
+		}
+	}
+	return b.Count(ctx)
 }
 
 // Discard removes a letter for good, or returns NOT_FOUND.
-func (b Box) Discard(ctx context.Context, id string) error {
+func (b *Box) Discard(ctx context.Context, id string) error {
 	if _, err := b.Get(ctx, id); err != nil {
 		return err
 	}
 	return b.Store.Delete(ctx, key(id))
 }
 
-// Count counts the letters that wait, up to limit.
-func (b Box) Count(ctx context.Context, limit int) (int, error) {
-	entries, err := b.Store.List(ctx, listing, store.Range{Limit: limit})
+// Count counts the letters that wait, up to 100.
+func (b *Box) Count(ctx context.Context) (int, error) {
+	entries, err := b.Store.List(ctx, listing, store.Range{Limit: maxCounted})
 	return len(entries), err
 }
 
 // List gives a page of letters, newest first, their bodies cut short.
-func (b Box) List(ctx context.Context, cursor string, limit int) (protocol.DeadLetterList, error) {
+func (b *Box) List(ctx context.Context, cursor string, limit int) (protocol.DeadLetterList, error) {
 	list := protocol.DeadLetterList{DeadLetters: []protocol.DeadLetter{}}
 	entries, err := b.Store.List(ctx, listing, store.Range{Below: cursor, Descending: true, Limit: limit + 1})
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
+	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 )
 
 // Only this file calls the router's Go API. The tests reach it through HTTP and the methods below.
@@ -23,7 +25,7 @@ import (
 type instance struct {
 	*host
 	*cluster
-	engine *router.Router
+	router *service.Services
 	// storeAway cuts this instance alone off from the store.
 	storeAway atomic.Bool
 }
@@ -32,7 +34,7 @@ type instance struct {
 func (c *cluster) startInstance(policy netguard.Policy, syncBudget time.Duration) *instance {
 	in := &instance{host: new(*c.blank), cluster: c}
 	log := serve.NewLogger(in.log, false)
-	in.engine = router.New(router.Options{
+	in.router = service.New(service.Options{
 		Store:      faultyStore{c.store, &in.storeAway},
 		Queue:      c.queue,
 		Log:        log,
@@ -40,13 +42,13 @@ func (c *cluster) startInstance(policy netguard.Policy, syncBudget time.Duration
 		Agents:     adapter.New(adapter.Options{Policy: policy}),
 		SyncBudget: syncBudget,
 	})
-	api := httpapi.New(httpapi.Options{Router: in.engine, Log: log, AdminKey: func(context.Context) (string, error) { return adminKey, nil }})
+	api := httpapi.New(httpapi.Options{Services: in.router, Log: log, AdminKey: func(context.Context) (string, error) { return adminKey, nil }})
 	api.MountAgents()
 	api.MountRouting()
 	api.MountAdmin()
 	server := httptest.NewServer(c.queue.countRequests(api))
 	in.t.Cleanup(func() {
-		in.engine.Stop()
+		in.router.Stop()
 		server.Close()
 	})
 	in.url = server.URL
@@ -65,7 +67,7 @@ func (in *instance) consume(name queue.Name) {
 				if in.handle(message) == nil {
 					_ = in.queue.Delete(ctx, message)
 				} else {
-					_ = in.queue.Release(ctx, message, router.RedeliveryDelay(message.Receives))
+					_ = in.queue.Release(ctx, message, consumer.RedeliveryDelay(message.Receives))
 				}
 			})
 		}
@@ -74,12 +76,12 @@ func (in *instance) consume(name queue.Name) {
 
 // handle gives the instance one queue message. An error means that the message must come again.
 func (in *instance) handle(message queue.Received) error {
-	return in.engine.Consume(in.t.Context(), message)
+	return in.router.Consumer.Consume(in.t.Context(), message)
 }
 
-func (in *instance) sweep() router.SweepReport {
+func (in *instance) sweep() telemetry.Swept {
 	in.t.Helper()
-	report, err := in.engine.Sweep(in.t.Context())
+	report, err := in.router.Sweeper.Sweep(in.t.Context())
 	require.NoError(in.t, err)
 	return report
 }
@@ -87,7 +89,7 @@ func (in *instance) sweep() router.SweepReport {
 // recoverOverdue takes up the overdue tasks and counts them. Unlike a sweep, it probes no agent.
 func (in *instance) recoverOverdue() int {
 	in.t.Helper()
-	recovered, err := in.engine.Recover(in.t.Context())
+	recovered, err := in.router.Sweeper.Recover(in.t.Context())
 	require.NoError(in.t, err)
 	return recovered
 }
@@ -95,5 +97,5 @@ func (in *instance) recoverOverdue() int {
 // crash loses whatever the instance has not yet written.
 func (in *instance) crash() {
 	in.storeAway.Store(true)
-	in.engine.Stop()
+	in.router.Stop()
 }

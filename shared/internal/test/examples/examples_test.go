@@ -25,7 +25,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
-	"github.com/agent-reach/agent-reach/shared/internal/service/router"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -174,10 +174,10 @@ func TestOpenAICompatible(t *testing.T) {
 func TestSQSProducer(t *testing.T) {
 	stack := awstest.NewStack(t)
 	queues := sqsqueue.New(stack.Config, stack.Queues)
-	engine := router.New(router.Options{
+	engine := service.New(service.Options{
 		Store: memstore.New(time.Now), Queue: queues, Agents: adapter.New(adapter.Options{Policy: netguard.Policy{AllowLoopback: true}}),
 	})
-	api := httpapi.New(httpapi.Options{Router: engine})
+	api := httpapi.New(httpapi.Options{Services: engine})
 	api.MountAgents()
 	api.MountRouting()
 	front := httptest.NewServer(api)
@@ -194,7 +194,7 @@ func TestSQSProducer(t *testing.T) {
 		messages, err := queues.Receive(b.ctx, queue.Requests, 10, time.Minute, time.Second)
 		require.NoError(t, err)
 		for _, message := range messages {
-			require.NoError(t, engine.Consume(b.ctx, message))
+			require.NoError(t, engine.Consumer.Consume(b.ctx, message))
 		}
 		for task, err := range b.Tasks(b.ctx, finished) {
 			require.NoError(t, err)

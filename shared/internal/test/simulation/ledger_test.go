@@ -84,10 +84,10 @@ func (l *ledger) written(t *task.Task) {
 	l.tasks[t.ID] = t
 	first, ended := l.outcomes[t.ID]
 	switch {
-	case ended && (t.Open() || outcomeIn(t.Answer()) != first):
+	case ended && (t.Open() || outcomeIn(task.AnswerOf(t)) != first):
 		l.breach(twoOutcomes, t.ID)
 	case !ended && !t.Open():
-		l.outcomes[t.ID] = outcomeIn(t.Answer())
+		l.outcomes[t.ID] = outcomeIn(task.AnswerOf(t))
 	}
 	delete(l.atCapped, t.ID)
 	if t.WorkedOnBy("capped") {

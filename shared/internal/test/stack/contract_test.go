@@ -37,7 +37,7 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 	}
 	reached := map[string]bool{}
 	for function, mount := range map[string]func(*httpapi.API){"register": register.Mount, "route": route.Mount, "admin": admin.Mount, "bridge": bridge.Mount} {
-		api := httpapi.New(httpapi.Options{Router: host.New(host.Settings{}, slog.New(slog.DiscardHandler)).Router})
+		api := httpapi.New(httpapi.Options{Services: host.New(host.Settings{}, slog.New(slog.DiscardHandler)).Router})
 		mount(api)
 		for _, pattern := range api.Patterns() {
 			resource, target := s.template.gatewayRoute(pathOf(pattern))

@@ -1,0 +1,172 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Outbox holds the messages that a task has yet to send. An entry is stored in the same write as the transition that
+// causes it, and the task stays due until the outbox is empty, so a crash loses none.
+type Outbox struct {
+	Entries []OutboxEntry `json:"owed,omitempty"`
+	SendAt  time.Time     `json:"owed_at,omitzero"`
+	// Sending says that a worker has claimed the entries, and that SendAt is the end of its lease.
+	Sending bool `json:"paying,omitempty"`
+	// HeldUntil holds notices back while a waiting caller may still get the answer in its response.
+	HeldUntil time.Time `json:"waiter_until,omitzero"`
+	// NoticeCount and PushCount number the messages to the sender and to the hooks.
+	NoticeCount int    `json:"said,omitempty"`
+	PushCount   int    `json:"pushes,omitempty"`
+	Hooks       []Hook `json:"hooks,omitempty"`
+}
+
+// OutboxEntry is one message that waits to be sent.
+type OutboxEntry struct {
+	Kind EntryKind `json:"kind"`
+	// To is the agent or the child task to cancel, or the hook to push to.
+	To     string `json:"to,omitempty"`
+	Number int    `json:"number,omitempty"`
+	// Progress is what a notice says. The notice of the outcome has none, since the task holds the outcome.
+	Progress *protocol.Envelope `json:"word,omitempty"`
+	Tries    int                `json:"tries,omitempty"`
+}
+
+// EntryKind says what an outbox entry sends.
+type EntryKind string
+
+// The kinds of outbox entry.
+const (
+	Notice      EntryKind = "notice"
+	Push        EntryKind = "push"
+	CancelAgent EntryKind = "cancel_agent"
+	CancelChild EntryKind = "cancel_child"
+)
+
+// A sender that is away while progress pours in loses the oldest progress, never the outcome.
+const (
+	maxProgressEntries = 100
+	maxProgressBytes   = 2 << 20
+)
+
+// LastTry reports whether the entry is given up if it fails now. Twelve tries span half an hour, and six half a
+// minute. Progress that its receiver refuses outright gets only six, since the outcome waits behind it.
+func (e OutboxEntry) LastTry(temporary bool) bool {
+	if e.Kind == Push || e.Kind == Notice && (temporary || e.Progress == nil) {
+		return e.Tries+1 >= 12
+	}
+	return e.Tries+1 >= 6
+}
+
+func (e OutboxEntry) is(other OutboxEntry) bool {
+	return e.Kind == other.Kind && e.To == other.To && e.Number == other.Number
+}
+
+// urgent reports whether the entry need not wait behind another receiver's failures.
+func (e OutboxEntry) urgent() bool { return e.Kind != Notice && e.Tries == 0 }
+
+func (o *Outbox) add(entry OutboxEntry, now time.Time) {
+	if len(o.Entries) == 0 || entry.urgent() && !o.Sending {
+		o.SendAt = now
+	}
+	o.Entries = append(o.Entries, entry)
+}
+
+// announce tells the hooks, and the sender if it takes notices, of progress or, given nil, of the outcome.
+func (o *Outbox) announce(progress *protocol.Envelope, notifySender bool, now time.Time) {
+	o.NoticeCount++
+	for _, hook := range o.Hooks {
+		o.addPush(hook.ID, now)
+	}
+	if !notifySender {
+		return
+	}
+	if progress != nil {
+		progress = new(*progress)
+		progress.Timestamp = now
+	}
+	o.add(OutboxEntry{Kind: Notice, Number: o.NoticeCount, Progress: progress}, now)
+	count, size := 0, 0
+	for i, entry := range slices.Backward(o.Entries) {
+		if entry.Progress == nil {
+			continue
+		}
+		count++
+		size += Size(entry.Progress)
+		if count > maxProgressEntries || count > 1 && size > maxProgressBytes {
+			o.Entries = slices.Delete(o.Entries, i, i+1)
+		}
+	}
+}
+
+// DueAt is when the entries are next to be sent, or zero if there are none.
+func (o *Outbox) DueAt() time.Time {
+	switch {
+	case len(o.Entries) == 0:
+		return time.Time{}
+	case slices.ContainsFunc(o.Entries, func(e OutboxEntry) bool { return e.Kind != Notice }):
+		return o.SendAt
+	case o.HeldUntil.After(o.SendAt):
+		return o.HeldUntil
+	default:
+		return o.SendAt
+	}
+}
+
+// ClaimOutbox leases the entries that are due to one worker, so that notices go out once and in order.
+func (t *Task) ClaimOutbox(within time.Duration, now time.Time) []OutboxEntry {
+	if !Reached(t.Outbox.DueAt(), now) {
+		return nil
+	}
+	t.Sending, t.SendAt = true, now.Add(within+leaseMargin)
+	t.RequeuedUntil = time.Time{}
+	var urgent, others []OutboxEntry
+	for _, entry := range t.Entries {
+		if entry.urgent() {
+			urgent = append(urgent, entry)
+		} else if entry.Kind != Notice || !now.Before(t.HeldUntil) {
+			others = append(others, entry)
+		}
+	}
+	return append(urgent, others...)
+}
+
+// Settle removes the entries that were sent or given up, and plans another try of those that failed.
+func (o *Outbox) Settle(done, failed []OutboxEntry, jitter float64, now time.Time) {
+	o.Sending, o.SendAt = false, now
+	o.remove(func(e OutboxEntry) bool { return slices.ContainsFunc(done, e.is) })
+	for i, entry := range o.Entries {
+		if slices.ContainsFunc(failed, entry.is) {
+			o.Entries[i].Tries++
+			o.SendAt = now.Add(Backoff(time.Second, o.Entries[i].Tries, jitter))
+		}
+	}
+	if slices.ContainsFunc(o.Entries, OutboxEntry.urgent) {
+		o.SendAt = now
+	}
+}
+
+func (o *Outbox) remove(unwanted func(OutboxEntry) bool) {
+	o.Entries = slices.DeleteFunc(o.Entries, unwanted)
+	if len(o.Entries) == 0 {
+		o.SendAt = time.Time{}
+	}
+}
+
+// HoldNotices notes that a caller waits for the answer, so that it does not also get it as a notice.
+func (t *Task) HoldNotices(until time.Time) {
+	if t.Notify && t.Request.ReplyTo == "" {
+		t.HeldUntil = until.Add(leaseMargin)
+	}
+}
+
+// ReleaseNotices notes that the waiting caller has gone. If it got the answer, the notices are dropped.
+func (o *Outbox) ReleaseNotices(answered bool) bool {
+	if o.HeldUntil.IsZero() {
+		return false
+	}
+	o.HeldUntil = time.Time{}
+	o.remove(func(e OutboxEntry) bool { return answered && e.Kind == Notice })
+	return true
+}

@@ -1,0 +1,168 @@
+// Package a2a lets A2A clients in: /a2a is the router as one agent, and /a2a/{id} any registered
+// agent. The SDK's transports read and write the four dialects. Its own request handler works in
+// memory after the response, so call takes its place, over the router's tasks.
+package a2a
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	sdklog "github.com/a2aproject/a2a-go/v2/log"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	root     = "/a2a"
+	cardPath = a2asrv.WellKnownAgentCardPath
+	// escape goes before an agent's id where that is one of the router's own resources. No id holds it.
+	escape = "~"
+)
+
+// resources are the first segments of A2A's REST paths.
+var resources = []string{"message:send", "message:stream", "tasks", "extendedAgentCard", "v1"}
+
+// Mount adds the A2A routes and cards.
+func Mount(api *httpapi.API) {
+	for _, path := range []string{cardPath, root + cardPath, root + "/{id}" + cardPath} {
+		api.HandlePublic("GET "+path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := serveCard(api, w, r); err != nil {
+				api.Fail(w, r, err)
+			}
+		}))
+	}
+	serve := func(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
+		return serveCall(api, w, r, by)
+	}
+	for _, pattern := range []string{"POST /a2a", "POST /a2a/{path...}", "GET /a2a/{first}", "GET /a2a/{first}/{rest...}", "DELETE /a2a/{first}/{rest...}"} {
+		api.Handle(pattern, serve)
+	}
+}
+
+// call is one HTTP request. It is the SDK's request handler for that request alone.
+type call struct {
+	api *httpapi.API
+	by  auth.Principal
+	// agent is who is addressed. It is empty for the router itself.
+	agent   string
+	baseURL string
+	// rest is HTTP+JSON rather than JSON-RPC; legacy is 0.3 rather than 1.0.
+	rest, legacy bool
+	query        url.Values
+	body         []byte
+	response     *response
+}
+
+var _ a2asrv.RequestHandler = (*call)(nil)
+
+func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth.Principal) (err error) {
+	c := &call{api: api, by: by, baseURL: httpapi.BaseURL(r), query: r.URL.Query()}
+	var resource string
+	if c.agent, resource, err = splitPath(r.URL.Path); err != nil {
+		return err
+	}
+	if c.rest = resource != ""; !c.rest && r.Method != http.MethodPost {
+		return protocol.Errorf(protocol.CodeNotFound, "%.200q takes JSON-RPC by POST; its card is at %s below it", r.URL.Path, cardPath)
+	}
+	if c.body, err = httpapi.ReadBody(r, protocol.MaxEnvelopeBytes); err != nil {
+		return err
+	}
+	c.body = bytes.TrimPrefix(c.body, []byte("\uFEFF"))
+
+	// The two versions share no method name and no path, so a caller that names none is still understood.
+	named := versionOf(r)
+	if c.rest {
+		c.legacy = strings.HasPrefix(resource, a2av0.RESTPathPrefix+"/")
+	} else {
+		c.legacy, c.body = strings.Contains(gjson.GetBytes(c.body, "method").Str, "/"), withParams(c.body)
+	}
+	inner := r.Clone(sdklog.AttachLogger(r.Context(), api.Log))
+	inner.URL.Path, inner.URL.RawPath, inner.Body = resource, "", io.NopCloser(bytes.NewReader(c.body))
+	inner.Header.Set(a2a.SvcParamVersion, string(cmp.Or(named, c.version())))
+	c.query.Del(a2a.SvcParamVersion)
+	inner.URL.RawQuery = c.query.Encode()
+
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Type", "application/json") // the SDK leaves it out of 0.3's errors
+	c.response = &response{ResponseWriter: w, request: c.body}
+	c.transport().ServeHTTP(c.response, inner)
+	if c.response.unrouted {
+		return protocol.Errorf(protocol.CodeNotFound, "A2A has no operation %.20s %.200q", r.Method, resource)
+	}
+	return nil
+}
+
+// withParams adds the params that JSON-RPC lets a call leave out, and the SDK does not.
+func withParams(body []byte) []byte {
+	if gjson.GetBytes(body, "params").Exists() || !gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject() {
+		return body
+	}
+	body, _ = sjson.SetRawBytes(body, "params", []byte("{}")) // a fixed key in an object
+	return body
+}
+
+// splitPath gives the agent that a path addresses, and the REST resource below it.
+func splitPath(path string) (agent, resource string, err error) {
+	path = strings.TrimSuffix(strings.TrimPrefix(path, root), "/")
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	if first == "" || slices.Contains(resources, first) {
+		return "", path, nil
+	}
+	agent = strings.TrimPrefix(first, escape)
+	return agent, path[1+len(first):], config.CheckID("the agent's id", agent)
+}
+
+// versionOf is the version that a request names, without its patch number.
+func versionOf(r *http.Request) a2a.ProtocolVersion {
+	version := strings.TrimSpace(cmp.Or(r.Header.Get(a2a.SvcParamVersion), r.URL.Query().Get(a2a.SvcParamVersion)))
+	numbers := strings.SplitN(version, ".", 3)
+	return a2a.ProtocolVersion(strings.Join(numbers[:min(2, len(numbers))], "."))
+}
+
+func (c *call) version() a2a.ProtocolVersion {
+	if c.legacy {
+		return a2av0.Version
+	}
+	return a2a.Version
+}
+
+func (c *call) transport() http.Handler {
+	handler := &a2asrv.InterceptedHandler{Handler: c, Interceptors: []a2asrv.CallInterceptor{translator{call: c}}}
+	switch {
+	case c.legacy && c.rest:
+		return a2av0.NewRESTHandler(handler)
+	case c.legacy:
+		return a2av0.NewJSONRPCHandler(handler)
+	case c.rest:
+		return a2asrv.NewRESTHandler(handler)
+	default:
+		return a2asrv.NewJSONRPCHandler(handler)
+	}
+}
+
+// task reads a task that the caller may see and that belongs to the addressed agent.
+func (c *call) task(ctx context.Context, id a2a.TaskID) (protocol.Task, error) {
+	if id == "" || len(id) > protocol.MaxIDBytes {
+		return protocol.Task{}, invalid("the task's id must be given, in at most %d bytes", protocol.MaxIDBytes)
+	}
+	t, err := c.api.Query.Task(ctx, c.by, string(id), 0)
+	if err != nil || c.agent == "" || t.Receiver == c.agent || t.Request.Receiver == c.agent ||
+		slices.ContainsFunc(t.Attempts, func(a protocol.Attempt) bool { return a.Agent == c.agent }) {
+		return t, err
+	}
+	return protocol.Task{}, protocol.Errorf(protocol.CodeTaskNotFound, "task %s is not one of agent %q", id, c.agent)
+}

@@ -1,0 +1,70 @@
+// Package agents keeps track of the agents. The Directory finds them, the Registry adds and changes them, and the
+// Client calls them.
+package agents
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Agent is an agent as it stood when it was looked up. Its Registration is shared: do not change it.
+type Agent struct {
+	*protocol.Registration
+	Status protocol.AgentStatus
+	// Detail says why the agent is not online.
+	Detail    string
+	Declared  bool
+	heartbeat heartbeatRecord
+	secrets   auth.Generation
+}
+
+// Exists is false for the zero Agent, which a lookup of an unknown id gives.
+func (a Agent) Exists() bool { return a.Registration != nil }
+
+// Online reports whether the agent gets work.
+func (a Agent) Online() bool { return a.Status == protocol.AgentOnline }
+
+// Load is what the agent last reported.
+func (a Agent) Load() float64 { return a.heartbeat.Load }
+
+// Connection is a WebSocket agent's current connection.
+func (a Agent) Connection() string { return a.heartbeat.Connection }
+
+// CallTimeout is how long a call to the agent may take.
+func (a Agent) CallTimeout(cfg *config.Snapshot) time.Duration {
+	return cmp.Or(a.Timeout.Duration(), cfg.Settings.DefaultTimeout)
+}
+
+// CallOnce reports whether the agent has said that it is not idempotent.
+func (a Agent) CallOnce() bool { return a.Idempotent != nil && !*a.Idempotent }
+
+func waitsForHeartbeat(agent *protocol.Registration) bool { return agent.Ready != nil && !*agent.Ready }
+
+// probeable reports whether a probe could change the agent's state.
+func (a Agent) probeable(cfg *config.Snapshot, now time.Time) bool {
+	downByProbes := a.Status == protocol.AgentOffline && !a.heartbeat.silent(cfg, now) && a.heartbeat.FailedProbes > 0
+	return a.Online() || downByProbes
+}
+
+// viewFor is the agent as the API shows it. How the agent is called may hold a secret, so only admins and the agent
+// itself see that, and nobody sees the values of its headers.
+func (a Agent) viewFor(by auth.Principal) protocol.Agent {
+	view := protocol.Agent{
+		Registration: *a.Registration, Status: a.Status, Detail: a.Detail, Declared: a.Declared,
+		Load: a.heartbeat.Load, LastHeartbeat: a.heartbeat.HeartbeatAt,
+	}
+	view.Headers = maps.Clone(view.Headers)
+	for name := range view.Headers {
+		view.Headers[name] = protocol.Redacted
+	}
+	if !by.Admin() && by.Name != a.ID {
+		view.Endpoint, view.HealthURL, view.System = "", "", ""
+		view.Headers, view.Tools = nil, nil
+	}
+	return view
+}

@@ -1,0 +1,172 @@
+package agents
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// ConsultTimeout bounds a call to an agent that the router asks for itself.
+const ConsultTimeout = 10 * time.Second
+
+const probeTimeout = 5 * time.Second
+
+// Formats reaches agents in all their formats.
+type Formats interface {
+	delivery.Caller
+	// Check refuses an agent whose address the router may not call.
+	Check(protocol.Registration) error
+	// Describe fills in what an agent publishes about itself.
+	Describe(context.Context, protocol.Registration) (protocol.Registration, error)
+	// ReplyTo checks a reply_to address, and describes it as an agent so that it can be called like one.
+	ReplyTo(address string) (protocol.Registration, error)
+}
+
+// Client makes the router's calls to agents.
+type Client struct {
+	Directory *Directory
+	Formats   delivery.Caller
+	Auth      interface {
+		SigningSecrets(ctx context.Context, agent string, generation auth.Generation) ([]string, error)
+		AuthenticateDigest(ctx context.Context, digest string) (auth.Principal, error)
+	}
+	Tracer tracing.Tracer
+	Log    *slog.Logger
+	Now    func() time.Time
+}
+
+// Call is one call to an agent. The Client fills in what follows from the agent and the config.
+type Call struct {
+	Config   *config.Snapshot
+	Agent    Agent
+	Purpose  delivery.Purpose
+	Envelope protocol.Envelope
+	// Remote is the task's Remote. Stage is only logged.
+	Remote string
+	Stage  protocol.Stage
+}
+
+// Call signs, traces, makes and logs one call. It never retries.
+func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
+	began := c.Now()
+	reply, err := c.send(ctx, call)
+	hop := telemetry.Hop{
+		Message: call.Envelope, Stage: call.Stage, Agent: call.Agent.ID, Latency: c.Now().Sub(began), Err: err,
+	}
+	if reply.Envelope != nil && (call.Purpose == delivery.Work || call.Purpose == delivery.Poll) {
+		report := task.Report{Envelope: *reply.Envelope, Opaque: reply.Opaque}
+		hop.Status = cmp.Or(report.Status(), protocol.TaskRunning)
+	}
+	if call.Purpose == delivery.Probe {
+		telemetry.Record(ctx, c.Log, &telemetry.Probed{Hop: hop})
+	} else {
+		telemetry.Record(ctx, c.Log, &telemetry.Called{Hop: hop})
+	}
+	return reply, err
+}
+
+func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err error) {
+	out := delivery.Call{
+		Purpose: call.Purpose, Agent: *call.Agent.Registration, Envelope: call.Envelope, Remote: call.Remote,
+		ConnectTimeout: call.Config.Settings.ConnectTimeout,
+	}
+	if out.Secrets, err = c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets); err != nil {
+		return reply, err
+	}
+	if out.Connection, err = c.trustedConnection(ctx, call.Config, call.Agent); err != nil {
+		return reply, err
+	}
+	span, end := c.Tracer.Call(ctx, call.Agent.ID)
+	out.TraceHeader, out.TraceParent = tracing.Headers(ctx, span, call.Envelope.TraceID)
+	reply, err = c.Formats.Call(ctx, out)
+	end(err)
+	return reply, err
+}
+
+// trustedConnection is the agent's WebSocket connection, unless the credential that opened it has lapsed: then the
+// connection is forgotten. A connection that sends no frames is checked nowhere else.
+func (c *Client) trustedConnection(ctx context.Context, cfg *config.Snapshot, agent Agent) (string, error) {
+	if agent.Connection() == "" || agent.heartbeat.ConnectedWith == "" {
+		return agent.Connection(), nil
+	}
+	_, err := c.Auth.AuthenticateDigest(ctx, agent.heartbeat.ConnectedWith)
+	if protocol.CodeOf(err) == protocol.CodeUnauthenticated {
+		return "", c.Directory.disconnect(ctx, cfg, agent.ID, agent.Connection())
+	}
+	return agent.Connection(), err
+}
+
+// Consult asks an agent something for the router itself, such as to classify a text. It asks once, and records no
+// task. The question needs only its receiver, intent, payload and the ids of the request that it is about.
+func (c *Client) Consult(ctx context.Context, cfg *config.Snapshot, question protocol.Envelope) ([]byte, error) {
+	agent, err := c.Directory.Lookup(ctx, cfg, question.Receiver, Cached)
+	if err != nil || !agent.Online() {
+		return nil, protocol.Errorf(protocol.CodeAgentUnavailable, "agent %s is not online", question.Receiver)
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(cfg), ConsultTimeout))
+	defer cancel()
+	question.AllowTools = new(false)
+	reply, err := c.Call(ctx, Call{Config: cfg, Agent: agent, Envelope: c.fromRouter(question)})
+	switch {
+	case err != nil:
+		return nil, err
+	case reply.Envelope == nil:
+		return nil, protocol.Errorf(protocol.CodeInvalidResponse, "agent %s does not answer within the call", agent.ID)
+	case reply.Envelope.MsgType == protocol.TypeError:
+		return nil, reply.Envelope.Failure()
+	}
+	return reply.Envelope.Payload, nil
+}
+
+// Probe checks that an agent works, if that could change its state.
+func (c *Client) Probe(ctx context.Context, cfg *config.Snapshot, agent Agent) ProbeResult {
+	if !agent.probeable(cfg, c.Now()) {
+		return NotProbed
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(cfg), probeTimeout))
+	defer cancel()
+	ping := c.fromRouter(protocol.Envelope{
+		Receiver: agent.ID, Intent: protocol.IntentPing, Payload: json.RawMessage("{}"),
+		CorrelationID: task.RandomID("c_"), TraceID: tracing.NewRoot(c.Now()),
+	})
+	_, err := c.Call(ctx, Call{Config: cfg, Agent: agent, Purpose: delivery.Probe, Envelope: ping})
+	switch {
+	case err == nil:
+		return ProbePassed
+	case FailureOf(err).Ours:
+		return NotProbed
+	default:
+		return ProbeFailed
+	}
+}
+
+func (c *Client) fromRouter(e protocol.Envelope) protocol.Envelope {
+	e.ProtocolVersion, e.MsgType = protocol.Version, protocol.TypeRequest
+	e.MsgID, e.Sender, e.Timestamp = task.RandomID("m_"), task.RouterName, c.Now()
+	return e
+}
+
+// FailureOf says what the error of a call means for a task.
+func FailureOf(err error) task.Failure {
+	const outagePause = 2 * time.Second
+	failure, ok := errors.AsType[*delivery.Failure](err)
+	if !ok {
+		cause := protocol.Errorf(protocol.CodeStoreUnavailable, "the router could not prepare the call")
+		failure = &delivery.Failure{Err: cause, Ours: true, Untouched: true}
+	}
+	if failure.Ours {
+		failure.Err.RetryAfter = outagePause
+	}
+	return task.Failure(*failure)
+}

@@ -1,0 +1,85 @@
+package agents
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// inspect checks an agent's addresses, and adds what the agent publishes about itself.
+func (r *Registry) inspect(ctx context.Context, agent protocol.Registration) (protocol.Registration, error) {
+	if err := r.Formats.Check(agent); err != nil || agent.Format != protocol.FormatA2A {
+		return agent, err
+	}
+	described, err := r.Formats.Describe(ctx, agent)
+	if err != nil {
+		return agent, err
+	}
+	return config.ParseRegistration(jsontext.Raw(described)) // An agent's card is checked like any other input.
+}
+
+// InspectConfig refuses addresses that the router may not call, and fills in what declared agents publish.
+// An agent that is merely down does not hold up the change.
+func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next *protocol.Config) ([]string, error) {
+	if e := next.Router.Embeddings; e != nil && e.Endpoint != "" {
+		address := protocol.Registration{Format: protocol.FormatPlain, Endpoint: e.Endpoint, Headers: e.Headers}
+		if err := r.Formats.Check(address); err != nil {
+			return nil, configError("router.embeddings", err)
+		}
+	}
+	var warnings []string
+	for _, agent := range configs.ChangedAgents(old, *next) {
+		if err := r.Formats.Check(*agent); err != nil {
+			return nil, configError("agent "+agent.ID, err)
+		}
+		described, err := r.inspect(ctx, *agent)
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("agent %s is declared without its card's skills: %v", agent.ID, err))
+			continue
+		}
+		*agent = described
+	}
+	return warnings, nil
+}
+
+func configError(subject string, err error) error {
+	refusal, ok := errors.AsType[*protocol.Error](err)
+	if !ok {
+		return err
+	}
+	code := refusal.Code
+	if code == protocol.CodeInvalidParams {
+		code = protocol.CodeInvalidConfig
+	}
+	return protocol.Errorf(code, "%s: %s", subject, refusal.Message)
+}
+
+// checkLimits refuses a registration that would pass the router's limit on agents or on examples.
+func (d *Directory) checkLimits(ctx context.Context, cfg *config.Snapshot, old Agent, next *protocol.Registration) error {
+	added := countExamples(next)
+	if old.Exists() {
+		added -= countExamples(old.Registration)
+		if added <= 0 {
+			return nil
+		}
+	}
+	idx, err := d.indexFor(ctx, cfg, Cached)
+	if err != nil {
+		return err
+	}
+	for _, intent := range cfg.Config.Intents {
+		added += len(intent.Examples)
+	}
+	switch {
+	case !old.Exists() && len(idx.all) >= protocol.MaxAgents:
+		return protocol.Errorf(protocol.CodeTooLarge, "the router is at its limit of %d agents", protocol.MaxAgents)
+	case idx.examples+added > protocol.MaxExamples:
+		return protocol.Errorf(protocol.CodeTooLarge, "these examples would pass the router's limit of %d", protocol.MaxExamples)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package agents
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const probesToFail = 3
+
+// heartbeats is the partition that holds every heartbeatRecord.
+const heartbeats = "pulses"
+
+func heartbeatKey(id string) store.Key { return store.Key{Partition: heartbeats, Sort: id} }
+
+// heartbeatRecord is the part of an agent that is written often. It is kept apart from the registration, because
+// DynamoDB bills a write by the size of the record.
+type heartbeatRecord struct {
+	// Revision is the version of the agent's identity, so that caches read that only when it has changed.
+	Revision     int64     `json:"revision,omitempty"`
+	RegisteredAt time.Time `json:"registered_at,omitzero"`
+	HeartbeatAt  time.Time `json:"heartbeat_at,omitzero"`
+	NotReady     bool      `json:"not_ready,omitempty"`
+	Fault        bool      `json:"fault,omitempty"`
+	Detail       string    `json:"detail,omitempty"`
+	Load         float64   `json:"load,omitempty"`
+	FailedProbes int       `json:"failed_probes,omitempty"`
+	Connection   string    `json:"connection,omitempty"`
+	// ConnectedWith is the digest of the key or token that opened Connection.
+	ConnectedWith string `json:"connected_with,omitempty"`
+	// Recorded is the state that the sweep last saw, unless that was online. Nothing is routed by it.
+	Recorded protocol.AgentStatus `json:"recorded,omitempty"`
+}
+
+// silent reports whether the agent's heartbeats have run out. One that never sent any is never silent.
+func (h heartbeatRecord) silent(cfg *config.Snapshot, now time.Time) bool {
+	quiet := min(now.Sub(h.HeartbeatAt), now.Sub(h.RegisteredAt))
+	return !h.HeartbeatAt.IsZero() && quiet >= cfg.Settings.HeartbeatTimeout
+}
+
+// status computes liveness, with the reason for any state but online.
+func (h heartbeatRecord) status(cfg *config.Snapshot, format protocol.Format, now time.Time) (protocol.AgentStatus, string) {
+	switch {
+	case h.NotReady:
+		return protocol.AgentRegistering, "waiting for its first heartbeat"
+	case h.Fault:
+		return protocol.AgentFaulted, h.Detail
+	case h.silent(cfg, now):
+		return protocol.AgentOffline, fmt.Sprintf("no heartbeat for %s", now.Sub(h.HeartbeatAt).Round(time.Second))
+	case h.FailedProbes >= probesToFail:
+		return protocol.AgentOffline, fmt.Sprintf("%d probes in a row failed", probesToFail)
+	case format == protocol.FormatWebSocket && h.Connection == "":
+		return protocol.AgentOffline, "not connected"
+	default:
+		return protocol.AgentOnline, ""
+	}
+}
+
+// update changes an agent's heartbeat record, and this instance's view of the agent.
+func (d *Directory) update(
+	ctx context.Context, cfg *config.Snapshot, id string, change func(*heartbeatRecord) error,
+) (Agent, error) {
+	heartbeat, version, err := store.Update(ctx, d.store, heartbeatKey(id), change)
+	if err != nil {
+		return Agent{}, err
+	}
+	e, err := d.complete(ctx, id, &entry{reading: d.reading(), stored: version > 0, heartbeat: heartbeat})
+	if err != nil {
+		return Agent{}, err
+	}
+	agent := e.agent(cfg, id, d.now())
+	if !agent.Exists() {
+		return agent, auth.AgentNotFound(id)
+	}
+	return agent, nil
+}
+
+// updateExisting is update for an agent that must be registered or declared already.
+func (d *Directory) updateExisting(
+	ctx context.Context, cfg *config.Snapshot, id string, change func(*heartbeatRecord) error,
+) (Agent, error) {
+	_, declared := cfg.Agents[id]
+	return d.update(ctx, cfg, id, func(h *heartbeatRecord) error {
+		if h.Revision == 0 && !declared {
+			return auth.AgentNotFound(id)
+		}
+		return change(h)
+	})
+}
+
+// disconnect forgets a connection, unless a newer one has replaced it.
+func (d *Directory) disconnect(ctx context.Context, cfg *config.Snapshot, id, connection string) error {
+	_, err := d.updateExisting(ctx, cfg, id, func(h *heartbeatRecord) error {
+		if h.Connection != connection {
+			return store.ErrUnchanged
+		}
+		h.Connection = ""
+		return nil
+	})
+	return err
+}
+
+// ProbeResult is the sweep's finding about an agent.
+type ProbeResult int
+
+// The results of a probe.
+const (
+	NotProbed ProbeResult = iota
+	ProbePassed
+	ProbeFailed
+)
+
+// RecordProbe records a probe of the agent as it was seen, and reports whether its state has changed. It writes only
+// what is new. It judges by the stored record, so a heartbeat or registration that races it wins.
+func (d *Directory) RecordProbe(
+	ctx context.Context, cfg *config.Snapshot, seen Agent, result ProbeResult,
+) (agent Agent, changed bool, err error) {
+	apply := func(h *heartbeatRecord) error {
+		before := *h
+		switch {
+		case h.Revision != seen.heartbeat.Revision: // The probe was of an earlier registration.
+		case result == ProbePassed:
+			h.FailedProbes = 0
+		case result == ProbeFailed:
+			h.FailedProbes = min(h.FailedProbes+1, probesToFail)
+		}
+		h.Recorded, _ = h.status(cfg, seen.Format, d.now())
+		if h.Recorded == protocol.AgentOnline {
+			h.Recorded = ""
+		}
+		changed = h.Recorded != before.Recorded
+		if !changed && h.FailedProbes == before.FailedProbes {
+			return store.ErrUnchanged
+		}
+		return nil
+	}
+	// Trying it on a copy first spares a read for every agent that is as it was.
+	if trial := seen.heartbeat; apply(&trial) != nil {
+		return seen, false, nil
+	}
+	agent, err = d.updateExisting(ctx, cfg, seen.ID, apply)
+	return agent, changed, err
+}

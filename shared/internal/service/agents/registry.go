@@ -1,0 +1,192 @@
+package agents
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Registry carries out what agents and operators ask to be done with agents.
+type Registry struct {
+	Directory *Directory
+	Configs   configs.Source
+	Formats   Formats
+	Auth      *auth.Service
+	Trainer   interface {
+		TrainIfSmall(ctx context.Context, cfg *config.Snapshot) bool
+	}
+	Jobs interface {
+		WakeAgent(ctx context.Context, id string, delay time.Duration)
+	}
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// Register adds or updates an agent, teaches the classifier its examples, and wakes the tasks that wait for it.
+func (r *Registry) Register(
+	ctx context.Context, by auth.Principal, registration protocol.Registration,
+) (registered protocol.Registered, err error) {
+	if by.Role == protocol.RoleClient {
+		return registered, protocol.Errorf(protocol.CodeForbidden, "a client key cannot register agents")
+	}
+	if registration, err = r.inspect(ctx, registration); err != nil {
+		return registered, err
+	}
+	id := registration.ID
+	cfg, old, err := r.lookup(ctx, id)
+	if err != nil {
+		return registered, err
+	}
+	if err := r.Directory.checkLimits(ctx, cfg, old, &registration); err != nil {
+		return registered, err
+	}
+	grant, err := r.Auth.RegisterAgent(ctx, cfg, by, registration, declarationDigest(cfg, id))
+	if err != nil {
+		return registered, err
+	}
+	registered, err = r.activate(ctx, cfg, id, grant, func(h *heartbeatRecord) {
+		h.RegisteredAt = r.Now()
+		h.NotReady = waitsForHeartbeat(&registration)
+		h.Fault, h.Detail, h.FailedProbes = false, "", 0
+	})
+	if err != nil {
+		return registered, err
+	}
+	r.Log.InfoContext(ctx, "agent registered", "agent", id, "status", registered.Status, "by", by.Name)
+	if len(registration.Examples) > 0 || old.Exists() && len(old.Examples) > 0 {
+		r.Trainer.TrainIfSmall(ctx, cfg)
+	}
+	if registered.Status == protocol.AgentOnline {
+		r.Jobs.WakeAgent(ctx, id, 0)
+	}
+	return registered, nil
+}
+
+// activate points the agent's heartbeat record at its new identity, and issues the agent's credentials.
+func (r *Registry) activate(
+	ctx context.Context, cfg *config.Snapshot, id string, grant auth.Grant, change func(*heartbeatRecord),
+) (protocol.Registered, error) {
+	agent, err := r.Directory.update(ctx, cfg, id, func(h *heartbeatRecord) error {
+		h.Revision = max(h.Revision, grant.Revision)
+		change(h)
+		return nil
+	})
+	if err != nil {
+		return protocol.Registered{}, err
+	}
+	secrets, err := r.Auth.SigningSecrets(ctx, id, agent.secrets)
+	if err != nil {
+		return protocol.Registered{}, err
+	}
+	token, err := r.Auth.IssueToken(ctx, id, grant.TokenGeneration)
+	return protocol.Registered{
+		ID: id, Status: agent.Status, Token: token, SigningSecret: secrets[0],
+		HeartbeatInterval: protocol.Seconds(cfg.Settings.HeartbeatInterval.Seconds()),
+	}, err
+}
+
+// Rotate gives an agent a new token and signing secret. The old ones last for the grace time.
+func (r *Registry) Rotate(
+	ctx context.Context, by auth.Principal, id string, grace time.Duration,
+) (registered protocol.Registered, err error) {
+	err = r.withConfig(ctx, func(cfg *config.Snapshot) error {
+		grant, err := r.Auth.RotateAgent(ctx, cfg, by, id, grace)
+		if err != nil {
+			return err
+		}
+		registered, err = r.activate(ctx, cfg, id, grant, func(h *heartbeatRecord) {
+			if grace == 0 {
+				h.Connection = "" // Otherwise a silent holder of the old token would go on getting work.
+			}
+		})
+		return err
+	})
+	return registered, err
+}
+
+// Remove takes a registered agent out, and retires its tokens.
+func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) error {
+	cfg, agent, err := r.lookup(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := r.Auth.Authorize(ctx, by, id); err != nil {
+		return err
+	}
+	if agent.heartbeat.Revision == 0 {
+		if agent.Declared {
+			return protocol.Errorf(protocol.CodeConflict, "agent %q is declared in the config; remove it there", id)
+		}
+		return auth.AgentNotFound(id)
+	}
+	if err := r.Auth.RemoveAgent(ctx, id); err != nil {
+		return err
+	}
+	if err := r.Directory.remove(ctx, id); err != nil {
+		return err
+	}
+	if len(agent.Examples) > 0 {
+		r.Trainer.TrainIfSmall(ctx, cfg)
+	}
+	return nil
+}
+
+// Get gives one agent that the principal may see.
+func (r *Registry) Get(ctx context.Context, by auth.Principal, id string) (protocol.Agent, error) {
+	_, agent, err := r.lookup(ctx, id)
+	if err != nil {
+		return protocol.Agent{}, err
+	}
+	if !agent.Exists() || !by.Reach().Allows(agent.Registration) {
+		return protocol.Agent{}, auth.AgentNotFound(id)
+	}
+	return agent.viewFor(by), nil
+}
+
+// List gives the agents that the principal may see, in the order of their ids: all, or those with a capability.
+func (r *Registry) List(ctx context.Context, by auth.Principal, capability string) ([]protocol.Agent, error) {
+	cfg, err := r.Configs.Fresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.Directory.Find(ctx, cfg, protocol.Target{Role: capability}, Fresh)
+	views := make([]protocol.Agent, 0, len(found))
+	for _, agent := range found {
+		if by.Reach().Allows(agent.Registration) {
+			views = append(views, agent.viewFor(by))
+		}
+	}
+	return views, err
+}
+
+func (r *Registry) lookup(ctx context.Context, id string) (*config.Snapshot, Agent, error) {
+	cfg, err := r.Configs.Fresh(ctx)
+	if err != nil {
+		return nil, Agent{}, err
+	}
+	agent, err := r.Directory.Lookup(ctx, cfg, id, Fresh)
+	return cfg, agent, err
+}
+
+// withConfig runs do under the cached config. If that knows no such agent, it runs it under the newest.
+func (r *Registry) withConfig(ctx context.Context, do func(*config.Snapshot) error) error {
+	cached, err := r.Configs.Current(ctx)
+	if err != nil {
+		return err
+	}
+	notFound := do(cached)
+	if protocol.CodeOf(notFound) != protocol.CodeAgentNotFound {
+		return notFound
+	}
+	newest, err := r.Configs.Fresh(ctx)
+	if err != nil || newest.Version == cached.Version {
+		return cmp.Or(err, notFound)
+	}
+	return do(newest)
+}

@@ -1,0 +1,148 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Grant is the result of a change to an agent's Identity.
+type Grant struct {
+	// Revision is the version of the Identity.
+	Revision int64
+	// TokenGeneration is the generation in which to issue the agent's next token.
+	TokenGeneration int
+}
+
+// RegisterAgent stores a registration if the principal may make it. The agent's credentials stay valid.
+// overrides is the digest of the agent's entry in the config, if it has one.
+func (s *Service) RegisterAgent(
+	ctx context.Context, cfg *config.Snapshot, by Principal, agent protocol.Registration, overrides string,
+) (Grant, error) {
+	who, revision, err := store.Update(ctx, s.store, IdentityKey(agent.ID), func(who *Identity) error {
+		if err := by.mayRegister(cfg, who, &agent); err != nil {
+			return err
+		}
+		assigned := by.Admin() || by.Name == agent.ID || slices.Contains(by.Scope.IDs, agent.ID)
+		if who.Owner == "" && !assigned {
+			who.ClaimedAt = s.now()
+		}
+		who.Owner = cmp.Or(who.Owner, by.Name)
+		if by.Role == protocol.RoleAgent && !by.token {
+			who.Scope = by.Scope
+		}
+		who.Agent, who.Overrides = &agent, overrides
+		return nil
+	})
+	if by.token {
+		// Otherwise a token that is being rotated out could get its own successor.
+		return Grant{revision, by.generation}, err
+	}
+	return Grant{revision, who.Tokens.Number}, err
+}
+
+func (p Principal) mayRegister(cfg *config.Snapshot, who *Identity, agent *protocol.Registration) error {
+	const remedy = "register it with a key named after it or limited to that id"
+	scope := p.Scope
+	if p.token {
+		scope = who.Scope
+	}
+	_, declared := cfg.Agents[agent.ID]
+	own := p.Name == agent.ID
+	assigned := own || slices.Contains(scope.IDs, agent.ID)
+	switch {
+	case p.Role == protocol.RoleClient:
+		return forbidden("a client key cannot register agents")
+	case who.Key != nil && who.Key.Role != protocol.RoleAgent:
+		return protocol.Errorf(protocol.CodeConflict,
+			"%q is the name of a key; agent ids and key names share one namespace", agent.ID)
+	case p.Admin():
+		return nil
+	case p.token && !own:
+		return forbidden("this token speaks for agent %q alone", p.Name)
+	case !own && (who.Key != nil || who.Owner != "" && who.Owner != p.Name):
+		return forbidden("the id %q belongs to another key", agent.ID)
+	case !assigned && who.Owner == "" && (who.Keys.Number > 0 || isProducer(cfg, agent.ID)):
+		// Whoever took the name could read what was sent under it.
+		return forbidden("%q is the name of a revoked key or a queue producer; "+remedy, agent.ID)
+	case !assigned && len(scope.IDs) > 0:
+		return forbidden("this key may register only the ids %q", scope.IDs)
+	case !assigned && declared && who.Owner == "":
+		return forbidden("agent %q is declared in the config; "+remedy, agent.ID)
+	}
+	for _, capability := range agent.Capabilities {
+		if len(scope.Capabilities) > 0 && !slices.Contains(scope.Capabilities, capability) {
+			return forbidden("this key may not register the capability %q", capability)
+		}
+	}
+	return nil
+}
+
+func isProducer(cfg *config.Snapshot, name string) bool {
+	for _, senders := range cfg.Config.Router.Producers {
+		if slices.Contains(senders, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Authorize checks that the principal is the agent, the agent's owner or an admin.
+func (s *Service) Authorize(ctx context.Context, by Principal, agent string) error {
+	if by.Admin() || by.Role == protocol.RoleAgent && by.Name == agent {
+		return nil
+	}
+	if by.Role == protocol.RoleAgent && !by.token {
+		who, _, err := store.Load[Identity](ctx, s.store, IdentityKey(agent))
+		if err != nil || who.Owner == by.Name {
+			return err
+		}
+	}
+	return forbidden("this credential does not speak for agent %q", agent)
+}
+
+// RemoveAgent forgets a registration and retires the agent's tokens. The id stays with its owner.
+func (s *Service) RemoveAgent(ctx context.Context, id string) error {
+	defer s.principals.Purge()
+	_, _, err := store.Update(ctx, s.store, IdentityKey(id), func(who *Identity) error {
+		who.Agent, who.Overrides = nil, ""
+		who.Tokens = who.Tokens.next(time.Time{})
+		return nil
+	})
+	return err
+}
+
+// RotateAgent retires an agent's token and signing secret after the grace time.
+func (s *Service) RotateAgent(
+	ctx context.Context, cfg *config.Snapshot, by Principal, id string, grace time.Duration,
+) (Grant, error) {
+	if err := s.Authorize(ctx, by, id); err != nil {
+		return Grant{}, err
+	}
+	_, declared := cfg.Agents[id]
+	who, revision, err := store.Update(ctx, s.store, IdentityKey(id), func(who *Identity) error {
+		if who.Agent == nil && !declared {
+			return AgentNotFound(id)
+		}
+		if by.token && by.generation != who.Tokens.Number {
+			return forbidden("this token has been rotated out; use its successor")
+		}
+		until := s.now().Add(grace)
+		who.Tokens, who.Secrets = who.Tokens.next(until), who.Secrets.next(until)
+		return nil
+	})
+	if err == nil {
+		s.principals.Purge()
+	}
+	return Grant{revision, who.Tokens.Number}, err
+}
+
+// AgentNotFound is the error for an id that is neither registered nor declared.
+func AgentNotFound(id string) error {
+	return protocol.Errorf(protocol.CodeAgentNotFound, "no agent %q is registered or declared in the config", id)
+}

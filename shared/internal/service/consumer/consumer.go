@@ -1,0 +1,141 @@
+// Package consumer handles the messages on the router's queues: its own background jobs, and producers' envelopes.
+package consumer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
+	"github.com/agent-reach/agent-reach/shared/internal/service/jobs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/outbox"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// wrapUpTime is kept free at the end of a consumer's time, for recording the last call.
+const wrapUpTime = 10 * time.Second
+
+// Consumer handles queue messages.
+type Consumer struct {
+	Configs configs.Source
+	Engine  interface {
+		Work(ctx context.Context, id string, w engine.Worker) error
+		WakeAgent(ctx context.Context, id string) error
+	}
+	Intake interface {
+		SubmitQueued(ctx context.Context, by auth.Principal, request protocol.Envelope, messageID string) error
+		Ingest(ctx context.Context, by auth.Principal, event protocol.Envelope) (protocol.Envelope, error)
+	}
+	Outbox interface {
+		Notify(ctx context.Context, notice protocol.Envelope, replyTo string) error
+	}
+	DeadLetters interface {
+		Keep(ctx context.Context, letter deadletter.Letter) error
+		Get(ctx context.Context, id string) (deadletter.Letter, error)
+		Discard(ctx context.Context, id string) error
+	}
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// RedeliveryDelay is how long a message that Consume failed on should wait, by how often it has come.
+// Together the waits ride out an outage of a quarter of an hour.
+func RedeliveryDelay(receives int) time.Duration {
+	delays := [...]time.Duration{time.Second, 15 * time.Second, 2 * time.Minute, 13 * time.Minute, 0}
+	return delays[min(max(receives, 1), len(delays))-1]
+}
+
+// poison is a fault of the message itself, which no redelivery would cure.
+type poison struct{ error }
+
+// Consume handles one message from any of the queues. After nil the message must be deleted, and after an error it
+// must come again. One that can never work is kept as a dead letter. Agents are called only while ctx's deadline
+// leaves time, and cancelling ctx cuts the calls short.
+func (c *Consumer) Consume(ctx context.Context, message queue.Received) error {
+	worker := engine.Worker{Stop: ctx}
+	if deadline, ok := ctx.Deadline(); ok {
+		worker.Until = c.Now().Add(time.Until(deadline) - wrapUpTime)
+	}
+	ctx = context.WithoutCancel(ctx)
+	if span := tracing.ParseXRay(message.TraceHeader); span.Trace != "" {
+		ctx = tracing.WithOrigin(ctx, tracing.Origin{XRay: span})
+	}
+	err := c.handle(ctx, message, worker)
+	if err == nil {
+		return nil
+	}
+	_, poisoned := errors.AsType[poison](err)
+	if poisoned || protocol.CodeOf(err) == protocol.CodeInternal || message.Receives >= queue.MaxReceives {
+		return c.DeadLetters.Keep(ctx, deadletter.LetterOf(message, err.Error()))
+	}
+	c.Log.WarnContext(ctx, "queue message will come again", "queue", message.Queue, "message_id", message.ID, "error", err)
+	return err
+}
+
+func (c *Consumer) handle(ctx context.Context, message queue.Received, worker engine.Worker) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = telemetry.Panicked(ctx, c.Log, cause, "message_id", message.ID)
+		}
+	}()
+	job, isJob := jobs.Parse(message.Body)
+	switch {
+	case !isJob:
+		return c.handleEnvelope(ctx, message)
+	case job.Format != store.FormatVersion:
+		return fmt.Errorf("the job is in format %d: a newer release may have written it", job.Format)
+	case job.Agent != "":
+		return c.Engine.WakeAgent(ctx, job.Agent)
+	case job.Redrive != "":
+		return c.redrive(ctx, job.Redrive, message, worker)
+	}
+	err = c.Engine.Work(ctx, job.Task, worker)
+	if taskstore.IsNotFound(err) && message.Receives > 2 {
+		return nil // A permit can wake a task that is not written yet, but by now it never will be.
+	}
+	return err
+}
+
+// redrive handles a dead letter as it first came, with its first id and its producer's identity.
+func (c *Consumer) redrive(ctx context.Context, id string, message queue.Received, worker engine.Worker) error {
+	letter, err := c.DeadLetters.Get(ctx, id)
+	if err != nil || !letter.Redriven {
+		return unlessGone(err) // Another consumer has handled it.
+	}
+	if letter.Source == deadletter.Notices {
+		var notice protocol.Envelope
+		if err = json.Unmarshal([]byte(letter.Body), &notice); err == nil {
+			calling, cancel := wait.Within(ctx, worker.Stop, outbox.RoundTime)
+			defer cancel()
+			err = c.Outbox.Notify(calling, notice, letter.ReplyTo)
+		}
+	} else {
+		message.Queue, message.Body = queue.Name(letter.Source), []byte(letter.Body)
+		message.ID, message.SenderID = letter.MessageID, letter.SenderID
+		err = c.handle(ctx, message, worker)
+	}
+	if err != nil {
+		letter.Reason = err.Error()
+		return c.DeadLetters.Keep(ctx, letter)
+	}
+	return unlessGone(c.DeadLetters.Discard(ctx, id))
+}
+
+func unlessGone(err error) error {
+	if protocol.CodeOf(err) == protocol.CodeNotFound {
+		return nil
+	}
+	return err
+}

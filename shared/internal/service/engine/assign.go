@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/limiter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/picker"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// assign finds an agent for the next attempt, and changes the task to match: it claims the attempt for this worker,
+// leaves it to the queue, or parks the task. A *protocol.Error means that the task cannot go on.
+func (r run) assign(ctx context.Context) (plan, error) {
+	t, w := r.task, r.worker
+	if t.Step().Action.Type == protocol.ActionFanout {
+		return r.planFanOut(ctx)
+	}
+	choice, err := r.Picker.Choose(ctx, t.Task)
+	if err != nil {
+		return plan{}, err
+	}
+	if len(choice.Online) == 0 {
+		return r.parkUntilOnline(ctx, choice)
+	}
+	chosen, permitted, err := r.findPermit(ctx, choice)
+	if err != nil {
+		return plan{}, err
+	}
+	// The caller's budget would cut a slow agent's call short, and so would the chain's timeout.
+	slow := chosen.Timeout.Duration() > r.SyncBudget
+	if w.Waits() && slow && !t.ChainInherited {
+		t.ChainDeadline = time.Time{}
+	}
+	now := r.Now()
+	if !permitted {
+		return plan{write: t.Park(chosen.ID, "waiting for a free seat at "+chosen.ID, now)}, nil
+	}
+	t.Permit = ""
+	if chosen.MaxConcurrency > 0 {
+		t.Permit = chosen.ID
+	}
+	// A call that must not be cut short goes to a consumer that has the time for it.
+	callHere := w.Stop != nil && w.hasTime(chosen.CallTimeout(choice.Config), now)
+	if w.Waits() {
+		callHere = t.Unrecorded || !slow && !chosen.CallOnce()
+	}
+	if !callHere {
+		t.Enqueue(now)
+		return plan{write: true, yield: true}, nil
+	}
+	return r.claim(choice, chosen, now), nil
+}
+
+// claim starts an attempt, and plans its call.
+func (r run) claim(choice picker.Choice, chosen picker.Candidate, now time.Time) plan {
+	t, cfg := r.task, choice.Config
+	attempt := task.Attempt{
+		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(),
+		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(t.Context.Doc, cfg.Settings.ContextQuota),
+	}
+	end := now.Add(chosen.CallTimeout(cfg))
+	if attempt.Trimmed && cfg.Config.Router.Summarizer != "" {
+		end = end.Add(agents.ConsultTimeout)
+	}
+	r.Picker.TakeTurn(t.Task, choice, chosen)
+	attempt = t.Claim(attempt, r.worker.limit(end, now), now)
+	claimed := plan{write: true, act: call{run: r, config: cfg, agent: chosen.Agent, attempt: attempt}.deliver}
+	if !attempt.Once {
+		// If this write is lost with the machine, the agent is called again, which it allows.
+		claimed.durability = taskstore.Lazy
+	}
+	return claimed
+}
+
+// findPermit picks the best candidate that has a free permit. If all are full, it puts the task in the shortest line.
+func (r run) findPermit(ctx context.Context, choice picker.Choice) (chosen picker.Candidate, permitted bool, err error) {
+	if best := choice.Online[0]; best.MaxConcurrency == 0 {
+		return best, true, nil
+	}
+	if r.task.Unrecorded {
+		return chosen, false, errors.New("the store is away, and the agent's max_concurrency is counted there")
+	}
+	peers := choice.Peers(r.task.Task)
+	chosen = peers[0]
+	shortest := math.MaxInt
+	for _, peer := range peers {
+		if len(peers) == 1 {
+			break // With nothing to compare, one write below does it all.
+		}
+		if peer.MaxConcurrency == 0 {
+			return peer, true, nil
+		}
+		standing, waiting, err := r.Limiter.TryAcquire(ctx, r.task, peer.Agent)
+		switch {
+		case err != nil || standing == limiter.Permitted:
+			return peer, true, err
+		case standing == limiter.InLine && shortest >= 0:
+			chosen, shortest = peer, -1 // The task keeps the place that it has.
+		case waiting < shortest && waiting < limiter.MaxQueue(peer.Agent):
+			chosen, shortest = peer, waiting
+		}
+	}
+	standing, err := r.Limiter.Acquire(ctx, r.task, chosen.Agent)
+	return chosen, standing == limiter.Permitted, err
+}
+
+// parkUntilOnline parks a task whose agents are all down, unless someone is waiting for it or it has an answer to
+// fall back on.
+func (r run) parkUntilOnline(ctx context.Context, choice picker.Choice) (plan, error) {
+	t := r.task
+	unavailable := choice.Unavailable(t.Task)
+	if t.Branch || t.Doubtful != nil || !t.ChainDeadline.IsZero() {
+		return plan{}, unavailable
+	}
+	inLineAt := ""
+	if len(choice.Down) > 0 {
+		agent := choice.Down[0]
+		if err := r.Picker.CheckPayload(t.Task, agent); err != nil {
+			return plan{}, err
+		}
+		if limiter.Applies(agent) {
+			if _, err := r.Limiter.Acquire(ctx, t, agent); err != nil {
+				return plan{}, err
+			}
+			inLineAt = agent.ID
+		}
+	}
+	return plan{write: t.Park(inLineAt, unavailable.Message, r.Now())}, nil
+}

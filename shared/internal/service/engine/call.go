@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// call is an attempt that a worker has claimed, and must now make.
+type call struct {
+	run
+	config  *config.Snapshot
+	agent   agents.Agent
+	attempt task.Attempt
+}
+
+// deliver calls the agent, and records how that went.
+func (c call) deliver(ctx context.Context) error {
+	t, w := c.task, c.worker
+	expiry := t.Expiry()
+	working, cancel := wait.Within(ctx, w.Stop, w.limit(expiry, c.Now()))
+	defer cancel()
+	message := task.DeliveryOf(t.Task, c.attempt)
+	if c.attempt.Trimmed {
+		message.Context = c.condense(working, message)
+		message.Metadata.ContextTrimmed = true
+	}
+	began := c.Now()
+	timeLeft := max(t.Deadline.Sub(began).Round(time.Millisecond), time.Millisecond)
+	message.Timeout = protocol.Seconds(timeLeft.Seconds())
+
+	calling, hangUp := c.withAgentTimeout(working)
+	defer hangUp()
+	stopWatching := c.hangUpIfFinished(calling, hangUp)
+	c.Balancer.Begin(c.agent.ID)
+	reply, err := c.send(calling, delivery.Work, message)
+	timedOut := errors.Is(context.Cause(calling), context.DeadlineExceeded)
+	stopped := calling.Err() != nil && !timedOut
+	// The limit of working is the task's expiry or the worker's own end, whichever comes first.
+	overran := timedOut && errors.Is(working.Err(), context.DeadlineExceeded)
+	stopWatching()
+	now := c.Now()
+
+	if err == nil {
+		c.Balancer.End(c.agent.ID, verdictOnReply(reply), now.Sub(began), now)
+		if reply.Envelope != nil {
+			return c.recordReply(ctx, reply)
+		}
+		answerBy := began.Add(c.agent.CallTimeout(c.config))
+		return c.record(ctx, func(t *task.Task, _ time.Time) bool { return t.HandedOver(c.attempt.Number, answerBy) })
+	}
+	failure := agents.FailureOf(err)
+	if stopped || overran && !w.Until.IsZero() && w.Until.Before(expiry) {
+		cause := protocol.Errorf(protocol.CodeAgentUnavailable, "the router cut its call to agent %s short", c.agent.ID)
+		failure = task.Failure{Err: cause, Ours: true, Untouched: failure.Untouched}
+	} else if overran && now.Before(expiry) {
+		now = expiry // The timer and the clock may disagree by a hair.
+	}
+	c.Balancer.End(c.agent.ID, verdictOnFailure(failure), now.Sub(began), now)
+	retry := c.Picker.RetryPolicy(ctx, c.config, t.Task)
+	return c.record(ctx, func(t *task.Task, _ time.Time) bool { return t.Fail(c.attempt.Number, failure, retry, now) })
+}
+
+func (c call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
+	return c.Client.Call(ctx, agents.Call{
+		Config: c.config, Agent: c.agent, Purpose: purpose, Envelope: message,
+		Remote: c.task.Remote, Stage: c.task.Step().Stage,
+	})
+}
+
+func (c call) recordReply(ctx context.Context, reply delivery.Reply) error {
+	return c.record(ctx, c.ReportTransition(ctx, c.config, c.task.Task, task.Report{
+		Agent: c.attempt.Agent, Attempt: c.attempt.Number,
+		Envelope: *reply.Envelope, Opaque: reply.Opaque, Remote: reply.Remote, Poll: reply.Poll,
+	}))
+}
+
+// ReportTransition gives the transition that applies an agent's report. It looks up what that needs beforehand.
+func (e *Engine) ReportTransition(
+	ctx context.Context, cfg *config.Snapshot, t *task.Task, report task.Report,
+) taskstore.Transition {
+	var retry task.Retry
+	if report.Status() == protocol.TaskFailed {
+		retry = e.Picker.RetryPolicy(ctx, cfg, t)
+	}
+	return func(t *task.Task, now time.Time) bool { return t.ApplyReport(report, retry, now) }
+}
+
+// verdictOnReply judges an agent's health by its reply. A business error is a healthy answer.
+func verdictOnReply(reply delivery.Reply) balance.Verdict {
+	switch {
+	case reply.Envelope == nil:
+		return balance.Unknown
+	case reply.Envelope.MsgType == protocol.TypeError && reply.Envelope.Failure().Retryable:
+		return balance.Failing
+	default:
+		return balance.Healthy
+	}
+}
+
+func verdictOnFailure(failure task.Failure) balance.Verdict {
+	switch {
+	case failure.Ours:
+		return balance.Unknown
+	case failure.Err.Retryable || !failure.FromAgent:
+		return balance.Failing
+	default:
+		return balance.Healthy
+	}
+}
+
+// condense brings a message's context within the quota: by the summarizer if there is one, and then by trimming.
+func (c call) condense(ctx context.Context, message protocol.Envelope) json.RawMessage {
+	shared, quota := message.Context, c.config.Settings.ContextQuota
+	if summarizer := c.config.Config.Router.Summarizer; summarizer != "" {
+		payload := jsontext.Raw(struct {
+			Context json.RawMessage `json:"context"`
+			Quota   int             `json:"quota"`
+		}{shared, quota})
+		// A failure is in the log, and trimming takes over.
+		answer, _ := c.Client.Consult(ctx, c.config, protocol.Envelope{
+			Receiver: summarizer, Intent: "summarize", Payload: payload,
+			CorrelationID: message.CorrelationID, TraceID: message.TraceID,
+		})
+		summary := cmp.Or(gjson.GetBytes(answer, "summary").Str, gjson.GetBytes(answer, "answer").Str)
+		if summary != "" {
+			shared = sharedctx.Condensed(shared, summary)
+		}
+	}
+	return sharedctx.Trim(shared, quota)
+}

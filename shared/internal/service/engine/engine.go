@@ -1,0 +1,206 @@
+// Package engine drives a task to its outcome. All that it does is one loop: load the task, decide, write, act.
+//
+// The write is conditional, and the action comes after it. So of two workers on one task only one acts, and a crash
+// leaves a record of what was begun. Jobs and in-process signals only make things happen sooner: if one is lost, the
+// task becomes overdue and the sweep takes it up.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/limiter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/picker"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Engine runs tasks. Any number of instances may share a store and its queues.
+type Engine struct {
+	Tasks   *taskstore.Store
+	Configs configs.Source
+	Picker  interface {
+		Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error)
+		Choose(ctx context.Context, t *task.Task) (picker.Choice, error)
+		CheckPayload(t *task.Task, agent agents.Agent) error
+		TakeTurn(t *task.Task, choice picker.Choice, chosen picker.Candidate)
+		Branches(ctx context.Context, t *task.Task) ([]string, error)
+		RetryPolicy(ctx context.Context, cfg *config.Snapshot, t *task.Task) task.Retry
+	}
+	Limiter interface {
+		Acquire(ctx context.Context, t *taskstore.Handle, agent agents.Agent) (limiter.Standing, error)
+		TryAcquire(ctx context.Context, t *taskstore.Handle, agent agents.Agent) (limiter.Standing, int, error)
+		Tidy(ctx context.Context, agent agents.Agent) error
+	}
+	Agents interface {
+		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+	}
+	Client interface {
+		Call(ctx context.Context, call agents.Call) (delivery.Reply, error)
+		Consult(ctx context.Context, cfg *config.Snapshot, question protocol.Envelope) ([]byte, error)
+	}
+	Outbox interface {
+		Send(ctx context.Context, t *taskstore.Handle, stop context.Context, until time.Time) error
+	}
+	Jobs interface {
+		RunTask(ctx context.Context, id string, priority protocol.Priority, delay time.Duration)
+	}
+	Balancer *balance.Balancer
+	Tracer   tracing.Tracer
+	Log      *slog.Logger
+	Now      func() time.Time
+	// SyncBudget is how long a caller may be kept waiting.
+	SyncBudget time.Duration
+}
+
+// run is one worker's turn at one task.
+type run struct {
+	*Engine
+	task   *taskstore.Handle
+	worker Worker
+}
+
+// Action is what the engine does in the world after a write, such as a call to an agent.
+type Action func(context.Context) error
+
+// plan is the result of deciding. The zero plan says that nothing is due.
+type plan struct {
+	// write says that the task has been changed in memory, and must be stored before act.
+	write      bool
+	durability taskstore.Durability
+	act        Action
+	// yield says that this worker leaves the rest to another.
+	yield bool
+}
+
+// loop does all that is due on a loaded task, until the task has to wait or the worker has to go.
+func (r run) loop(ctx context.Context) error {
+	for woken := true; r.worker.present(r.Now()); {
+		plan, err := r.decide(ctx, woken)
+		if err == nil && plan.write {
+			err = r.Tasks.Save(ctx, r.task, plan.durability)
+		}
+		if errors.Is(err, taskstore.ErrLostRace) {
+			continue // The handle now holds the newer task, so decide again.
+		}
+		if err == nil && plan.act != nil {
+			err = plan.act(ctx)
+		}
+		if err != nil || plan.yield || !plan.write && plan.act == nil {
+			return err
+		}
+		woken = false
+	}
+	return nil
+}
+
+// decide finds what is due on the task. A parked task or a fan-out is looked at only when the worker has just been
+// woken for it: whatever changes its lot will wake it again.
+func (r run) decide(ctx context.Context, woken bool) (plan, error) {
+	t, now := r.task, r.Now()
+	due := !now.Before(t.WakeAt)
+	consumer := !r.worker.Waits()
+	switch {
+	case t.Phase == task.Gathering && woken:
+		return plan{act: r.gather}, nil
+	case t.Phase != task.Gathering && t.Expire(now):
+		return plan{write: true}, nil
+	case t.Phase == task.Deciding:
+		return plan{write: true}, r.reroute(ctx)
+	case t.Phase == task.Ready && due && (consumer || !t.Queued), t.Phase == task.Parked && woken && consumer:
+		plan, err := r.assign(ctx)
+		if refusal, refused := errors.AsType[*protocol.Error](err); refused {
+			t.Refuse(refusal, r.Now())
+			plan.write, err = true, nil
+		}
+		return plan, err
+	case (t.Phase == task.Calling || t.Phase == task.Handed) && due:
+		cfg, err := r.Configs.Current(ctx)
+		if err != nil {
+			return plan{}, err
+		}
+		return plan{write: t.Lapse(r.Picker.RetryPolicy(ctx, cfg, t.Task), now)}, nil
+	case t.Phase == task.Working && task.Reached(t.WakeAt, now):
+		return r.planPoll(ctx)
+	case consumer && task.Reached(t.Outbox.DueAt(), now):
+		return plan{act: r.sendOutbox}, nil
+	default:
+		return plan{}, nil
+	}
+}
+
+func (r run) sendOutbox(ctx context.Context) error {
+	return r.Outbox.Send(ctx, r.task, r.worker.Stop, r.worker.Until)
+}
+
+// reroute makes the routing decision that a hand-off or preprocessing has asked for.
+func (r run) reroute(ctx context.Context) error {
+	t := r.task
+	cfg, err := r.Configs.Current(ctx)
+	if err != nil {
+		return err
+	}
+	question := routing.Question{Config: cfg, Message: t.Message(), Preprocessed: t.Steps.Preprocessed()}
+	lastAnswerer := ""
+	// After a hand-off, the conversation would lead straight back to the agent that handed the work on.
+	if question.Message.Sender == t.Request.Sender && !t.Unrecorded {
+		conversation, err := r.Tasks.List(ctx, taskstore.InConversation(t.Request.CorrelationID), taskstore.Newest)
+		if err != nil {
+			return err
+		}
+		turns, err := r.Tasks.Turns(ctx, conversation, t.Request, "")
+		if err != nil {
+			return err
+		}
+		lastAnswerer, _ = taskstore.LastAnswer(turns, t.Request.CorrelationID)
+	}
+	answer, err := r.Picker.Route(ctx, question, lastAnswerer)
+	if err != nil {
+		return err
+	}
+	if answer.Stage != "" {
+		t.Route(answer.Decision, r.Now())
+	}
+	if answer.Refusal != nil {
+		t.Refuse(answer.Refusal, r.Now())
+	}
+	return nil
+}
+
+// Start assigns a new task, and makes its first write. If the worker is to make the first call, the task is stored
+// with that attempt already claimed, which saves a write. The caller passes the Action on to Await.
+func (e *Engine) Start(ctx context.Context, t *taskstore.Handle, w Worker) (Action, error) {
+	plan, err := run{e, t, w}.assign(ctx)
+	if err == nil {
+		err = e.Tasks.Create(ctx, t, plan.durability)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan.act, nil
+}
+
+// Await does the first action, if there is one, and keeps a caller with its task until there is an answer or the
+// caller's time is up. Then it leaves what remains to the queue.
+func (e *Engine) Await(ctx context.Context, t *taskstore.Handle, w Worker, first Action) error {
+	r := run{e, t, w}
+	if first != nil {
+		if err := first(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.attend(ctx); err != nil {
+		return err
+	}
+	return r.leave(ctx)
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// withAgentTimeout ends a call at the agent's timeout, with context.DeadlineExceeded as the cause. But an agent that
+// has accepted by an event may still answer on the call, and then only the task's deadline applies.
+func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
+	timeout := c.agent.CallTimeout(c.config)
+	if c.agent.Format != protocol.FormatJSON && c.agent.Format != protocol.FormatLambda {
+		return context.WithTimeout(ctx, timeout)
+	}
+	id := c.task.ID
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(timeout, func() {
+		for c.renewLease(ctx, id) && wait.Sleep(ctx, task.CallRenewal) {
+			continue
+		}
+		cancel(context.DeadlineExceeded)
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// renewLease renews the lease on a call whose agent has accepted, and reports whether it did. It runs beside the
+// call, so it reads the task into a handle of its own.
+func (c call) renewLease(ctx context.Context, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	t, err := c.Tasks.Load(ctx, id)
+	if err != nil {
+		return false
+	}
+	renew := func(t *task.Task, now time.Time) bool { return t.RenewCall(c.attempt.Number, now) }
+	renewed, _ := c.Tasks.Update(ctx, t, taskstore.Durable, renew)
+	return renewed
+}
+
+// hangUpIfFinished ends a long call once its task has an outcome from elsewhere, such as a cancel. A quick call pays
+// only for the timer. The returned function waits for the watching to stop.
+func (c call) hangUpIfFinished(calling context.Context, hangUp func()) (stop func()) {
+	const quickCall, slowestLook = time.Second, 10 * time.Second
+	id := c.task.ID
+	done := make(chan struct{})
+	timer := time.AfterFunc(quickCall, func() {
+		defer close(done)
+		watch, stop := c.Tasks.Watch(id, quickCall, slowestLook)
+		defer stop()
+		for watch.Next(calling, slowestLook) {
+			if current, err := c.Tasks.Load(calling, id); err == nil && !current.Open() {
+				hangUp()
+			}
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			hangUp()
+			<-done
+		}
+	}
+}
+
+// planPoll plans to ask an agent that sends no events how the task stands. The time of the next poll is written
+// first, which keeps two workers from both carrying the series on.
+func (r run) planPoll(ctx context.Context) (plan, error) {
+	cfg, err := r.Configs.Current(ctx)
+	if err != nil {
+		return plan{}, err
+	}
+	agent, err := r.Agents.Lookup(ctx, cfg, r.task.Attempt().Agent, agents.Cached)
+	r.task.PlanPoll(r.Now())
+	if !agent.Exists() {
+		return plan{write: true}, err
+	}
+	return plan{write: true, act: call{run: r, config: cfg, agent: agent, attempt: r.task.Attempt()}.poll}, nil
+}
+
+func (c call) poll(ctx context.Context) error {
+	now := c.Now()
+	calling, cancel := wait.Within(ctx, c.worker.Stop, c.worker.limit(now.Add(c.agent.CallTimeout(c.config)), now))
+	defer cancel()
+	reply, err := c.send(calling, delivery.Poll, task.DeliveryOf(c.task.Task, c.attempt))
+	if err == nil && reply.Envelope != nil {
+		return c.recordReply(ctx, reply)
+	}
+	if err == nil || calling.Err() != nil || agents.FailureOf(err).Err.Retryable {
+		return nil // The next poll may have better luck.
+	}
+	return c.record(ctx, func(t *task.Task, now time.Time) bool {
+		return t.Fail(c.attempt.Number, agents.FailureOf(err), task.Retry{}, now)
+	})
+}

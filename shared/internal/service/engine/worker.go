@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// clockSkew is how early a job may come and still be waited out.
+const clockSkew = time.Second
+
+// Worker is whoever runs the loop: a waiting caller, or a queue consumer. The zero Worker calls nobody, and leaves
+// everything to the queue.
+type Worker struct {
+	// Caller is the context of a waiting caller, or nil.
+	Caller context.Context
+	// Stop cuts the worker's calls short when it ends.
+	Stop context.Context
+	// Until, if set, is when the worker must have finished calling.
+	Until time.Time
+}
+
+// Waits reports whether the worker is a caller that waits for the answer.
+func (w Worker) Waits() bool { return w.Caller != nil }
+
+func (w Worker) hasTime(d time.Duration, now time.Time) bool {
+	return w.Until.IsZero() || now.Add(d).Before(w.Until)
+}
+
+func (w Worker) present(now time.Time) bool {
+	return w.Stop.Err() == nil && w.hasTime(0, now) && (!w.Waits() || w.Caller.Err() == nil)
+}
+
+// limit is the time from now to end, or to the worker's own end if that is sooner.
+func (w Worker) limit(end, now time.Time) time.Duration { return task.Earliest(end, w.Until).Sub(now) }
+
+// Work is a queue consumer's turn: it loads the task, does what is due, and queues a job for what comes next.
+func (e *Engine) Work(ctx context.Context, id string, w Worker) error {
+	t, err := e.Tasks.Load(ctx, id)
+	if err != nil {
+		return err
+	}
+	ctx = e.Tracer.Annotate(ctx, t.Request.TraceID)
+	if early := t.NextAt().Sub(e.Now()); early > 0 && early < clockSkew {
+		wait.Sleep(w.Stop, early)
+	}
+	if !w.present(e.Now()) {
+		return errors.New("the consumer is out of time")
+	}
+	if err := (run{e, t, w}).loop(ctx); err != nil {
+		return err
+	}
+	e.Tasks.Schedule(ctx, t)
+	return nil
+}
+
+// attend is a waiting caller's turn: it runs the loop whenever the task changes or is due, until there is an answer.
+func (r run) attend(ctx context.Context) error {
+	t := r.task
+	if err := r.loop(ctx); err != nil || t.Answered() {
+		return err
+	}
+	waiting, cancel := wait.Within(r.worker.Caller, r.worker.Stop, r.worker.Until.Sub(r.Now()))
+	defer cancel()
+	watch, stop := r.Tasks.Watch(t.ID, taskstore.FirstPoll, taskstore.SlowestPoll)
+	defer stop()
+	for !t.Answered() {
+		wakeAt := task.Earliest(t.ActAt(), t.Expiry())
+		if t.Queued && t.Phase == task.Ready {
+			r.Tasks.Schedule(ctx, t)
+			wakeAt = t.Expiry()
+		}
+		if !watch.Next(waiting, max(wakeAt.Sub(r.Now()), time.Millisecond)) {
+			return nil
+		}
+		if err := r.Tasks.Reload(ctx, t); err != nil {
+			return err
+		}
+		if err := r.loop(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leave hands the task to the queue as its caller stops waiting.
+func (r run) leave(ctx context.Context) error {
+	if r.task.Unrecorded && r.task.Open() {
+		return protocol.Errorf(protocol.CodeStoreUnavailable,
+			"the store is away, and the agent did not finish while you waited")
+	}
+	answered := r.callerGetsAnswer(r.task.Task)
+	shown := r.task.NoticeCount
+	return r.Tasks.Apply(ctx, r.task, func(t *task.Task, _ time.Time) bool {
+		released := t.ReleaseNotices(answered && (t.NoticeCount == shown || t.Answered()))
+		// A claim may have been written lazily. Writing again puts it on disk before the caller relies on it.
+		return released || t.Phase == task.Calling
+	})
+}
+
+func (r run) callerGetsAnswer(t *task.Task) bool {
+	return r.worker.Waits() && r.worker.Caller.Err() == nil && t.Answered()
+}
+
+// record stores the result of an action. If that answers a waiting caller, the same write drops the notices that the
+// caller no longer needs, which saves a write in leave.
+func (r run) record(ctx context.Context, transition taskstore.Transition) error {
+	_, err := r.Tasks.Update(ctx, r.task, taskstore.Durable, func(t *task.Task, now time.Time) bool {
+		changed := transition(t, now)
+		if changed && r.callerGetsAnswer(t) {
+			t.ReleaseNotices(true)
+		}
+		return changed
+	})
+	return err
+}
+
+// WakeAgent queues the tasks that have waited for an agent, and those that were sent over a connection that the
+// agent has since replaced.
+func (e *Engine) WakeAgent(ctx context.Context, id string) error {
+	cfg, err := e.Configs.Fresh(ctx)
+	if err != nil {
+		return err
+	}
+	agent, err := e.Agents.Lookup(ctx, cfg, id, agents.Fresh)
+	if err != nil || !agent.Online() {
+		return err
+	}
+	if err := e.Limiter.Tidy(ctx, agent); err != nil {
+		return err
+	}
+	listings := append(taskstore.ParkedForAnyOf(agent.Capabilities), taskstore.ParkedFor(protocol.Target{Agent: id}))
+	if agent.Connection() != "" {
+		listings = append(listings, taskstore.OnSocket(id))
+	}
+	reconnect := func(t *task.Task, now time.Time) bool { return t.Reconnected(id, agent.Connection(), now) }
+	for _, listing := range listings {
+		err := e.Tasks.Each(ctx, listing, "", func(t *taskstore.Handle) error {
+			if t.Phase != task.Parked {
+				return e.Tasks.Apply(ctx, t, reconnect)
+			}
+			e.Jobs.RunTask(ctx, t.ID, t.Message().Priority, 0)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// admission is one request on its way to becoming a task.
+type admission struct {
+	*Intake
+	by     auth.Principal
+	worker engine.Worker
+	config *config.Snapshot
+	// sent is the envelope as it came, and request is the envelope as the router completed it.
+	sent, request protocol.Envelope
+	origin        tracing.Origin
+	retryOf       string
+	// firstAction is what the engine planned when it stored the task.
+	firstAction engine.Action
+}
+
+// newAdmission fills in what the sender left out, and clears what only the router may set.
+func (in *Intake) newAdmission(ctx context.Context, by auth.Principal, sent protocol.Envelope, w engine.Worker) *admission {
+	origin, now := tracing.OriginOf(ctx), in.Now()
+	e := sent
+	e.ProtocolVersion, e.MsgType = protocol.Version, protocol.TypeRequest
+	e.Sender = cmp.Or(e.Sender, by.Name)
+	if e.MsgID == "" {
+		e.MsgID = task.RandomID("m_")
+	}
+	if e.CorrelationID == "" {
+		e.CorrelationID = task.RandomID("c_")
+	}
+	e.TraceID = cmp.Or(e.TraceID, origin.W3C.Trace, origin.XRay.Root())
+	if e.TraceID == "" {
+		e.TraceID = tracing.NewRoot(now)
+	}
+	if e.Receiver == task.RouterName {
+		e.Receiver = ""
+	}
+	e.Timestamp = cmp.Or(e.Timestamp, now)
+	e.Priority = cmp.Or(e.Priority, protocol.PriorityNormal)
+	e.TaskID, e.ParentTaskID = task.ID(e.Sender, e.MsgID), ""
+	e.Metadata = protocol.Metadata{Intent: e.Metadata.Intent, IntentScore: e.Metadata.IntentScore, Notes: e.Metadata.Notes}
+	return &admission{Intake: in, by: by, worker: w, sent: sent, request: e, origin: origin}
+}
+
+func (a *admission) newTask(related related) *task.Task {
+	now := a.Now()
+	terms := task.Terms{
+		Deadline:      now.Add(cmp.Or(a.request.Timeout.Duration(), a.config.Settings.TaskTimeout)),
+		ChainDeadline: a.chainDeadline(now), Sync: a.worker.Waits(), Scope: a.by.Reach(), RetryOf: a.retryOf,
+		XRayTraceID: a.origin.XRay.Root(), Notify: a.request.ReplyTo != "" || a.senderMayBeAgent(),
+	}
+	parent := related.parent
+	if parent == nil {
+		return task.New(a.request, sharedctx.Start(a.request.Context, a.request.Sender, related.lastContext), terms, now)
+	}
+	inherited := parent.Message()
+	a.inherit(inherited)
+	terms.Path = append(slices.Clip(inherited.Metadata.Path), a.request.Sender)
+	if terms.Sync {
+		terms.Deadline = task.Earliest(terms.Deadline, parent.Deadline)
+		terms.ChainDeadline = task.Earliest(terms.ChainDeadline, parent.ChainDeadline)
+		terms.ChainInherited = !parent.ChainDeadline.IsZero()
+	}
+	return task.New(a.request, sharedctx.Merge(parent.Context, a.request.Context, a.request.Sender), terms, now)
+}
+
+// inherit takes from the parent's message what a sub-request left out, and what it may not loosen.
+func (a *admission) inherit(parent protocol.Envelope) {
+	e := &a.request
+	e.ParentTaskID = parent.TaskID
+	e.Priority = cmp.Or(a.sent.Priority, parent.Priority)
+	e.CorrelationID = cmp.Or(a.sent.CorrelationID, parent.CorrelationID)
+	e.TraceID = cmp.Or(a.sent.TraceID, parent.TraceID)
+	if !parent.ToolsAllowed() {
+		e.AllowTools = parent.AllowTools
+	}
+	if e.Metadata.Intent == "" {
+		e.Metadata.Intent, e.Metadata.IntentScore = parent.Metadata.Intent, parent.Metadata.IntentScore
+	}
+}
+
+func (a *admission) chainDeadline(now time.Time) time.Time {
+	if !a.worker.Waits() {
+		return time.Time{}
+	}
+	return now.Add(a.config.Settings.ChainTimeout)
+}
+
+func (a *admission) senderMayBeAgent() bool {
+	sender := a.request.Sender
+	return a.by.Role != protocol.RoleClient && sender != auth.AnonymousName && sender != auth.AdminName
+}
+
+// refusalIDs are the ids by which a refused sender can find the refusal in the log.
+func (a *admission) refusalIDs() protocol.Envelope {
+	return protocol.Envelope{CorrelationID: a.request.CorrelationID, TraceID: a.request.TraceID, Receiver: a.request.Sender}
+}
+
+func (a *admission) log(ctx context.Context, t *taskstore.Handle, err error) {
+	hop := telemetry.Hop{Message: a.request, Err: err}
+	hop.Message.TaskID = ""
+	if err == nil {
+		hop = telemetry.Hop{Message: t.Message(), Stage: t.Step().Stage, Agent: t.Agent(), Status: t.Status}
+		hop.Message.MsgID = a.request.MsgID
+	}
+	telemetry.Record(ctx, a.Log, &telemetry.Received{Hop: hop})
+}

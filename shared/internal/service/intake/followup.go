@@ -1,0 +1,113 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// FollowUp answers the question of the task that the request's task_id names, and leaves the rest to the queue.
+// Where Submit would start a new task instead, it refuses with CONFLICT. It is safe to repeat.
+func (in *Intake) FollowUp(ctx context.Context, by auth.Principal, request protocol.Envelope) error {
+	ctx = context.WithoutCancel(ctx)
+	asking, err := in.Tasks.LoadOwn(ctx, by, request.TaskID)
+	if err != nil {
+		return err
+	}
+	first := asking.Request
+	if request.CorrelationID != "" && request.CorrelationID != first.CorrelationID {
+		return protocol.Errorf(protocol.CodeInvalidParams,
+			"task %s belongs to the conversation %q, not to %q", asking.ID, first.CorrelationID, request.CorrelationID)
+	}
+	request.Sender, request.Receiver = first.Sender, ""
+	request.CorrelationID, request.TraceID = first.CorrelationID, first.TraceID
+	ctx = in.Tracer.Annotate(ctx, first.TraceID)
+	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	if a.config, err = in.Configs.Current(ctx); err != nil {
+		return err
+	}
+	t, err := a.attach(ctx, asking, true)
+	if err == nil && t.ID != asking.ID {
+		err = protocol.Errorf(protocol.CodeConflict, "msg_id %q was used before, for task %s", a.request.MsgID, t.ID)
+	}
+	a.log(ctx, t, err)
+	if err == nil {
+		in.Tasks.Schedule(ctx, t)
+	}
+	return err
+}
+
+// attach leads the request to the open task that it follows up or repeats. The alias is written first, so that a
+// resend finds the task whatever has become of it.
+func (a *admission) attach(ctx context.Context, t *taskstore.Handle, followUp bool) (*taskstore.Handle, error) {
+	if followUp && a.worker.Waits() {
+		if err := a.checkOnline(ctx, t.Agent()); err != nil {
+			return nil, err
+		}
+	}
+	alias := taskstore.Alias{To: t.ID, Fingerprint: task.Fingerprint(a.request), FollowUp: followUp}
+	expires := t.Deadline.Add(a.config.Settings.TaskRetention)
+	if err := a.Tasks.CreateAlias(ctx, a.request.TaskID, alias, expires); err != nil {
+		return a.resume(ctx, err)
+	}
+	if !followUp {
+		return t, nil
+	}
+	return t, a.applyFollowUp(ctx, t)
+}
+
+// resume goes on with the earlier task if err says that the request's msg_id has been used. It passes any other
+// error on.
+func (a *admission) resume(ctx context.Context, err error) (*taskstore.Handle, error) {
+	earlier, used := errors.AsType[*taskstore.Duplicate](err)
+	switch {
+	case !used:
+		return nil, err
+	case earlier.Fingerprint != task.Fingerprint(a.request):
+		return nil, protocol.Errorf(protocol.CodeConflict,
+			"msg_id %q was used before, for task %s, with another payload or receiver", a.request.MsgID, earlier.To)
+	case earlier.Task != nil:
+		return earlier.Task, nil
+	}
+	t, err := a.Tasks.Load(ctx, earlier.To)
+	if err != nil || !earlier.FollowUp {
+		return t, err
+	}
+	return t, a.applyFollowUp(ctx, t)
+}
+
+// checkOnline refuses a waiting caller's answer to an agent that is down, since that would fail the whole task.
+func (a *admission) checkOnline(ctx context.Context, id string) error {
+	for _, freshness := range []agents.Freshness{agents.Cached, agents.Fresh} {
+		if agent, err := a.Agents.Lookup(ctx, a.config, id, freshness); err != nil || agent.Online() {
+			return err
+		}
+	}
+	return protocol.Errorf(protocol.CodeAgentUnavailable,
+		"agent %s, which asked, is not online; its task still waits for this answer", id)
+}
+
+func (a *admission) applyFollowUp(ctx context.Context, t *taskstore.Handle) error {
+	var refusal error
+	_, err := a.Tasks.Update(ctx, t, taskstore.Durable, func(t *task.Task, now time.Time) (changed bool) {
+		changed, refusal = t.FollowUp(a.request, a.chainDeadline(now), now)
+		if changed && a.worker.Waits() {
+			t.HoldNotices(a.worker.Until)
+		}
+		return changed
+	})
+	err = cmp.Or(err, refusal)
+	if isRefusal(err) {
+		// A refusal does not use up the msg_id.
+		return cmp.Or(a.Tasks.DeleteAlias(ctx, a.request.TaskID), err)
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+// Package intake checks what senders and agents send, and turns it into a task, a follow-up or a report on a task.
+package intake
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Intake takes messages in.
+type Intake struct {
+	Tasks   *taskstore.Store
+	Configs configs.Source
+	Picker  interface {
+		Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error)
+		Explain(ctx context.Context, cfg *config.Snapshot, t *task.Task, lastAnswerer string) (protocol.Explanation, error)
+	}
+	Engine interface {
+		Start(ctx context.Context, t *taskstore.Handle, w engine.Worker) (engine.Action, error)
+		Await(ctx context.Context, t *taskstore.Handle, w engine.Worker, first engine.Action) error
+		ReportTransition(ctx context.Context, cfg *config.Snapshot, t *task.Task, report task.Report) taskstore.Transition
+	}
+	Agents interface {
+		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+	}
+	Addresses interface {
+		ReplyTo(address string) (protocol.Registration, error)
+	}
+	RuleCounter interface {
+		Record(ctx context.Context, rules []string, latency time.Duration)
+	}
+	Tracer tracing.Tracer
+	Log    *slog.Logger
+	Now    func() time.Time
+	// SyncBudget is how long a caller may be kept waiting. Running ends when the host stops.
+	SyncBudget time.Duration
+	Running    context.Context
+}
+
+// Answer is how a task stood when its sender stopped waiting.
+type Answer struct {
+	Envelope protocol.Envelope
+	// Pending says that the task has neither an outcome nor a question yet.
+	Pending bool
+	// Err is set for a task that failed or was cancelled. AgentsError says that the agent wrote its code.
+	Err         *protocol.Error
+	AgentsError bool
+}
+
+// Route makes a request a task and waits for its answer, for the sync budget at most. An error is a refusal: no task
+// was made, or none is known to have been. If the caller goes away, the call in flight is still seen through.
+func (in *Intake) Route(caller context.Context, by auth.Principal, request protocol.Envelope) (Answer, error) {
+	worker := engine.Worker{Caller: caller, Stop: in.Running, Until: in.Now().Add(in.SyncBudget)}
+	a := in.newAdmission(caller, by, request, worker)
+	ctx := in.Tracer.Annotate(context.WithoutCancel(caller), a.request.TraceID)
+	t, err := a.admit(ctx)
+	if err == nil {
+		err = in.Engine.Await(ctx, t, worker, a.firstAction)
+	}
+	if err != nil {
+		return Answer{Envelope: a.refusalIDs()}, err
+	}
+	pending := t.Open() && t.Phase != task.Asking
+	return Answer{Envelope: task.AnswerOf(t.Task), Pending: pending, Err: t.Error, AgentsError: t.AgentsError}, nil
+}
+
+// admit gives the request's task: a new one, or the one that it repeats or follows up.
+func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) {
+	defer func() { a.log(ctx, t, err) }()
+	if _, err := a.by.Sender(a.sent.Sender); err != nil {
+		return nil, err
+	}
+	if a.request.ReplyTo != "" {
+		if _, err := a.Addresses.ReplyTo(a.request.ReplyTo); err != nil {
+			return nil, err
+		}
+	}
+	if a.config, err = a.Configs.Current(ctx); err != nil {
+		return nil, err
+	}
+	t, err = a.create(ctx)
+	if isRefusal(err) {
+		// Looking for an agent may have brought a newer config, with another target.
+		newer, _ := a.Configs.Current(ctx)
+		if newer != nil && newer.Version > a.config.Version {
+			a.config = newer
+			t, err = a.create(ctx)
+		}
+	}
+	switch {
+	case isRefusal(err) && a.sent.MsgID != "":
+		// What is refused now may have been admitted before, and then its outcome stands.
+		if used := a.Tasks.CheckUnused(ctx, a.request.TaskID); used != nil {
+			return a.resume(ctx, used)
+		}
+	case err != nil && !isRefusal(err) && a.config.Config.Router.ForwardUnrecorded && a.worker.Waits() && a.sent.MsgID == "":
+		a.Log.WarnContext(ctx, "forwarding unrecorded", "trace_id", a.request.TraceID, "error", err)
+		a.request.Metadata.Unrecorded = true
+		return a.create(ctx)
+	}
+	return t, err
+}
+
+// create routes the request and stores it as a new task, unless it continues an open one.
+func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
+	related, err := a.findRelated(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if related.continues != nil {
+		return a.attach(ctx, related.continues, related.followUp)
+	}
+	t := taskstore.NewHandle(a.newTask(related))
+	t.Unrecorded = a.request.Metadata.Unrecorded
+	answer, err := a.Picker.Route(ctx, routing.Question{Config: a.config, Message: t.Message()}, related.lastAnswerer)
+	if err != nil {
+		return nil, err
+	}
+	if answer.Refusal != nil {
+		if answer.Action.Type == protocol.ActionReject {
+			a.RuleCounter.Record(ctx, []string{answer.Rule}, 0)
+		}
+		return nil, answer.Refusal
+	}
+	t.Route(answer.Decision, t.CreatedAt)
+	if a.worker.Waits() {
+		t.HoldNotices(a.worker.Until)
+	}
+	if err := a.linkToParent(ctx, related.parent); err != nil {
+		return nil, err
+	}
+	if a.firstAction, err = a.Engine.Start(ctx, t, a.worker); err != nil {
+		return a.resume(ctx, err)
+	}
+	return t, nil
+}
+
+// isRefusal tells an error that is the router's answer from one that is an outage.
+func isRefusal(err error) bool { return protocol.CodeOf(err) != "" }

@@ -1,0 +1,104 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Submit makes a request a task, leaves it to the queue, and gives the receipt.
+func (in *Intake) Submit(ctx context.Context, by auth.Principal, request protocol.Envelope) (protocol.Envelope, error) {
+	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	t, err := a.submit(ctx)
+	if err != nil {
+		return a.refusalIDs(), err
+	}
+	return task.ReceiptOf(t.Task), nil
+}
+
+func (a *admission) submit(ctx context.Context) (*taskstore.Handle, error) {
+	ctx = a.Tracer.Annotate(context.WithoutCancel(ctx), a.request.TraceID)
+	t, err := a.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The task may be another caller's, whose first write was lazy. It must be on disk before it is acknowledged.
+	return t, a.Tasks.Apply(ctx, t, func(*task.Task, time.Time) bool { return t.Version() == 1 && t.Phase == task.Calling })
+}
+
+// SubmitQueued is Submit for a request that a producer put on a queue. Nobody is there to get a refusal, so that
+// becomes a failed task, with its notice. That task's id comes from the queue's id for the message, so the msg_id
+// stays free.
+func (in *Intake) SubmitQueued(ctx context.Context, by auth.Principal, request protocol.Envelope, messageID string) error {
+	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	refusedID := "t_" + task.Digest(a.request.TaskID, "refused", messageID)
+	if _, err := in.Tasks.Load(ctx, refusedID); !taskstore.IsNotFound(err) {
+		return err
+	}
+	_, err := a.submit(ctx)
+	refusal, refused := errors.AsType[*protocol.Error](err)
+	if !refused {
+		return err
+	}
+	if a.config, err = in.Configs.Current(ctx); err != nil {
+		return err
+	}
+	a.request.TaskID = refusedID
+	if _, err := in.Addresses.ReplyTo(a.request.ReplyTo); err != nil {
+		a.request.ReplyTo = ""
+	}
+	// If another consumer records the refusal first, this one finds the task finished.
+	return in.Tasks.Apply(ctx, taskstore.NewHandle(a.newTask(related{})), func(t *task.Task, now time.Time) bool {
+		open := t.Open()
+		if open {
+			t.Refuse(refusal, now)
+		}
+		return open
+	})
+}
+
+// Retry runs a failed or cancelled task's request again, as a new task that is routed afresh. Asking twice gives the
+// same new task. If that fails too, it is the one to retry.
+func (in *Intake) Retry(ctx context.Context, by auth.Principal, id string) (protocol.Task, error) {
+	old, err := in.Tasks.LoadOwn(ctx, by, id)
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	if old.Status != protocol.TaskFailed && old.Status != protocol.TaskCancelled {
+		return protocol.Task{}, protocol.Errorf(protocol.CodeConflict,
+			"task %s is %s; only a failed or cancelled task can be retried", id, old.Status)
+	}
+	request := old.Request
+	request.MsgID = id + ".retry"
+	request.TaskID, request.ParentTaskID, request.Timestamp = "", "", time.Time{}
+	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	a.retryOf = id
+	t, err := a.submit(ctx)
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	return taskview.Full(t.Task), nil
+}
+
+// Cancel ends an open task. Only its sender or an admin may.
+func (in *Intake) Cancel(ctx context.Context, by auth.Principal, id string) (protocol.Task, error) {
+	t, err := in.Tasks.LoadOwn(ctx, by, id)
+	if err == nil {
+		cancel := func(t *task.Task, now time.Time) bool { return t.Cancel("cancelled by "+by.Name, now) }
+		err = in.Tasks.Apply(context.WithoutCancel(ctx), t, cancel)
+	}
+	if err != nil {
+		return protocol.Task{}, err
+	}
+	if t.Status != protocol.TaskCancelled {
+		return protocol.Task{}, protocol.Errorf(protocol.CodeConflict, "task %s has already %s", id, t.Status)
+	}
+	return taskview.Full(t.Task), nil
+}

@@ -1,0 +1,182 @@
+// Package outbox sends what a task's outbox holds: notices to its sender, pushes to its hooks, and cancellations to
+// its agent and its children.
+package outbox
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// RoundTime bounds one round of sending a task's entries, and so the lease on them.
+const RoundTime = 30 * time.Second
+
+// Outbox sends outbox entries.
+type Outbox struct {
+	Tasks interface {
+		Load(ctx context.Context, id string) (*taskstore.Handle, error)
+		LoadOwn(ctx context.Context, by auth.Principal, id string) (*taskstore.Handle, error)
+		Update(context.Context, *taskstore.Handle, taskstore.Durability, taskstore.Transition) (bool, error)
+		Apply(ctx context.Context, t *taskstore.Handle, transition taskstore.Transition) error
+	}
+	Configs configs.Source
+	Agents  interface {
+		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+	}
+	Client interface {
+		Call(ctx context.Context, call agents.Call) (delivery.Reply, error)
+	}
+	Addresses interface {
+		Check(protocol.Registration) error
+		ReplyTo(address string) (protocol.Registration, error)
+	}
+	DeadLetters interface {
+		Keep(ctx context.Context, letter deadletter.Letter) error
+	}
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// Send claims the entries that are due, sends them, and records which are done. It stops early when stop ends or
+// until, if set, has come. Both writes are lazy: if one is lost, a message goes out twice at worst.
+func (o *Outbox) Send(ctx context.Context, t *taskstore.Handle, stop context.Context, until time.Time) error {
+	var entries []task.OutboxEntry
+	claimed, err := o.Tasks.Update(ctx, t, taskstore.Lazy, func(t *task.Task, now time.Time) bool {
+		entries = t.ClaimOutbox(RoundTime, now)
+		return len(entries) > 0
+	})
+	if !claimed {
+		return err
+	}
+	now := o.Now()
+	round, cancel := wait.Within(ctx, stop, task.Earliest(now.Add(RoundTime), until).Sub(now))
+	defer cancel()
+
+	var done, failed []task.OutboxEntry
+	var noticesStuck, gaveUpProgress bool
+	for i, entry := range entries {
+		// Notices go in order, so the first that fails holds back the rest.
+		if round.Err() != nil || entry.Kind == task.Notice && noticesStuck {
+			continue
+		}
+		err := o.send(round, t.Task, entry)
+		if err == nil {
+			done = append(done, entry)
+			continue
+		}
+		if round.Err() != nil && (i > 0 || stop.Err() != nil) {
+			break // The round ran out, not this entry's own time, so the try does not count.
+		}
+		failure := agents.FailureOf(err)
+		outage := failure.Ours && !taskstore.IsNotFound(err)
+		// Progress behind progress that was given up has waited as long, so it gets only one try.
+		lastTry := entry.LastTry(failure.Err.Retryable) || gaveUpProgress && entry.Progress != nil
+		if lastTry && !outage && o.giveUp(ctx, t.Task, entry, err) == nil {
+			done = append(done, entry)
+			gaveUpProgress = gaveUpProgress || entry.Progress != nil
+		} else {
+			failed = append(failed, entry)
+			noticesStuck = noticesStuck || entry.Kind == task.Notice
+		}
+	}
+
+	jitter := rand.Float64()
+	_, err = o.Tasks.Update(ctx, t, taskstore.Lazy, func(t *task.Task, now time.Time) bool {
+		t.Settle(done, failed, jitter, now)
+		return true
+	})
+	return err
+}
+
+func (o *Outbox) send(ctx context.Context, t *task.Task, entry task.OutboxEntry) error {
+	switch entry.Kind {
+	case task.CancelChild:
+		child, err := o.Tasks.Load(ctx, entry.To)
+		if err != nil {
+			return err // A child that is missing may be about to be created.
+		}
+		child.HeldByParent = true
+		why := "the parent task " + t.ID + " no longer needs it"
+		cancel := func(child *task.Task, now time.Time) bool { return child.Cancel(why, now) }
+		return o.Tasks.Apply(context.WithoutCancel(ctx), child, cancel)
+	case task.CancelAgent:
+		event := task.CancellationOf(t, entry.To)
+		return o.tell(ctx, agents.Call{Purpose: delivery.Cancel, Envelope: event, Remote: t.Remote}, "")
+	case task.Push:
+		return o.push(ctx, t, entry)
+	default:
+		return o.Notify(ctx, task.NoticeOf(t, entry), t.Request.ReplyTo)
+	}
+}
+
+// Notify delivers a notice: to replyTo if that is set, or else to its receiver if that is an agent.
+func (o *Outbox) Notify(ctx context.Context, notice protocol.Envelope, replyTo string) error {
+	return o.tell(ctx, agents.Call{Purpose: delivery.Notify, Envelope: notice}, replyTo)
+}
+
+func (o *Outbox) tell(ctx context.Context, call agents.Call, replyTo string) (err error) {
+	name := call.Envelope.Receiver
+	if call.Config, call.Agent, err = o.lookup(ctx, name, agents.Cached); err != nil {
+		return err
+	}
+	if replyTo != "" {
+		address, err := o.Addresses.ReplyTo(replyTo)
+		if err != nil {
+			return &delivery.Failure{Err: protocol.Errorf(protocol.CodeEndpointForbidden, "reply_to is no longer allowed")}
+		}
+		address.ID = name // The notice is signed with the sender's secret.
+		call.Agent.Registration = &address
+	} else if !call.Agent.Exists() || call.Agent.Format == protocol.FormatWebSocket {
+		// The agent may be newer than the cache, or have a newer connection.
+		call.Config, call.Agent, err = o.lookup(ctx, name, agents.Fresh)
+		if !call.Agent.Exists() {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, call.Agent.CallTimeout(call.Config))
+	defer cancel()
+	_, err = o.Client.Call(ctx, call)
+	return err
+}
+
+func (o *Outbox) lookup(ctx context.Context, id string, fresh agents.Freshness) (*config.Snapshot, agents.Agent, error) {
+	readConfig := o.Configs.Current
+	if fresh {
+		readConfig = o.Configs.Fresh
+	}
+	cfg, err := readConfig(ctx)
+	if err != nil {
+		return nil, agents.Agent{}, err
+	}
+	agent, err := o.Agents.Lookup(ctx, cfg, id, fresh)
+	return cfg, agent, err
+}
+
+// giveUp ends the tries of an entry. A notice is kept as a dead letter.
+func (o *Outbox) giveUp(ctx context.Context, t *task.Task, entry task.OutboxEntry, cause error) error {
+	if entry.Kind != task.Notice {
+		o.Log.WarnContext(ctx, "gave up delivering",
+			"kind", entry.Kind, "task_id", t.ID, "to", entry.To, "error_code", string(telemetry.Code(cause)))
+		return nil
+	}
+	notice := task.NoticeOf(t, entry)
+	letter := deadletter.Letter{MessageID: notice.MsgID, ReplyTo: t.Request.ReplyTo}
+	letter.DeadLetter = protocol.DeadLetter{
+		Source: deadletter.Notices, Reason: cause.Error(), TaskID: t.ID, Body: string(jsontext.Raw(notice)),
+	}
+	return o.DeadLetters.Keep(ctx, letter)
+}

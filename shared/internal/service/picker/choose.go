@@ -1,0 +1,251 @@
+package picker
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Candidate is an online agent that could take a task's next attempt.
+type Candidate struct {
+	agents.Agent
+	// Target is an index into the step's target and fallbacks.
+	Target int
+	// ejected says that the agent's recent calls have failed.
+	ejected bool
+	tried   trial
+	// secondary says that the wanted capability is not the agent's main one.
+	secondary bool
+}
+
+// trial says whether an agent has had an attempt in the current step. The lower is preferred.
+type trial int
+
+const (
+	notTried trial = iota
+	triedEarlier
+	triedLast
+)
+
+func (c Candidate) promising() bool { return !c.ejected && c.tried == notTried }
+
+// rank orders candidates by preference. Among those of equal rank, the strategy decides.
+func rank(a, b Candidate) int {
+	last := func(set bool) int {
+		if set {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(last(a.ejected)-last(b.ejected), int(a.tried-b.tried), a.Target-b.Target,
+		last(a.secondary)-last(b.secondary))
+}
+
+// Choice is who could serve a task's current step.
+type Choice struct {
+	Config *config.Snapshot
+	// Online is in order of preference. Down lists the agents that fit but are not online.
+	Online []Candidate
+	Down   []agents.Agent
+}
+
+// Choose ranks the agents for a task. Before it finds none, it looks at the store again. It refuses a task that may
+// not go on, or whose payload does not fit the best agent's schema.
+func (p *Picker) Choose(ctx context.Context, t *task.Task) (Choice, error) {
+	cfg, err := p.Configs.Current(ctx)
+	if err != nil {
+		return Choice{}, err
+	}
+	choice, err := p.choose(ctx, cfg, t, agents.Cached)
+	outage := err != nil && protocol.CodeOf(err) == ""
+	if len(choice.Online) == 0 && !outage {
+		if cfg, err = p.Configs.Fresh(ctx); err == nil {
+			choice, err = p.choose(ctx, cfg, t, agents.Fresh)
+		}
+	}
+	if err != nil || len(choice.Online) == 0 {
+		return choice, err
+	}
+	return choice, p.CheckPayload(t, choice.Online[0].Agent)
+}
+
+func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task, fresh agents.Freshness) (Choice, error) {
+	choice := Choice{Config: cfg}
+	message := t.Message()
+	path := message.Metadata.Path
+	// A key's scope limits what its holder asks for, not the operator's preprocessing or another agent's hand-off.
+	scoped := message.Sender == t.Request.Sender && t.Steps.Reason() == task.ToServe
+	var barred error
+	for i, target := range t.Step().Targets() {
+		found, err := p.Agents.Find(ctx, cfg, target, fresh)
+		if err != nil {
+			return Choice{}, err
+		}
+		var online []agents.Agent
+		for _, agent := range found {
+			switch {
+			case slices.Contains(path, agent.ID):
+				barred = chainError(protocol.CodeRoutingLoop, agent.ID+" is already handling this chain", path, agent.ID)
+			case scoped && !t.Scope.Allows(agent.Registration):
+				barred = protocol.Errorf(protocol.CodeForbidden, "this key may not reach %s", target)
+			case agent.Online():
+				online = append(online, agent)
+			default:
+				choice.Down = append(choice.Down, agent)
+			}
+		}
+		p.orderByStrategy(strategyOf(cfg, t), online)
+		for _, agent := range online {
+			choice.Online = append(choice.Online, Candidate{
+				Agent: agent, Target: i, ejected: p.Balancer.Ejected(agent.ID, p.Now()), tried: trialOf(t, agent.ID),
+				secondary: target.Role != "" && agent.MainCapability != target.Role,
+			})
+		}
+		if slices.ContainsFunc(choice.Online, Candidate.promising) {
+			break // There is no need to look at the fallbacks.
+		}
+	}
+	if barred != nil && len(choice.Online)+len(choice.Down) == 0 {
+		return Choice{}, barred
+	}
+	if len(path) >= cfg.Settings.MaxDepth {
+		const cause = "the chain would be longer than router.max_depth"
+		return Choice{}, chainError(protocol.CodeMaxDepthExceeded, cause, path, t.Step().Action.Target.String())
+	}
+	slices.SortStableFunc(choice.Online, rank)
+	return choice, nil
+}
+
+func trialOf(t *task.Task, agent string) trial {
+	inThisStep := func(a task.Attempt) bool { return a.Agent == agent && a.Step == len(t.Steps)-1 }
+	switch {
+	case inThisStep(t.Attempt()):
+		return triedLast
+	case slices.ContainsFunc(t.Attempts, inThisStep):
+		return triedEarlier
+	default:
+		return notTried
+	}
+}
+
+func chainError(code protocol.Code, cause string, path []string, next string) error {
+	path = append(slices.Clip(path), next)
+	err := protocol.Errorf(code, "%s: %s", cause, strings.Join(path, " -> "))
+	err.Path = path
+	return err
+}
+
+func (p *Picker) orderByStrategy(strategy protocol.Strategy, online []agents.Agent) {
+	if len(online) < 2 {
+		return
+	}
+	order := make([]balance.Candidate, len(online))
+	byID := make(map[string]agents.Agent, len(online))
+	for i, agent := range online {
+		order[i] = forBalancer(agent)
+		byID[agent.ID] = agent
+	}
+	p.Balancer.Order(strategy, order, p.Now())
+	for i := range order {
+		online[i] = byID[order[i].ID]
+	}
+}
+
+func forBalancer(agent agents.Agent) balance.Candidate {
+	return balance.Candidate{ID: agent.ID, Weight: agent.Weight, Cost: agent.Cost, Load: agent.Load()}
+}
+
+func strategyOf(cfg *config.Snapshot, t *task.Task) protocol.Strategy {
+	return cmp.Or(t.Step().Action.Strategy, cfg.Settings.Strategy)
+}
+
+// TakeTurn tells a round robin which candidate got the attempt.
+func (p *Picker) TakeTurn(t *task.Task, choice Choice, chosen Candidate) {
+	if strategyOf(choice.Config, t) != protocol.StrategyWeightedRoundRobin {
+		return
+	}
+	var rivals []balance.Candidate
+	for _, rival := range choice.Online {
+		if rank(rival, chosen) == 0 {
+			rivals = append(rivals, forBalancer(rival.Agent))
+		}
+	}
+	p.Balancer.TakeTurn(chosen.ID, rivals)
+}
+
+// Peers lists the best candidate and those that may stand in for it while it is full. The one at which the task
+// already has a place comes first.
+func (c Choice) Peers(t *task.Task) []Candidate {
+	best := c.Online[0]
+	peers := slices.DeleteFunc(slices.Clone(c.Online), func(other Candidate) bool {
+		return other.ejected != best.ejected || other.Target != best.Target
+	})
+	held := slices.IndexFunc(peers, func(peer Candidate) bool { return peer.ID == t.Permit && peer.tried <= best.tried })
+	if held > 0 {
+		peers[0], peers[held] = peers[held], peers[0]
+	}
+	return peers
+}
+
+// Unavailable is the refusal for a choice with nobody online.
+func (c Choice) Unavailable(t *task.Task) *protocol.Error {
+	step := t.Step()
+	err := protocol.Errorf(protocol.CodeAgentUnavailable, "no agent for %s is online", step.Action.Target)
+	if step.Rule != "" {
+		err.Message += " (rule " + step.Rule + ")"
+	}
+	if len(c.Down) == 0 {
+		err.Message += ": none is registered"
+	}
+	for _, agent := range c.Down[:min(len(c.Down), 3)] {
+		err.Message += "; " + agent.ID + " is " + string(agent.Status)
+		if agent.Detail != "" {
+			err.Message += ": " + agent.Detail
+		}
+	}
+	return err
+}
+
+// CheckPayload holds the payload to the agent's schema for the capability that is wanted of it. A turn that only
+// continues a conversation is not a new request for that capability.
+func (p *Picker) CheckPayload(t *task.Task, agent agents.Agent) error {
+	if len(agent.Schemas) == 0 || t.Steps.Reason() != task.ToServe || t.Step().Stage == protocol.StageConversation {
+		return nil
+	}
+	message := t.Message()
+	wanted := []string{t.Step().Action.Target.Role, message.Labels[task.CapabilityLabel], message.Intent}
+	if len(agent.Capabilities) == 1 {
+		wanted = append(wanted, agent.MainCapability)
+	}
+	for _, capability := range wanted {
+		if schema := agent.Schemas[capability]; schema != nil {
+			return p.Schemas.Check(schema, message.Payload)
+		}
+		if slices.Contains(agent.Capabilities, capability) {
+			break
+		}
+	}
+	return nil
+}
+
+// RetryPolicy says what may follow a failure of the task's current attempt.
+func (p *Picker) RetryPolicy(ctx context.Context, cfg *config.Snapshot, t *task.Task) task.Retry {
+	retry := task.Retry{MaxAttempts: cfg.Settings.AsyncMaxAttempts, Delay: cfg.Settings.RetryDelay, Jitter: rand.Float64()}
+	if t.Sync {
+		retry.MaxAttempts = cfg.Settings.MaxRetries + 1
+	}
+	action := t.Step().Action
+	if !action.Target.IsZero() && (action.Target.Agent == "" || len(action.Fallback) > 0) {
+		choice, _ := p.choose(ctx, cfg, t, agents.Cached) // Without an answer, the retry just waits its turn.
+		retry.Alternative = len(choice.Online) > 0 && choice.Online[0].promising()
+	}
+	return retry
+}

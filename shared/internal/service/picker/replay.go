@@ -1,0 +1,130 @@
+package picker
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const replayTextBytes = 120
+
+// Replayer shows what a proposed config would change, by routing recent requests again.
+type Replayer struct {
+	Picker *Picker
+	Tasks  interface {
+		Search(ctx context.Context, by auth.Principal, filter taskstore.Filter, visit func(*task.Task)) (string, error)
+	}
+	Examples interface {
+		Corpus(ctx context.Context, cfg *config.Snapshot) (intents.Corpus, error)
+	}
+}
+
+// Replay routes the newest requests under both configs, and notes in applied those that would go elsewhere.
+func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapshot, applied *protocol.Applied) error {
+	var requests []*task.Task
+	_, err := r.Tasks.Search(ctx, auth.Anonymous, taskstore.Filter{Limit: taskstore.SampleSize}, func(t *task.Task) {
+		if !t.Branch {
+			requests = append(requests, t)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	model, err := r.proposedModel(ctx, current, proposed, applied)
+	if err != nil {
+		return err
+	}
+	before := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: current}}
+	after := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: proposed}, model: model}
+	applied.Replay = &protocol.Replay{Replayed: len(requests), Changed: []protocol.Reroute{}}
+	for _, t := range requests {
+		change := protocol.Reroute{TaskID: t.ID}
+		change.From, change.FromRule = before.destination(t)
+		change.To, change.ToRule = after.destination(t)
+		if err := cmp.Or(before.err, after.err); err != nil {
+			return err
+		}
+		if change.From != change.To {
+			text := jsontext.Question(t.Request.Payload)
+			change.Text = strings.ToValidUTF8(text[:min(len(text), replayTextBytes)], "")
+			applied.Replay.Changed = append(applied.Replay.Changed, change)
+		}
+	}
+	return nil
+}
+
+// proposedModel learns the proposed config's examples. It gives nil if the stored model will do.
+func (r *Replayer) proposedModel(
+	ctx context.Context, current, proposed *config.Snapshot, applied *protocol.Applied,
+) (*classify.Model, error) {
+	known, err := r.Examples.Corpus(ctx, current)
+	if err != nil {
+		return nil, err
+	}
+	corpus, err := r.Examples.Corpus(ctx, proposed)
+	if err != nil || reflect.DeepEqual(known, corpus) {
+		return nil, err
+	}
+	if corpus.Size() > intents.SmallCorpus {
+		const warning = "the replay classifies by the present examples: the new ones are too many to learn in a dry run"
+		applied.Warnings = append(applied.Warnings, warning)
+		return nil, nil
+	}
+	return classify.Train(ctx, corpus)
+}
+
+// replayWorld is a world that calls no agent and no embeddings service.
+type replayWorld struct {
+	*world
+	// model, if set, classifies in place of the stored one.
+	model *classify.Model
+}
+
+func (w replayWorld) Classify(text string) routing.Classification {
+	settings := protocol.RouterConfig{IntentThreshold: w.config.Config.Router.IntentThreshold}
+	if w.model != nil {
+		return classificationOf(intents.ByModel(w.model, text, settings))
+	}
+	result, err := w.picker.Intents.Classify(w.ctx, text, settings)
+	w.err = cmp.Or(w.err, err)
+	return classificationOf(result)
+}
+
+// destination says where a task's request would go, or the code with which it would be refused.
+func (w replayWorld) destination(t *task.Task) (to, rule string) {
+	w.lastAnswerer = ""
+	if len(t.Steps) > 0 && t.Steps[0].Stage == protocol.StageConversation {
+		w.lastAnswerer = t.Steps[0].Action.Target.Agent
+	}
+	answer := routing.Decide(routing.Question{Config: w.config, Message: t.Request}, w)
+	target := answer.Action.Target
+	switch {
+	case answer.Refusal != nil:
+		return string(answer.Refusal.Code), answer.Rule
+	case answer.Action.Type == protocol.ActionFanout:
+		var names []string
+		for _, branch := range answer.Action.Targets {
+			names = append(names, branch.String())
+		}
+		return strings.Join(names, " + "), answer.Rule
+	case target.Agent == "":
+		// A role with one agent is shown as that agent, so that another way to the same agent is no change.
+		found, err := w.picker.Agents.Find(w.ctx, w.config, target, agents.Cached)
+		if err == nil && len(found) == 1 {
+			return found[0].ID, answer.Rule
+		}
+	}
+	return target.String(), answer.Rule
+}

@@ -1,0 +1,133 @@
+// Package service wires the router's services together. Each of them is a package of its own, below this one.
+package service
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
+	"github.com/agent-reach/agent-reach/shared/internal/core/slots"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
+	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
+	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
+	"github.com/agent-reach/agent-reach/shared/internal/service/governance"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intake"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/jobs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/limiter"
+	"github.com/agent-reach/agent-reach/shared/internal/service/outbox"
+	"github.com/agent-reach/agent-reach/shared/internal/service/picker"
+	"github.com/agent-reach/agent-reach/shared/internal/service/query"
+	"github.com/agent-reach/agent-reach/shared/internal/service/sweeper"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
+)
+
+// DefaultSyncBudget outlasts the default chain timeout, for a host with no gateway in front.
+const DefaultSyncBudget = 2 * time.Minute
+
+// Options are the ports on which the services run. Store, Queue and Agents are required.
+type Options struct {
+	Store     store.Store
+	Queue     queue.Queue
+	Agents    agents.Formats
+	Embedders map[string]embeddings.Embedder
+	Tracer    tracing.Tracer
+	Log       *slog.Logger
+	Now       func() time.Time
+	// SyncBudget is how long a caller may be kept waiting.
+	SyncBudget time.Duration
+}
+
+// Services are one instance of the router: those services that hosts and inbound packages call. Any number of
+// instances may share a store and its queues.
+type Services struct {
+	Intake       *intake.Intake
+	Query        *query.Query
+	Consumer     *consumer.Consumer
+	Sweeper      *sweeper.Sweeper
+	Outbox       *outbox.Outbox
+	Auth         *auth.Service
+	Agents       *agents.Registry
+	Configs      *configs.Store
+	ConfigEditor *configs.Editor
+	DeadLetters  *deadletter.Box
+	Jobs         *jobs.Queue
+	RuleCounter  *governance.Counter
+	SyncBudget   time.Duration
+	// Stop cuts the calls in flight short, and sends waiting callers away with their task ids. The tasks go back to
+	// the queue, having spent no attempt.
+	Stop func()
+}
+
+// New wires the services. It starts nothing and calls nothing.
+func New(o Options) *Services {
+	log := cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	tracer := cmp.Or[tracing.Tracer](o.Tracer, tracing.Off{})
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	now := func() time.Time { return o.Now().UTC().Truncate(time.Microsecond) }
+	running, stop := context.WithCancel(context.Background())
+	s := &Services{
+		Auth: auth.New(o.Store, now), Configs: configs.New(o.Store, now, log), Jobs: &jobs.Queue{Queues: o.Queue, Log: log},
+		RuleCounter: governance.NewCounter(o.Store, now, log), SyncBudget: cmp.Or(o.SyncBudget, DefaultSyncBudget), Stop: stop,
+	}
+	s.DeadLetters = &deadletter.Box{Store: o.Store, Queues: o.Queue, Jobs: s.Jobs, Log: log, Now: now}
+
+	directory := agents.NewDirectory(o.Store, now)
+	client := &agents.Client{Directory: directory, Formats: o.Agents, Auth: s.Auth, Tracer: tracer, Log: log, Now: now}
+	classifier := intents.New(o.Store, o.Embedders, now, log)
+	trainer := &intents.Trainer{Service: classifier, Agents: directory}
+	s.Agents = &agents.Registry{
+		Directory: directory, Configs: s.Configs, Formats: o.Agents, Auth: s.Auth, Trainer: trainer, Jobs: s.Jobs,
+		Log: log, Now: now,
+	}
+	s.Configs.Vet = s.Agents.InspectConfig
+
+	tasks := &taskstore.Store{Records: o.Store, Configs: s.Configs, Jobs: s.Jobs, RuleCounter: s.RuleCounter, Log: log, Now: now}
+	permits := &limiter.Limiter{
+		Records: o.Store, Configs: s.Configs, Agents: directory, Tasks: tasks, Jobs: s.Jobs, Log: log, Now: now,
+	}
+	tasks.Permits = permits
+	balancer := &balance.Balancer{}
+	picks := &picker.Picker{
+		Configs: s.Configs, Agents: directory, Intents: classifier, Client: client, Balancer: balancer,
+		Schemas: slots.NewCache(), Now: now,
+	}
+	s.Outbox = &outbox.Outbox{
+		Tasks: tasks, Configs: s.Configs, Agents: directory, Client: client, Addresses: o.Agents,
+		DeadLetters: s.DeadLetters, Log: log, Now: now,
+	}
+	runner := &engine.Engine{
+		Tasks: tasks, Configs: s.Configs, Picker: picks, Limiter: permits, Agents: directory, Client: client,
+		Outbox: s.Outbox, Jobs: s.Jobs, Balancer: balancer, Tracer: tracer, Log: log, Now: now, SyncBudget: s.SyncBudget,
+	}
+
+	s.Intake = &intake.Intake{
+		Tasks: tasks, Configs: s.Configs, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
+		RuleCounter: s.RuleCounter, Tracer: tracer, Log: log, Now: now, SyncBudget: s.SyncBudget, Running: running,
+	}
+	s.Consumer = &consumer.Consumer{
+		Configs: s.Configs, Engine: runner, Intake: s.Intake, Outbox: s.Outbox, DeadLetters: s.DeadLetters, Log: log, Now: now,
+	}
+	s.Sweeper = &sweeper.Sweeper{
+		Records: o.Store, Configs: s.Configs, Tasks: tasks, Picker: picks, Agents: directory, Client: client,
+		Limiter: permits, DeadLetters: s.DeadLetters, Trainer: trainer, Jobs: s.Jobs, Log: log, Now: now,
+	}
+	s.Query = &query.Query{
+		Tasks: tasks, Records: o.Store, Configs: s.Configs, Rules: picks, RuleCounter: s.RuleCounter,
+		DeadLetters: s.DeadLetters, Sweeper: s.Sweeper, Now: now, SyncBudget: s.SyncBudget, Running: running,
+	}
+	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Examples: trainer}
+	s.ConfigEditor = &configs.Editor{Store: s.Configs, Trainer: trainer, Replayer: replayer, Jobs: s.Jobs}
+	return s
+}

@@ -1,0 +1,171 @@
+// Package sweeper does the router's housekeeping: it takes up overdue tasks, probes agents, collects dead letters,
+// trains the classifier and disables dead rules.
+package sweeper
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/governance"
+	"github.com/agent-reach/agent-reach/shared/internal/service/jobs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const parallelProbes = 128
+
+var lastSweepKey = store.Key{Partition: "last-sweep"}
+
+// Sweeper sweeps.
+type Sweeper struct {
+	Records store.Store
+	Configs *configs.Store
+	Tasks   interface {
+		EachOverdue(ctx context.Context, visit func(*taskstore.Handle) error) error
+		Update(context.Context, *taskstore.Handle, taskstore.Durability, taskstore.Transition) (bool, error)
+		Schedule(ctx context.Context, t *taskstore.Handle)
+	}
+	Picker interface {
+		RetryPolicy(ctx context.Context, cfg *config.Snapshot, t *task.Task) task.Retry
+	}
+	Agents interface {
+		Find(context.Context, *config.Snapshot, protocol.Target, agents.Freshness) ([]agents.Agent, error)
+		RecordProbe(context.Context, *config.Snapshot, agents.Agent, agents.ProbeResult) (agents.Agent, bool, error)
+	}
+	Client interface {
+		Probe(ctx context.Context, cfg *config.Snapshot, agent agents.Agent) agents.ProbeResult
+	}
+	Limiter interface {
+		Tidy(ctx context.Context, agent agents.Agent) error
+	}
+	DeadLetters interface {
+		Collect(ctx context.Context) (waiting int, err error)
+	}
+	Trainer interface {
+		Train(ctx context.Context, cfg *config.Snapshot)
+	}
+	Jobs *jobs.Queue
+	Log  *slog.Logger
+	Now  func() time.Time
+}
+
+// Sweep does all the housekeeping once. Its cost follows the number of agents and overdue tasks. It may run twice at
+// once, and what it has no time for stays due for the next.
+func (s *Sweeper) Sweep(ctx context.Context) (report telemetry.Swept, err error) {
+	cfg, err := s.Configs.Fresh(ctx)
+	if err != nil {
+		return report, err
+	}
+	var parts sync.WaitGroup
+	var tasksErr, agentsErr, lettersErr, rulesErr error
+	parts.Go(func() { report.Recovered, tasksErr = s.Recover(ctx) })
+	parts.Go(func() { report.Agents, report.AgentsOffline, agentsErr = s.checkAgents(ctx, cfg) })
+	parts.Go(func() { report.DeadLetters, lettersErr = s.DeadLetters.Collect(ctx) })
+	parts.Go(func() {
+		s.Trainer.Train(ctx, cfg)
+		var disabled []string
+		disabled, rulesErr = governance.AutoDisable(ctx, s.Records, s.Configs, s.Now())
+		if len(disabled) > 0 {
+			s.Log.WarnContext(ctx, "dead rules disabled", "rules", disabled)
+		}
+	})
+	parts.Wait()
+	if ctx.Err() != nil {
+		s.Log.WarnContext(ctx, "the sweep ran out of time; the next goes on")
+	} else if err := errors.Join(tasksErr, agentsErr, lettersErr, rulesErr); err != nil {
+		return report, err
+	}
+	_, _, err = store.Update(context.WithoutCancel(ctx), s.Records, lastSweepKey, func(at *time.Time) error {
+		*at = s.Now()
+		return nil
+	})
+	return report, err
+}
+
+// LastSweep is when a sweep last ended without fault, or zero.
+func (s *Sweeper) LastSweep(ctx context.Context) (time.Time, error) {
+	at, _, err := store.Load[time.Time](ctx, s.Records, lastSweepKey)
+	return at, err
+}
+
+// Recover takes up the overdue tasks: it ends those whose time is up, and queues a job for the rest. It calls no
+// agent itself, so a task reaches its outcome even if every worker fails on it.
+func (s *Sweeper) Recover(ctx context.Context) (int, error) {
+	var recovered atomic.Int64
+	err := s.Tasks.EachOverdue(ctx, func(t *taskstore.Handle) error {
+		cfg, err := s.Configs.Current(ctx)
+		if err != nil {
+			return err
+		}
+		retry := s.Picker.RetryPolicy(ctx, cfg, t.Task)
+		overdue, err := s.Tasks.Update(ctx, t, taskstore.Durable, func(t *task.Task, now time.Time) bool {
+			return t.Recover(retry, now)
+		})
+		if !overdue {
+			return err
+		}
+		recovered.Add(1)
+		if t.Phase == task.Parked || t.Phase == task.Gathering {
+			s.Jobs.RunTask(ctx, t.ID, t.Message().Priority, 0) // These two wait to be woken, not for a time.
+		} else {
+			s.Tasks.Schedule(ctx, t)
+		}
+		return nil
+	})
+	return int(recovered.Load()), err
+}
+
+func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot) (total, offline int, err error) {
+	all, err := s.Agents.Find(ctx, cfg, protocol.Target{}, agents.Fresh)
+	if err != nil {
+		return 0, 0, err
+	}
+	var checks errgroup.Group
+	checks.SetLimit(parallelProbes)
+	// The order is random so that, if time runs out, it is not always the same agents that go unprobed.
+	for _, i := range rand.Perm(len(all)) {
+		checks.Go(func() error { return s.checkAgent(ctx, cfg, &all[i]) })
+	}
+	err = checks.Wait()
+	for _, agent := range all {
+		if agent.Status == protocol.AgentOffline {
+			offline++
+		}
+	}
+	return len(all), offline, err
+}
+
+// checkAgent probes an agent, brings seen up to date, and tidies the agent's permits.
+func (s *Sweeper) checkAgent(ctx context.Context, cfg *config.Snapshot, seen *agents.Agent) error {
+	result := s.Client.Probe(ctx, cfg, *seen)
+	if ctx.Err() != nil {
+		return nil
+	}
+	agent, changed, err := s.Agents.RecordProbe(ctx, cfg, *seen, result)
+	if protocol.CodeOf(err) == protocol.CodeAgentNotFound {
+		return nil // It has just been removed.
+	} else if err != nil {
+		return err
+	}
+	if changed {
+		s.Log.InfoContext(ctx, "agent changed state", "agent", agent.ID, "status", agent.Status, "detail", agent.Detail)
+	}
+	if agent.Online() && !seen.Online() {
+		s.Jobs.WakeAgent(ctx, agent.ID, 0)
+	}
+	*seen = agent
+	return s.Limiter.Tidy(ctx, agent)
+}

@@ -1,0 +1,80 @@
+package taskstore
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+)
+
+const keyPrefix = "task/"
+
+func keyOf(id string) store.Key { return store.Key{Partition: keyPrefix + id} }
+
+// record is what is stored under a task id: a task, or an alias.
+type record struct {
+	Task  *task.Task `json:"task,omitempty"`
+	Alias *Alias     `json:"alias,omitempty"`
+	// WriteID is random for each write. If the store's reply is lost, the writer reads it to learn whether its own
+	// write went through.
+	WriteID uint32 `json:"write,omitempty"`
+}
+
+// Handle is a task together with the version at which it was read. It belongs to one goroutine.
+type Handle struct {
+	*task.Task
+	// Unrecorded keeps the task in memory alone, for router.forward_unrecorded.
+	Unrecorded bool
+	// HeldByParent says that the holder is working on the task's parent, which therefore needs no waking.
+	HeldByParent bool
+
+	version int64
+	// wasOpen and oldPermit are as stored, so that a write can see what it changes.
+	wasOpen   bool
+	oldPermit string
+	// unscheduled says that the holder has written a state for which no job has been queued.
+	unscheduled bool
+	// request caches the JSON of Task.Request.
+	request []byte
+}
+
+// NewHandle wraps a task that is not stored yet.
+func NewHandle(t *task.Task) *Handle { return handleOf(t, 0) }
+
+func handleOf(t *task.Task, version int64) *Handle {
+	h := &Handle{}
+	h.set(t, version)
+	return h
+}
+
+// Version counts the task's writes. It is zero for a task that is not stored yet.
+func (h *Handle) Version() int64 { return h.version }
+
+func (h *Handle) set(t *task.Task, version int64) {
+	if t != h.Task {
+		h.request = nil
+	}
+	h.Task, h.version = t, version
+	h.wasOpen, h.oldPermit = t.Open(), t.Permit
+}
+
+// encode gives what store.Encode would give for the task's record. The request is most of the record and never
+// changes, so it is encoded once and spliced in.
+func (h *Handle) encode(writeID uint32) (data []byte, err error) {
+	if h.request == nil {
+		if h.request, err = h.Request.MarshalJSON(); err != nil {
+			return nil, err
+		}
+	}
+	type withoutRequest struct {
+		*task.Task
+		Request *struct{} `json:"request,omitempty"`
+	}
+	data, err = store.Encode(struct {
+		WriteID uint32         `json:"write"`
+		Task    withoutRequest `json:"task"`
+	}{writeID, withoutRequest{Task: h.Task}})
+	closing := []byte("}}")
+	return slices.Concat(bytes.TrimSuffix(data, closing), []byte(`,"request":`), h.request, closing), err
+}

@@ -1,0 +1,112 @@
+// Package taskstore keeps tasks: their records, the listings that find them, and the writes that change them.
+// Every write is conditional on the version that was read, so any number of instances can share the tasks.
+package taskstore
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const parallelReads = 16
+
+// Store reads and writes tasks.
+type Store struct {
+	Records store.Store
+	Configs configs.Source
+	Jobs    interface {
+		RunTask(ctx context.Context, id string, priority protocol.Priority, delay time.Duration)
+	}
+	Permits interface {
+		Release(ctx context.Context, agent, taskID string)
+	}
+	RuleCounter interface {
+		Record(ctx context.Context, rules []string, latency time.Duration)
+	}
+	Log *slog.Logger
+	Now func() time.Time
+
+	watchers watchers
+}
+
+// NotFound is the error for a task that does not exist, or that the caller may not see.
+func NotFound(id string) error {
+	return protocol.Errorf(protocol.CodeTaskNotFound,
+		"no task has the id %.128q, or it is someone else's, or it is past its retention", id)
+}
+
+// IsNotFound reports whether err says that a task was not found.
+func IsNotFound(err error) bool { return protocol.CodeOf(err) == protocol.CodeTaskNotFound }
+
+// Load reads a task, or returns TASK_NOT_FOUND.
+func (s *Store) Load(ctx context.Context, id string) (*Handle, error) {
+	value, version, err := store.Load[record](ctx, s.Records, keyOf(id))
+	if err != nil {
+		return nil, fmt.Errorf("read task %s: %w", id, err)
+	}
+	if value.Task == nil {
+		return nil, NotFound(id)
+	}
+	return handleOf(value.Task, version), nil
+}
+
+// LoadVisible reads a task that the principal sent or was given. To anyone else it does not exist.
+func (s *Store) LoadVisible(ctx context.Context, by auth.Principal, id string) (*Handle, error) {
+	t, err := s.Load(ctx, id)
+	if err == nil && !by.Sees(t.Task) {
+		return nil, NotFound(id)
+	}
+	return t, err
+}
+
+// LoadOwn reads a task that the principal may change.
+func (s *Store) LoadOwn(ctx context.Context, by auth.Principal, id string) (*Handle, error) {
+	t, err := s.LoadVisible(ctx, by, id)
+	if err == nil && !by.Controls(t.Task) {
+		return nil, protocol.Errorf(protocol.CodeForbidden, "only the sender of task %s or an admin may do this", id)
+	}
+	return t, err
+}
+
+// LoadAll reads the listed tasks side by side. It keeps their order, and leaves out those that no longer exist.
+func (s *Store) LoadAll(ctx context.Context, entries Entries) ([]*Handle, error) {
+	tasks := make([]*Handle, len(entries))
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for i, entry := range entries {
+		reads.Go(func() (err error) {
+			tasks[i], err = s.Load(ctx, entry.ID)
+			return unlessNotFound(err)
+		})
+	}
+	err := reads.Wait()
+	return slices.DeleteFunc(tasks, func(t *Handle) bool { return t == nil }), err
+}
+
+func unlessNotFound(err error) error {
+	if IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Reload brings a handle up to date.
+func (s *Store) Reload(ctx context.Context, t *Handle) error {
+	if t.Unrecorded {
+		return nil
+	}
+	current, err := s.Load(ctx, t.ID)
+	if err == nil {
+		t.set(current.Task, current.version)
+	}
+	return err
+}
