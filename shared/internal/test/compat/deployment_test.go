@@ -93,7 +93,8 @@ func (d *deployment) environment(endpoint string) []string {
 		"REACH_SYNC_BUDGET=27",
 		"REACH_ALLOW_LOOPBACK=true",
 	)
-	for name, variable := range map[string]string{requestQueue: "REQUEST", priorityQueue: "PRIORITY", eventQueue: "EVENT"} {
+	variables := map[string]string{requestQueue: "REQUEST", priorityQueue: "PRIORITY", eventQueue: "EVENT"}
+	for name, variable := range variables {
 		environment = append(environment,
 			"REACH_"+variable+"_QUEUE="+d.queues[name],
 			"REACH_"+variable+"_DLQ="+d.queues[name+deadSuffix],
@@ -193,7 +194,8 @@ func (d *deployment) startSweeps() {
 // startConsumers gives each queue message to its function. While recording, many calls hang, so each
 // message gets an instance. Otherwise one instance takes a queue's messages in turn.
 func (d *deployment) startConsumers() {
-	for queue, function := range map[string]string{requestQueue: "dispatch", priorityQueue: "dispatch", eventQueue: "ingest"} {
+	consumers := map[string]string{requestQueue: "dispatch", priorityQueue: "dispatch", eventQueue: "ingest"}
+	for queue, function := range consumers {
 		d.repeat(100*time.Millisecond, func() error {
 			messages, err := d.receive(queue)
 			for _, message := range messages {

@@ -155,7 +155,8 @@ func (d *deployment) restore(folder string, r relocation) {
 			return err
 		}
 		data := r.apply(readFile(d.t, filepath.Join(objects, key)))
-		_, err = d.s3().PutObject(d.t.Context(), &s3.PutObjectInput{Bucket: &d.Bucket, Key: &key, Body: bytes.NewReader(data)})
+		put := &s3.PutObjectInput{Bucket: &d.Bucket, Key: &key, Body: bytes.NewReader(data)}
+		_, err = d.s3().PutObject(d.t.Context(), put)
 		return err
 	}))
 

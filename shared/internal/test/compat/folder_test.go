@@ -82,7 +82,8 @@ func startServer(t *testing.T, folder string, agents *agents) *server {
 	require.NoError(t, err)
 	defer log.Close()
 
-	command := exec.Command(reachBinary(t), "serve", "--listen", "127.0.0.1:0", "--data", folder, "--config", configPath)
+	arguments := []string{"serve", "--listen", "127.0.0.1:0", "--data", folder, "--config", configPath}
+	command := exec.Command(reachBinary(t), arguments...)
 	command.Env = append(awsEnvironment(agents.url), "REACH_ADMIN_KEY="+adminKey)
 	command.Stderr = log
 	require.NoError(t, command.Start())

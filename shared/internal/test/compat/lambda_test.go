@@ -92,7 +92,8 @@ func (f *fleet) take(function string) (*instance, error) {
 	started := &instance{events: make(chan []byte, 1), results: make(chan result, 1), exited: make(chan struct{})}
 	runtimeAPI := httptest.NewServer(started.runtimeAPI())
 	command := exec.CommandContext(f.alive, filepath.Join(binaries, function))
-	command.Env = slices.Concat(f.environment, []string{"AWS_LAMBDA_RUNTIME_API=" + runtimeAPI.Listener.Addr().String()})
+	address := runtimeAPI.Listener.Addr().String()
+	command.Env = slices.Concat(f.environment, []string{"AWS_LAMBDA_RUNTIME_API=" + address})
 	command.Stdout = f.log
 	command.Stderr = f.log
 	if err := command.Start(); err != nil {

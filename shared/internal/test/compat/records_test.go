@@ -63,6 +63,7 @@ var registrations = map[string]string{
 	"slow":            reachable,
 	"slow-once":       reachable + `,"idempotent":false`,
 	"slow-broken":     reachable,
+	"slow-reporter":   reachable,
 	"slow-classifier": `"description":"Names intents."`,
 	"slow-cleaner":    auxiliary,
 	"slow-aggregator": auxiliary,
@@ -122,6 +123,9 @@ const orderFields = `"intent":"order","context":{"summary":"An order."},"labels"
 func (u user) writeFinishedTasks() {
 	u.Tasks["succeeded"] = u.call("shop", "POST /route", request("succeeded", orderFields)).Get("task_id").Str
 
+	u.Tasks["classified"] = u.call("shop", "POST /tasks", `{"payload":"track my parcel"}`).Get("task_id").Str
+	u.await("classified", "result.metadata.intent", "parcels")
+
 	u.submit("failed", `"receiver":"broken"`)
 	u.await("failed", "status", "failed")
 	u.Tasks["retried"] = u.call("shop", "POST /tasks/"+u.Tasks["failed"]+"/retry", "").Get("task_id").Str
@@ -156,7 +160,7 @@ func (u user) writeAnswers() {
 		"/traces/" + u.task("succeeded").Get("trace_id").Str,
 		"/dead-letters/" + u.get("/dead-letters").Get(`dead_letters.#(source=="notices").id`).Str,
 	}
-	for _, name := range []string{"succeeded", "failed", "retried", "cancelled"} {
+	for _, name := range []string{"succeeded", "classified", "failed", "retried", "cancelled"} {
 		paths = append(paths, "/tasks/"+u.Tasks[name])
 	}
 	for _, path := range paths {

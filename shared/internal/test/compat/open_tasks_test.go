@@ -10,77 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// scenario leaves a task open under the release, and drives it to its outcome under today's code.
-// A fixture names its scenarios, so a new one does not concern older fixtures, and an old one must stay.
-type scenario struct {
-	// name is also the name of the scenario's main task.
-	name string
-	// stored holds values, by path, that the release's record of that task must have.
-	stored fields
-	start  func(u user, name string)
-	finish func(u user, name string)
-}
-
-type fields map[string]string
-
-func (u user) startScenarios(scenarios []scenario) {
-	for _, s := range scenarios {
-		s.start(u, s.name)
-		u.Scenarios = append(u.Scenarios, s.name)
-	}
-}
-
-// requireStored keeps a fixture from being recorded with a task in another state than its scenario says.
-func (u user) requireStored(scenarios []scenario, records storedRecords) {
-	for _, s := range scenarios {
-		record := records["task/"+u.Tasks[s.name]]
-		for path, want := range s.stored {
-			require.Equal(u, want, gjson.Get(record, "task."+path).String(), "%s of %s: %.3000s", path, s.name, record)
-		}
-	}
-}
-
-// finishScenarios finishes those of the scenarios that the fixture holds, and strikes them off its list.
-func (u user) finishScenarios(scenarios []scenario) {
-	for _, s := range scenarios {
-		i := slices.Index(u.Scenarios, s.name)
-		if i >= 0 {
-			u.Scenarios = slices.Delete(u.Scenarios, i, i+1)
-			u.run(s.name, func(u user) { s.finish(u, s.name) })
-		}
-	}
-}
-
-// finished is the payload with which a working agent reports its success.
-const finished = `{"status":"succeeded","answer":"Done."}`
-
-// payloadOf is the payload of the named request.
-func payloadOf(name string) string { return fmt.Sprintf(`{"name":%q}`, name) }
-
-// submitAndAwait is the start of a scenario that sends a request and waits for a value in its task.
-func submitAndAwait(requestFields, path, want string) func(user, string) {
-	return func(u user, name string) {
-		u.submit(name, requestFields)
-		u.await(name, path, want)
-	}
-}
-
-// submitAndHang is the start of a scenario that sends a request and waits until a slow agent is called.
-func submitAndHang(requestFields, agent string) func(user, string) {
-	return func(u user, name string) {
-		u.submit(name, requestFields)
-		u.awaitCalls(agent, 1)
-	}
-}
-
-// answeredBy is the finish of a scenario whose task needs nothing but the router's own work.
-func answeredBy(agent string) func(user, string) {
-	return func(u user, name string) { u.awaitResult(name, echo(agent, payloadOf(name))) }
-}
-
-// A task that is set aside gets a second entry in its history.
-const historyLength = "history.#"
-
 // scenarios are those of both hosts, in the order in which they start and finish.
 var scenarios = slices.Concat(waitingScenarios, workingScenarios, fanOutScenarios, outboxScenarios, callScenarios)
 
@@ -116,6 +45,26 @@ var waitingScenarios = []scenario{
 			answeredBy("sleeper")(u, name)
 			isWhole := func(body gjson.Result) bool { return body.Get("attachment").Str == attachment }
 			assert.True(u, slices.ContainsFunc(u.agents.bodies("sleeper"), isWhole))
+		},
+	},
+	{
+		name:   "parked after a hand-off",
+		stored: fields{"phase": "parked", "legs.1.changes.no_tools": "true"},
+		start: func(u user, name string) {
+			submitAndAwait(`"receiver":"worker"`, "status", "accepted")(u, name)
+			const handOff = `{"msg_type":"request","task_id":%q,"receiver":"sleeper","payload":%s,
+				"allow_tools":false,"ticket":7,"metadata":{"shift":"late"}}`
+			u.call("worker", "POST /events", fmt.Sprintf(handOff, u.Tasks[name], payloadOf(name)))
+			u.await(name, historyLength, "5")
+		},
+		finish: func(u user, name string) {
+			answeredBy("sleeper")(u, name)
+			bodies := u.agents.bodies("sleeper")
+			i := slices.IndexFunc(bodies, func(body gjson.Result) bool { return body.Get("ticket").Int() == 7 })
+			require.GreaterOrEqual(u, i, 0)
+			assert.Equal(u, "worker", bodies[i].Get("sender").Str)
+			assert.Equal(u, "false", bodies[i].Get("allow_tools").Raw)
+			assert.Equal(u, "late", bodies[i].Get("metadata.shift").Str)
 		},
 	},
 	{
@@ -187,6 +136,23 @@ var workingScenarios = []scenario{
 			u.awaitResult(name, finished)
 			resent := u.call("shop", "POST /tasks", job("job again"))
 			assert.Equal(u, u.Tasks[name], resent.Get("task_id").Str, "the second msg_id leads to the task")
+		},
+	},
+	{
+		name:   "with a large context",
+		stored: fields{"phase": "working", "attempts.0.trimmed": "true", "context.owners./plan": "worker"},
+		start: func(u user, name string) {
+			overQuota := fmt.Sprintf(`{"notes":%q}`, strings.Repeat("long ", 5000))
+			submitAndAwait(`"receiver":"worker","context":`+overQuota, "status", "accepted")(u, name)
+			const progress = `{"task_id":%q,"payload":{"status":"running"},"context":{"plan":"old"}}`
+			u.call("worker", "POST /events", fmt.Sprintf(progress, u.Tasks[name]))
+		},
+		finish: func(u user, name string) {
+			const success = `{"task_id":%q,"payload":%s,"context":{"plan":"new"}}`
+			u.call("worker", "POST /events", fmt.Sprintf(success, u.Tasks[name], finished))
+			result := u.awaitResult(name, finished).Get("result")
+			assert.Equal(u, "new", result.Get("context.plan").Str, "an agent may change the key that it wrote")
+			assert.True(u, result.Get("metadata.context_trimmed").Bool())
 		},
 	},
 	{
@@ -326,6 +292,25 @@ var outboxScenarios = []scenario{
 		},
 	},
 	{
+		name:   "with a push to send in A2A 0.3",
+		stored: fields{"phase": "done", "owed.#.kind": `["push"]`},
+		start: func(u user, name string) {
+			const send = `{"jsonrpc":"2.0","id":1,"method":"message/send","params":{
+				"message":{"kind":"message","messageId":%q,"role":"user","parts":[{"kind":"text","text":"Hello."}]},
+				"configuration":{"pushNotificationConfig":{
+					"url":"%s/away-old-hook","authentication":{"schemes":["Basic"],"credentials":"hook"}}}}}`
+			sent := u.call("shop", "POST /a2a/echo", fmt.Sprintf(send, name, u.AgentsURL))
+			u.Tasks[name] = sent.Get("result.id").Str
+			u.awaitCalls("away-old-hook", 1)
+		},
+		finish: func(u user, name string) {
+			pushed := u.awaitCalls("away-old-hook", 1)[0]
+			assert.Equal(u, u.Tasks[name], pushed.Get("id").Str)
+			assert.Equal(u, "completed", pushed.Get("status.state").Str)
+			assert.Equal(u, "Basic hook", u.agents.callsTo("away-old-hook")[0].header.Get("Authorization"))
+		},
+	},
+	{
 		name:   "with a cancellation to send",
 		stored: fields{"phase": "done", "owed.#.kind": `["cancel_agent"]`, "paying": "true"},
 		start: func(u user, name string) {
@@ -366,6 +351,15 @@ var callScenarios = []scenario{
 		},
 	},
 	{
+		name:   "in a call that an event has accepted",
+		stored: fields{"phase": "working"},
+		start: func(u user, name string) {
+			submitAndHang(`"receiver":"slow-reporter"`, "slow-reporter")(u, name)
+			u.report("slow-reporter", name, `{"status":"accepted"}`)
+		},
+		finish: answeredBy("slow-reporter"),
+	},
+	{
 		name:   "at a preprocessor",
 		stored: fields{"phase": "calling", "legs.0.action.type": "preprocess"},
 		start:  submitAndHang(`"intent":"clean"`, "slow-cleaner"),
@@ -387,7 +381,7 @@ var callScenarios = []scenario{
 			submitAndAwait(`"receiver":"worker"`, "status", "accepted")(u, name)
 			const handOff = `{"msg_type":"request","task_id":%q,"payload":"track my parcel"}`
 			u.call("worker", "POST /events", fmt.Sprintf(handOff, u.Tasks[name]))
-			u.awaitCalls("slow-classifier", 1)
+			u.awaitCalls("slow-classifier", 2) // the first call was for the task "classified"
 		},
 		finish: func(u user, name string) { u.awaitResult(name, echo("declared", `"track my parcel"`)) },
 	},
