@@ -76,7 +76,8 @@ func (b *bench) startCaddy() server {
 
 func (b *bench) startNginx() server {
 	dir, address := b.folder(), freeAddress()
-	file := write(dir, "nginx.conf", fmt.Sprintf(`daemon off; worker_processes auto; pid pid; error_log stderr; events {}
+	file := write(dir, "nginx.conf", fmt.Sprintf(`daemon off; worker_processes auto;
+pid pid; error_log stderr; events {}
 http {
   access_log off; keepalive_requests 1000000;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;

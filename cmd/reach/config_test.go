@@ -19,7 +19,8 @@ func TestApplyIsTriedStoredAndRolledBack(t *testing.T) {
 	file := r.file("reach.yaml", strings.Replace(r.ok("config"), "target: echo", "target: stock", 1))
 
 	trial := r.ok("apply", file, "--dry-run")
-	require.Regexp(t, `(?s)\+ +target: stock.*This 1 of 1 recent request would go elsewhere.*echo \(order_words\) +stock \(order_words\) +my order.*still at version 1`, trial)
+	require.Regexp(t, `(?s)\+ +target: stock.*This 1 of 1 recent request would go elsewhere.*`+
+		`echo \(order_words\) +stock \(order_words\) +my order.*still at version 1`, trial)
 	require.Equal(t, "echo", r.targetOfOrders())
 
 	require.Contains(t, r.fails("apply", file, "--if-version", "7"), "CONFLICT")
@@ -49,7 +50,9 @@ func TestTheFirstConfigCanBeRolledBack(t *testing.T) {
 func TestABadConfigChangesNothing(t *testing.T) {
 	r := shopRouter(t)
 	before := r.ok("config")
-	require.Regexp(t, `(?s)typo.yaml: INVALID_CONFIG: .*line 2.*max_retries.*Nothing was changed`, r.fails("apply", r.file("typo.yaml", "router:\n  max_retrys: 1\n")))
+	typo := r.file("typo.yaml", "router:\n  max_retrys: 1\n")
+	require.Regexp(t, `(?s)typo.yaml: INVALID_CONFIG: .*line 2.*max_retries.*Nothing was changed`,
+		r.fails("apply", typo))
 	require.Contains(t, r.fails("apply", r.file("empty.yaml", "\n")), "empty.yaml is empty")
 	require.Contains(t, r.fails("apply", "missing.yaml"), "missing.yaml")
 	require.Equal(t, before, r.ok("config"))
@@ -57,9 +60,11 @@ func TestABadConfigChangesNothing(t *testing.T) {
 
 func TestRulesShowTrafficAndShadows(t *testing.T) {
 	r := shopRouter(t)
-	r.piping(shopConfig+"  - {name: never_reached, match: {payload.keywords: [order]}, target: stock}\n").ok("apply", "-")
+	const shadowed = "  - {name: never_reached, match: {payload.keywords: [order]}, target: stock}\n"
+	r.piping(shopConfig+shadowed).ok("apply", "-")
 	r.ok("send", "my order")
-	require.Regexp(t, `order_words +10 +forward echo +1 +100.0% .*\nnever_reached .* shadowed by order_words`, r.ok("rules"))
+	require.Regexp(t, `order_words +10 +forward echo +1 +100.0% .*\nnever_reached .* shadowed by order_words`,
+		r.ok("rules"))
 	require.EqualValues(t, 1, decoded[protocol.RuleReport](t, r.ok("rules", "--json")).Rules[0].Hits)
 }
 
@@ -71,7 +76,8 @@ intents:
   parcel: {examples: [where is my parcel, track my parcel, has my parcel shipped]}
   refund: {examples: [I want a refund, refund my money, give me my money back]}
 `).ok("apply", "-")
-	csv := r.file("phrases.csv", "text,intent\nwhere is my parcel,parcel\nrefund my money,refund\ntrack my parcel,refund\n秋天的诗,\n")
+	csv := r.file("phrases.csv",
+		"text,intent\nwhere is my parcel,parcel\nrefund my money,refund\ntrack my parcel,refund\n秋天的诗,\n")
 	report := decoded[struct{ Accuracy float64 }](t, r.ok("eval", csv, "--json"))
 	require.InDelta(t, 2.0/3, report.Accuracy, 1e-9)
 	require.Regexp(t, `(?s)Accuracy +66.7%.*rejection +100.0%.*refund +parcel +track my parcel`, r.ok("eval", csv))

@@ -81,7 +81,9 @@ func TestDemoRunsAgainOnItsDataAndWithAKey(t *testing.T) {
 	data := t.TempDir()
 	for _, key := range []string{"", "a secret of the test"} {
 		tour, stop := watchDemo(t, key, "--data", data)
-		if code := stop(); code != 0 || !strings.Contains(tour, "All 3 products") || strings.Contains(tour, "Bearer $REACH_ADMIN_KEY") != (key != "") {
+		code := stop()
+		showsKey := strings.Contains(tour, "Bearer $REACH_ADMIN_KEY")
+		if code != 0 || !strings.Contains(tour, "All 3 products") || showsKey != (key != "") {
 			t.Errorf("with the key %q, exit code %d after:\n%s", key, code, tour)
 		}
 	}

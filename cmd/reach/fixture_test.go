@@ -57,7 +57,8 @@ func (s *screen) String() string {
 
 func (s *screen) await(t *testing.T, text string) {
 	t.Helper()
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Contains(c, s.String(), text) }, time.Minute, 5*time.Millisecond)
+	shown := func(c *assert.CollectT) { assert.Contains(c, s.String(), text) }
+	require.EventuallyWithT(t, shown, time.Minute, 5*time.Millisecond)
 }
 
 // process is a command that has been started.
@@ -72,7 +73,8 @@ func (term terminal) start(args ...string) *process {
 	code := make(chan int, 1)
 	p := &process{interrupt: interrupt, wait: sync.OnceValue(func() int { return <-code })}
 	go func() {
-		code <- run(ctx, args, func(name string) string { return term.env[name] }, strings.NewReader(term.stdin), &p.stdout, &p.stderr)
+		getenv := func(name string) string { return term.env[name] }
+		code <- run(ctx, args, getenv, strings.NewReader(term.stdin), &p.stdout, &p.stderr)
 	}()
 	term.t.Cleanup(func() { p.wait() })
 	return p
@@ -130,7 +132,8 @@ type testRouter struct {
 }
 
 func emptyRouter(t *testing.T) *testRouter {
-	server, err := serve.Start(t.Context(), serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: testAdminKey})
+	options := serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: testAdminKey}
+	server, err := serve.Start(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		http.DefaultClient.CloseIdleConnections() // as the command's exit would; Close waits for those never used
@@ -145,7 +148,9 @@ func emptyRouter(t *testing.T) *testRouter {
 func shopRouter(t *testing.T) *testRouter {
 	r := emptyRouter(t)
 	r.piping(shopConfig).ok("apply", "-")
-	r.agent("echo", func(request protocol.Envelope) protocol.Envelope { return protocol.Envelope{Payload: request.Payload} })
+	r.agent("echo", func(request protocol.Envelope) protocol.Envelope {
+		return protocol.Envelope{Payload: request.Payload}
+	})
 	r.agent("slow", func(protocol.Envelope) protocol.Envelope { return withPayload(`{"status":"accepted"}`) })
 	r.agent("stock", func(protocol.Envelope) protocol.Envelope {
 		if r.mended.Load() {
@@ -164,7 +169,8 @@ func (r *testRouter) agent(id string, answer func(protocol.Envelope) protocol.En
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, call *http.Request) {
 		var request protocol.Envelope
 		reply := withPayload(`{}`)
-		if json.NewDecoder(call.Body).Decode(&request) == nil && request.MsgType == protocol.TypeRequest && request.Intent != protocol.IntentPing {
+		err := json.NewDecoder(call.Body).Decode(&request)
+		if err == nil && request.MsgType == protocol.TypeRequest && request.Intent != protocol.IntentPing {
 			reply = answer(request)
 		}
 		_ = json.NewEncoder(w).Encode(reply)

@@ -36,12 +36,15 @@ func TestAWrongCommandLineExitsWithTwo(t *testing.T) {
 }
 
 func TestAServerThatIsNoRouterIsNamed(t *testing.T) {
-	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	defer hangsUp.Close()
 	term := terminal{t: t}
 	stdout, _ := term.exits(exitFailure, "doctor", "--url", hangsUp.URL)
 	require.Regexp(t, "(?s)no answer from the router.*`reach serve`", stdout)
-	require.Contains(t, term.fails("agents", "--url", strings.TrimPrefix(hangsUp.URL, "http://")), "must look like http://")
+	withoutScheme := strings.TrimPrefix(hangsUp.URL, "http://")
+	require.Contains(t, term.fails("agents", "--url", withoutScheme), "must look like http://")
 }
 
 func TestVersionAndHelp(t *testing.T) {
@@ -87,15 +90,18 @@ func TestNoTerminalControlPassesThrough(t *testing.T) {
 	open := r.submit("slow")
 	r.report(open, `{"status":"running","note":`+string(quoted)+`}`)
 	echoed := decoded[protocol.Envelope](t, r.ok("send", "--json", "order "+hostile))
-	require.Equal(t, "order "+hostile, decoded[map[string]string](t, string(echoed.Payload))["question"], "a script reads the same value")
-	config := r.file("reach.json", `{"rules":[{"name":"order_words","description":`+string(quoted)+`,"action":{"type":"reject","message":`+string(quoted)+`}}]}`)
+	require.Equal(t, "order "+hostile, decoded[map[string]string](t, string(echoed.Payload))["question"],
+		"a script reads the same value")
+	config := r.file("reach.json", `{"rules":[{"name":"order_words","description":`+string(quoted)+
+		`,"action":{"type":"reject","message":`+string(quoted)+`}}]}`)
 	letters := withDeadLetter(t, protocol.DeadLetter{ID: "d_1", Reason: hostile, Body: hostile}).env["REACH_URL"]
 
 	for _, args := range [][]string{
 		{"send", "--to", "echo", "-p", `{"answer":` + string(quoted) + `}`}, {"send", "--to", "rude", "hi"},
 		{"tasks", "show", failed}, {"tasks", "show", open}, {"trace", failed}, {"trace", echoed.TaskID, "--envelopes"},
 		{"agents", "show", "rude"}, {"agents", "show", "stock"}, {"export"},
-		{"apply", config, "--dry-run"}, {"apply", config}, {"config"}, {"rules", "history"}, {"explain", "hi"}, {"send", "hi"},
+		{"apply", config, "--dry-run"}, {"apply", config}, {"config"}, {"rules", "history"},
+		{"explain", "hi"}, {"send", "hi"},
 		{"dead-letters", "--url", letters}, {"dead-letters", "show", "d_1", "--url", letters},
 		{"apply", hostile}, {hostile}, {"help", hostile}, {"tasks", "--" + hostile},
 	} {
@@ -103,7 +109,8 @@ func TestNoTerminalControlPassesThrough(t *testing.T) {
 			p := r.start(append(args, format)...)
 			p.wait()
 			shown := p.stdout.String() + p.stderr.String()
-			require.False(t, strings.ContainsAny(shown, "\x1b\a\u009b\r\u202e"), "reach %q %s wrote %q", args, format, shown)
+			require.False(t, strings.ContainsAny(shown, "\x1b\a\u009b\r\u202e"),
+				"reach %q %s wrote %q", args, format, shown)
 			if format != "--json" {
 				require.Contains(t, shown, "]0;title", "reach %q shows the text", args)
 			}

@@ -13,7 +13,8 @@ import (
 )
 
 func (r *testRouter) fault(agent, detail string) {
-	_, err := r.api.Heartbeat(r.t.Context(), protocol.Heartbeat{ID: agent, Status: protocol.HealthFault, Detail: detail})
+	beat := protocol.Heartbeat{ID: agent, Status: protocol.HealthFault, Detail: detail}
+	_, err := r.api.Heartbeat(r.t.Context(), beat)
 	require.NoError(r.t, err)
 }
 
@@ -64,7 +65,8 @@ func TestDoctorFailsOnWhatNeedsAttention(t *testing.T) {
 
 func TestServeKeepsItsStateAndAppliesAFileOnce(t *testing.T) {
 	host := terminal{t: t, env: map[string]string{"REACH_ADMIN_KEY": testAdminKey}}
-	args := []string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--config", host.file("reach.yaml", shopConfig)}
+	config := host.file("reach.yaml", shopConfig)
+	args := []string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--config", config}
 	for _, name := range []string{"first", "second"} {
 		server := host.start(args...)
 		server.stderr.await(t, `"msg":"listening"`)
@@ -78,7 +80,9 @@ func TestServeKeepsItsStateAndAppliesAFileOnce(t *testing.T) {
 		require.Zero(t, server.wait())
 		require.NotContains(t, server.stderr.String(), testAdminKey)
 	}
-	require.Contains(t, host.fails("serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--config", host.file("typo.yaml", "rulez: []")), "typo.yaml")
+	typo := host.file("typo.yaml", "rulez: []")
+	refusal := host.fails("serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--config", typo)
+	require.Contains(t, refusal, "typo.yaml")
 }
 
 // A real router takes half an hour to give a message up, so a stand-in holds this letter.
@@ -93,7 +97,8 @@ func withDeadLetter(t *testing.T, letter protocol.DeadLetter) terminal {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(answer) })
 	}
-	for _, pattern := range []string{"POST /dead-letters/" + letter.ID + "/redrive", "DELETE /dead-letters/" + letter.ID} {
+	letterPath := "/dead-letters/" + letter.ID
+	for _, pattern := range []string{"POST " + letterPath + "/redrive", "DELETE " + letterPath} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	}
 	server := httptest.NewServer(mux)

@@ -17,13 +17,18 @@ func TestSendShowsTheReplyAndItsWay(t *testing.T) {
 
 	require.Contains(t, r.piping("我的 order\n").ok("send", "-"), `"question": "我的 order"`)
 	require.True(t, strings.HasPrefix(r.ok("send", "--to", "echo", "-p", `{"answer":"plain text"}`), "plain text\n"))
-	require.Contains(t, r.ok("send", "--to", "role:echoing", "-p", `[12345678901234567890123]`), "12345678901234567890123")
+	require.Contains(t, r.ok("send", "--to", "role:echoing", "-p", `[12345678901234567890123]`),
+		"12345678901234567890123")
 }
 
 func TestSendFlagsWinOverAnEnvelopeFile(t *testing.T) {
 	r := shopRouter(t)
-	file := r.file("request.json", "\uFEFF{\r\n\"receiver\": \"stock\", \"labels\": {\"tier\": \"gold\"}, \"payload\": \"café\"\r\n}\r\n")
-	args := []string{"send", "--json", "-e", file, "--to", "echo", "--from", "shop", "--label", "region=eu", "--msg-id", "m-1", "--no-tools"}
+	file := r.file("request.json",
+		"\uFEFF{\r\n\"receiver\": \"stock\", \"labels\": {\"tier\": \"gold\"}, \"payload\": \"café\"\r\n}\r\n")
+	args := []string{
+		"send", "--json", "-e", file, "--to", "echo", "--from", "shop",
+		"--label", "region=eu", "--msg-id", "m-1", "--no-tools",
+	}
 	reply := decoded[protocol.Envelope](t, r.ok(args...))
 	require.JSONEq(t, `"café"`, string(reply.Payload))
 	require.Equal(t, reply.TaskID, decoded[protocol.Envelope](t, r.ok(args...)).TaskID, "one msg_id is one task")
@@ -66,6 +71,7 @@ func TestAnInterruptedSendLeavesItsTask(t *testing.T) {
 func TestExplainSendsNothing(t *testing.T) {
 	r := shopRouter(t)
 	require.Regexp(t, `(?s)Target +echo\n.*Rule +order_words\n`, r.ok("explain", "my order"))
-	require.Equal(t, protocol.CodeNoRoute, decoded[protocol.Explanation](t, r.ok("explain", "--json", "a poem")).Error.Code)
+	unrouted := decoded[protocol.Explanation](t, r.ok("explain", "--json", "a poem"))
+	require.Equal(t, protocol.CodeNoRoute, unrouted.Error.Code)
 	require.JSONEq(t, `{"tasks":[]}`, r.ok("tasks", "--json"))
 }

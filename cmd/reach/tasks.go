@@ -81,7 +81,8 @@ func tasksShowCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the task until it ends or needs input; exit 1 if it fails")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false,
+		"follow the task until it ends or needs input; exit 1 if it fails")
 	return cmd
 }
 

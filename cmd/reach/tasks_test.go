@@ -14,7 +14,8 @@ func TestTasksAreFiltered(t *testing.T) {
 	r.ok("send", "--from", "shop", "-c", "chat", "--msg-id", "m-1", "an order")
 	r.fails("send", "--to", "stock", "hi")
 	for filter, receiver := range map[string]string{
-		"--status=FAILED": "stock", "--agent=echo": "echo", "--from=shop": "echo", "--conversation=chat": "echo", "--msg-id=m-1": "echo", "--limit=1": "stock",
+		"--status=FAILED": "stock", "--agent=echo": "echo", "--from=shop": "echo",
+		"--conversation=chat": "echo", "--msg-id=m-1": "echo", "--limit=1": "stock",
 	} {
 		tasks := decoded[protocol.TaskList](t, r.ok("tasks", filter, "--json")).Tasks
 		require.Len(t, tasks, 1, filter)
@@ -61,14 +62,18 @@ func TestTraceDrawsTheTreeFromEitherID(t *testing.T) {
 	r := shopRouter(t)
 	r.agent("planner", func(request protocol.Envelope) protocol.Envelope {
 		for _, worker := range []string{"echo", "stock"} {
-			_, _ = r.api.Send(t.Context(), protocol.Envelope{Sender: "planner", Receiver: worker, ParentTaskID: request.TaskID, Payload: request.Payload})
+			_, _ = r.api.Send(t.Context(), protocol.Envelope{
+				Sender: "planner", Receiver: worker, ParentTaskID: request.TaskID, Payload: request.Payload,
+			})
 		}
 		return withPayload(`"planned"`)
 	})
-	reply := decoded[protocol.Envelope](t, r.ok("send", "--json", "--to", "planner", "--trace-id", "checkout/7 #1", "plan it"))
+	sent := r.ok("send", "--json", "--to", "planner", "--trace-id", "checkout/7 #1", "plan it")
+	reply := decoded[protocol.Envelope](t, sent)
 
 	tree := r.ok("trace", "checkout/7 #1")
-	require.Regexp(t, `(?s)└─ admin → planner  succeeded.*├─ planner → echo  succeeded.*└─ planner → stock  failed.*error: OUT_OF_STOCK: none left`, tree)
+	require.Regexp(t, `(?s)└─ admin → planner  succeeded.*├─ planner → echo  succeeded.*`+
+		`└─ planner → stock  failed.*error: OUT_OF_STOCK: none left`, tree)
 	require.Equal(t, tree, r.ok("trace", reply.TaskID))
 	require.NotContains(t, tree, "plan it")
 	require.Contains(t, r.ok("trace", reply.TaskID, "--envelopes"), `"question": "plan it"`)

@@ -26,7 +26,8 @@ func Example() {
 		},
 		OnReady: func() {
 			defer stop()
-			reply, err := client.New(os.Getenv("REACH_URL"), "").Send(ctx, protocol.Envelope{Payload: []byte(`{"question": "Where's the parcel?"}`)})
+			request := protocol.Envelope{Payload: []byte(`{"question": "Where's the parcel?"}`)}
+			reply, err := client.New(os.Getenv("REACH_URL"), "").Send(ctx, request)
 			fmt.Println(reply.Sender, string(reply.Payload), err)
 		},
 	}
@@ -56,7 +57,8 @@ func ExampleInputRequired() {
 			router := client.New(os.Getenv("REACH_URL"), "")
 			question, _ := router.Send(ctx, protocol.Envelope{Receiver: "refunds", Payload: []byte(`{}`)})
 			fmt.Println(string(question.Payload))
-			_, err := router.Send(ctx, protocol.Envelope{CorrelationID: question.CorrelationID, Payload: []byte(`{"order": 1042}`)})
+			answer := protocol.Envelope{CorrelationID: question.CorrelationID, Payload: []byte(`{"order": 1042}`)}
+			_, err := router.Send(ctx, answer)
 			fmt.Println(err)
 		},
 	}

@@ -67,7 +67,8 @@ func (b *bench) startRouterOn(data, address string) {
 	server := must(serve.Start(b.ctx, serve.Options{Listen: address, DataDir: data, AdminKey: adminKey}))
 	b.Cleanup(func() { _ = server.Close() })
 	b.server, b.data, b.Client = server, data, client.New(server.URL(), adminKey)
-	must(b.PutConfig(b.ctx, []byte("{registry: {heartbeat_interval: 0.2, heartbeat_timeout: 120}, router: {retry_delay: 0.01}}")))
+	const config = "{registry: {heartbeat_interval: 0.2, heartbeat_timeout: 120}, router: {retry_delay: 0.01}}"
+	must(b.PutConfig(b.ctx, []byte(config)))
 }
 
 func eachFormat(t *testing.T, test func(*bench)) {
@@ -78,7 +79,8 @@ func eachFormat(t *testing.T, test func(*bench)) {
 }
 
 func (b *bench) describe(id string, handler agent.Handler) agent.Agent {
-	return agent.Agent{Registration: protocol.Registration{ID: id, Format: b.format}, Handler: handler, Router: b.server.URL(), Key: b.key}
+	registration := protocol.Registration{ID: id, Format: b.format}
+	return agent.Agent{Registration: registration, Handler: handler, Router: b.server.URL(), Key: b.key}
 }
 
 // run starts an agent and waits until it is ready. Stopping it waits for Run.

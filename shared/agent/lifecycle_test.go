@@ -44,10 +44,12 @@ func TestOnlyTheRoutersCallsReachTheHandler(t *testing.T) {
 		{"the router's", secret, body, body, 0, 200},
 	} {
 		at := time.Now().Add(-c.age)
-		request := must(http.NewRequestWithContext(b.ctx, http.MethodPost, registration.Endpoint, strings.NewReader(c.sent)))
+		body := strings.NewReader(c.sent)
+		request := must(http.NewRequestWithContext(b.ctx, http.MethodPost, registration.Endpoint, body))
 		request.Header.Set("Webhook-Id", "m")
 		request.Header.Set("Webhook-Timestamp", strconv.FormatInt(at.Unix(), 10))
-		request.Header.Set("Webhook-Signature", must(must(webhooks.NewWebhook(c.secret)).Sign("m", at, []byte(c.signed))))
+		signature := must(must(webhooks.NewWebhook(c.secret)).Sign("m", at, []byte(c.signed)))
+		request.Header.Set("Webhook-Signature", signature)
 		res, err := http.DefaultClient.Do(request)
 		if err != nil {
 			t.Fatal(err)
@@ -101,7 +103,9 @@ func TestATokenThatLapsesAsSoonAsItIsRenewedCostsNothing(t *testing.T) {
 				proxy.ServeHTTP(w, r)
 			}))
 			t.Cleanup(front.Close)
-			a := b.describe("worker", func(ctx context.Context, task *agent.Task) (any, error) { return "done", task.Accept(ctx) })
+			a := b.describe("worker", func(ctx context.Context, task *agent.Task) (any, error) {
+				return "done", task.Accept(ctx)
+			})
 			a.Router = front.URL
 			b.run(a)
 			b.expectOutcome(must(b.Submit(b.ctx, to("worker", `{}`))).TaskID, protocol.TaskSucceeded)
@@ -189,7 +193,8 @@ func (b *bench) submitAndSeeRunning(receiver string) string {
 
 func TestUnfinishedWorkGoesToTheNextProcessUnlessItMayHaveActed(t *testing.T) {
 	eachFormat(t, func(b *bench) {
-		for id, want := range map[string]protocol.TaskStatus{"reader": protocol.TaskSucceeded, "payer": protocol.TaskFailed} {
+		outcomes := map[string]protocol.TaskStatus{"reader": protocol.TaskSucceeded, "payer": protocol.TaskFailed}
+		for id, want := range outcomes {
 			a := b.describe(id, hang)
 			a.Grace, a.Registration.Idempotent = time.Millisecond, new(id == "reader")
 			stop := b.run(a)
@@ -250,7 +255,8 @@ const doomedAgentVariable = "REACH_TEST_DOOMED_AGENT"
 func runDoomedAgent() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	_ = agent.Agent{Registration: protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket}, Handler: hang}.Run(ctx)
+	registration := protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket}
+	_ = agent.Agent{Registration: registration, Handler: hang}.Run(ctx)
 }
 
 func TestAWebSocketAgentKilledInMidTaskReconnectsAndTheTaskFinishes(t *testing.T) {
@@ -261,7 +267,8 @@ func TestAWebSocketAgentKilledInMidTaskReconnectsAndTheTaskFinishes(t *testing.T
 	kill()
 
 	b.run(b.describe("worker", shout))
-	if task := b.expectOutcome(id, protocol.TaskSucceeded); string(task.Result.Payload) != `{"answer":"HI"}` || len(task.Attempts) != 2 {
+	task := b.expectOutcome(id, protocol.TaskSucceeded)
+	if string(task.Result.Payload) != `{"answer":"HI"}` || len(task.Attempts) != 2 {
 		t.Errorf("got %s after %d attempts", task.Result.Payload, len(task.Attempts))
 	}
 }

@@ -41,7 +41,8 @@ func main() {
 func buildOutside(t *testing.T, imports, start string) (binary string, aws []string) {
 	const module = "github.com/agent-reach/agent-reach"
 	root, dir := must(filepath.Abs("../..")), t.TempDir()
-	goMod := strings.Replace(string(must(os.ReadFile(filepath.Join(root, "go.mod")))), "module "+module, "module example.com/outsider", 1)
+	goMod := string(must(os.ReadFile(filepath.Join(root, "go.mod"))))
+	goMod = strings.Replace(goMod, "module "+module, "module example.com/outsider", 1)
 	for name, content := range map[string]string{
 		"go.mod":  goMod + fmt.Sprintf("\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root),
 		"go.sum":  string(must(os.ReadFile(filepath.Join(root, "go.sum")))),

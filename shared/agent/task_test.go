@@ -16,12 +16,15 @@ import (
 func TestAResultBecomesThePayload(t *testing.T) {
 	eachFormat(t, func(b *bench) {
 		b.run(b.describe("worker", func(_ context.Context, task *agent.Task) (any, error) {
-			return map[string]any{"text": "a <b>", "value": struct{ N int }{1}, "raw": task.Payload, "prose": task.Prose()}[task.Intent], nil
+			return map[string]any{
+				"text": "a <b>", "value": struct{ N int }{1}, "raw": task.Payload, "prose": task.Prose(),
+			}[task.Intent], nil
 		}))
 		const payload = `{"question":"why?","n":12345678901234567890}`
 		for intent, want := range map[string]string{
 			"text": `{"answer":"a <b>"}`, "value": `{"N":1}`, "raw": payload, "ping": `{}`,
-			"prose": `{"answer":"This is a request from admin about prose.\n\nDetails:\n- n: 12345678901234567890\n\nwhy?"}`,
+			"prose": `{"answer":"This is a request from admin about prose.\n\n` +
+				`Details:\n- n: 12345678901234567890\n\nwhy?"}`,
 		} {
 			request := to("worker", payload)
 			request.Intent = intent
@@ -53,12 +56,14 @@ func TestAFailureKeepsItsCodeAndIsNotRetried(t *testing.T) {
 			return nil, &protocol.Error{Code: "BUSY", Message: "later", Retryable: true}
 		}))
 		for text, want := range map[string]string{
-			"plain": "EXECUTION_FAILED: no stock", "business": "SOLD_OUT: no stock", "undecodable": "INVALID_PARAMS: the payload",
+			"plain": "EXECUTION_FAILED: no stock", "business": "SOLD_OUT: no stock",
+			"undecodable": "INVALID_PARAMS: the payload",
 			"unencodable": "INVALID_RESPONSE: the handler's result", "huge": "1 MiB", "relayed": "BUSY: later",
 			"panic": "EXECUTION_FAILED: agent worker crashed on this task; its log has the cause",
 		} {
 			reply, err := b.Send(b.ctx, to("worker", `"`+text+`"`))
-			if attempts := must(b.Task(b.ctx, reply.TaskID)).Attempts; err == nil || !strings.Contains(err.Error(), want) || len(attempts) != 1 {
+			attempts := must(b.Task(b.ctx, reply.TaskID)).Attempts
+			if err == nil || !strings.Contains(err.Error(), want) || len(attempts) != 1 {
 				b.Errorf("%s: got %v after %d attempts, want %s", text, err, len(attempts), want)
 			}
 		}
@@ -143,9 +148,13 @@ func TestASubRequestNamesItsParentAndItsNoticesComeInOrder(t *testing.T) {
 		planner.OnNotice = func(_ context.Context, notice protocol.Envelope) { notices <- notice }
 		b.run(planner)
 		parent := b.expectReply(to("planner", `{}`), `{"answer":"planned"}`)
-		for _, want := range []string{`{"status":"accepted"}`, `{"message":"begun","status":"running"}`, `{"percent":50,"status":"running"}`, `{"answer":"built"}`} {
+		for _, want := range []string{
+			`{"status":"accepted"}`, `{"message":"begun","status":"running"}`,
+			`{"percent":50,"status":"running"}`, `{"answer":"built"}`,
+		} {
 			n := receive(b, notices)
-			if string(n.Payload) != want || n.ParentTaskID != parent.TaskID || n.TraceID != parent.TraceID || n.CorrelationID != parent.CorrelationID {
+			sameIDs := n.TraceID == parent.TraceID && n.CorrelationID == parent.CorrelationID
+			if string(n.Payload) != want || n.ParentTaskID != parent.TaskID || !sameIDs {
 				b.Errorf("got %s under %s, want %s under %s", n.Payload, n.ParentTaskID, want, parent.TaskID)
 			}
 		}
@@ -183,14 +192,17 @@ func TestTheLargestEnvelopeGoesBothWays(t *testing.T) {
 func TestEventsCarryTheAttemptThatTheyBelongTo(t *testing.T) {
 	b := newBench(t, protocol.FormatJSON)
 	b.run(b.describe("worker", func(ctx context.Context, task *agent.Task) (any, error) {
-		if err := task.Progress(ctx, fmt.Sprint("attempt ", task.Metadata.Attempt)); err != nil || task.Metadata.Attempt > 1 {
+		err := task.Progress(ctx, fmt.Sprint("attempt ", task.Metadata.Attempt))
+		if err != nil || task.Metadata.Attempt > 1 {
 			return "done", err
 		}
 		return nil, protocol.Errorf(protocol.CodeAgentUnavailable, "once more")
 	}))
 	task := b.expectOutcome(must(b.Submit(b.ctx, to("worker", `{}`))).TaskID, protocol.TaskSucceeded)
-	heard := slices.ContainsFunc(task.History, func(h protocol.HistoryEntry) bool { return strings.Contains(string(h.Payload), "attempt 2") })
-	if !heard || task.Result.Metadata.Attempt != 2 {
+	recorded := slices.ContainsFunc(task.History, func(h protocol.HistoryEntry) bool {
+		return strings.Contains(string(h.Payload), "attempt 2")
+	})
+	if !recorded || task.Result.Metadata.Attempt != 2 {
 		t.Errorf("the result is of attempt %d, after %+v", task.Result.Metadata.Attempt, task.History)
 	}
 }

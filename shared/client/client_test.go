@@ -41,7 +41,8 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	if next.status == 0 {
 		return nil, io.ErrUnexpectedEOF
 	}
-	return &http.Response{StatusCode: next.status, Header: next.header, Body: io.NopCloser(strings.NewReader(next.body))}, nil
+	reader := io.NopCloser(strings.NewReader(next.body))
+	return &http.Response{StatusCode: next.status, Header: next.header, Body: reader}, nil
 }
 
 func scripted(answers ...answer) (*client.Client, *script) {
@@ -59,7 +60,8 @@ func refusal(code protocol.Code, taskID string) answer {
 var (
 	question = protocol.Envelope{Payload: json.RawMessage(`{"q":"<a&b>","n":12345678901234567890}`)}
 	replied  = answer{status: 200, body: `{"msg_type":"response","task_id":"t1","payload":"done"}`}
-	accepted = answer{status: 202, body: `{"msg_type":"response","task_id":"t1","trace_id":"trace","payload":{"status":"accepted"}}`}
+	accepted = answer{status: 202,
+		body: `{"msg_type":"response","task_id":"t1","trace_id":"trace","payload":{"status":"accepted"}}`}
 )
 
 func TestSendResendsTheSameMessageAfterATemporaryFailure(t *testing.T) {
@@ -136,13 +138,16 @@ func TestSendWaitsOnAnAcceptedTask(t *testing.T) {
 	}{
 		"succeeded":      {fields: `,"result":{"msg_type":"response","payload":1}`, payload: "1"},
 		"input_required": {fields: `,"result":{"msg_type":"response","payload":"which?"}`, payload: "which?"},
-		"failed":         {fields: `,"error":{"error_code":"TASK_EXPIRED"}`, payload: "TASK_EXPIRED", code: protocol.CodeTaskExpired},
-		"cancelled":      {payload: "TASK_CANCELLED", code: protocol.CodeTaskCancelled},
+		"failed": {
+			fields: `,"error":{"error_code":"TASK_EXPIRED"}`, payload: "TASK_EXPIRED", code: protocol.CodeTaskExpired,
+		},
+		"cancelled": {payload: "TASK_CANCELLED", code: protocol.CodeTaskCancelled},
 	} {
 		t.Run(status, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c, s := scripted(accepted, answer{status: 200, body: `{"status":"running"}`}, answer{},
-					answer{status: 200, body: `{"task_id":"t1","trace_id":"trace","status":"` + status + `"` + tc.fields + `}`})
+					answer{status: 200,
+						body: `{"task_id":"t1","trace_id":"trace","status":"` + status + `"` + tc.fields + `}`})
 				reply, err := c.Send(t.Context(), question)
 				assert.Equal(t, tc.code, protocol.CodeOf(err))
 				assert.Equal(t, tc.code == "", err == nil)

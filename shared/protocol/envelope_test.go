@@ -13,18 +13,21 @@ import (
 
 // spellings maps envelopes as they may come to how they go out.
 var spellings = map[string]string{
-	`{"payload":null}`:                                               `{"payload":null}`,
-	"\uFEFF {\r\n\"payload\" : 1 }\n":                                `{"payload":1}`,
-	`{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`:          `{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`,
-	`{"protocol_version":1.0,"payload":1}`:                           `{"protocol_version":"1.0","payload":1}`,
-	`{"protocol_version":"1.9","payload":1}`:                         `{"protocol_version":"1.9","payload":1}`,
-	`{"msg_type":" Query ","priority":"HIGH","payload":1}`:           `{"msg_type":"request","priority":"high","payload":1}`,
-	`{"timestamp":"2026-03-01 08:00:00.5+08:00","payload":1}`:        `{"timestamp":"2026-03-01T00:00:00.5Z","payload":1}`,
-	`{"sender":null,"context":null,"metadata":null,"payload":1}`:     `{"payload":1}`,
-	`{"allow_tools":false,"timeout":0.5,"payload":1}`:                `{"allow_tools":false,"timeout":0.5,"payload":1}`,
-	`{"x":[1.0],"Sender":"other","payload":1}`:                       `{"sender":"other","payload":1,"x":[1.0]}`,
-	`{"metadata":{"note":1.0},"payload":1}`:                          `{"payload":1,"metadata":{"note":1.0}}`,
-	`{"metadata":{"intent":"a","attempt":"x","note":1},"payload":1}`: `{"payload":1,"metadata":{"intent":"a","note":1}}`,
+	`{"payload":null}`:                                           `{"payload":null}`,
+	"\uFEFF {\r\n\"payload\" : 1 }\n":                            `{"payload":1}`,
+	`{"protocol_version":1.0,"payload":1}`:                       `{"protocol_version":"1.0","payload":1}`,
+	`{"protocol_version":"1.9","payload":1}`:                     `{"protocol_version":"1.9","payload":1}`,
+	`{"sender":null,"context":null,"metadata":null,"payload":1}`: `{"payload":1}`,
+	`{"allow_tools":false,"timeout":0.5,"payload":1}`:            `{"allow_tools":false,"timeout":0.5,"payload":1}`,
+	`{"x":[1.0],"Sender":"other","payload":1}`:                   `{"sender":"other","payload":1,"x":[1.0]}`,
+	`{"metadata":{"note":1.0},"payload":1}`:                      `{"payload":1,"metadata":{"note":1.0}}`,
+
+	`{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`:   `{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`,
+	`{"msg_type":" Query ","priority":"HIGH","payload":1}`:    `{"msg_type":"request","priority":"high","payload":1}`,
+	`{"timestamp":"2026-03-01 08:00:00.5+08:00","payload":1}`: `{"timestamp":"2026-03-01T00:00:00.5Z","payload":1}`,
+
+	`{"metadata":{"intent":"a","attempt":"x","note":1},"payload":1}`: `{"payload":1,` +
+		`"metadata":{"intent":"a","note":1}}`,
 }
 
 // faults maps bad envelopes to what the refusal must name.

@@ -44,9 +44,11 @@ func TestAnErrorSurvivesWrappingAndItsEnvelope(t *testing.T) {
 func TestAnAgentsFailureIsReadHoweverItIsWritten(t *testing.T) {
 	const failed = protocol.CodeExecutionFailed
 	for payload, want := range map[string]protocol.Error{
-		`{"error_code":"BUSY","error_message":"later","retryable":true}`: {Code: "BUSY", Message: "later", Retryable: true},
-		`{"error_code":42,"error":"no stock","retryable":"true"}`:        {Code: failed, Message: "no stock"},
-		`{"message":"no stock","path":"/orders"}`:                        {Code: failed, Message: "no stock"},
+		`{"error_code":"BUSY","error_message":"later","retryable":true}`: {
+			Code: "BUSY", Message: "later", Retryable: true,
+		},
+		`{"error_code":42,"error":"no stock","retryable":"true"}`: {Code: failed, Message: "no stock"},
+		`{"message":"no stock","path":"/orders"}`:                 {Code: failed, Message: "no stock"},
 		`"no stock"`: {Code: failed, Message: "no stock"},
 		`[1]`:        {Code: failed, Message: "the agent reported a failure and gave no error_message"},
 	} {

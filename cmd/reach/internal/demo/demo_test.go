@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
-	"slices"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -83,7 +82,7 @@ func TestAConfigThatIsAlreadyThereStays(t *testing.T) {
 	check(t, err)
 	config, err := openShop(t, url).Config(t.Context(), client.Current)
 	check(t, err)
-	if !slices.EqualFunc(config.Rules, []string{"mine"}, func(r protocol.Rule, name string) bool { return r.Name == name }) {
+	if len(config.Rules) != 1 || config.Rules[0].Name != "mine" {
 		t.Errorf("the rules are now %+v", config.Rules)
 	}
 }

@@ -21,9 +21,11 @@ func printed(write func(*display.Printer)) string {
 
 func TestControlsAreSpeltOut(t *testing.T) {
 	const want = `a\u001b[2J\u000d\u009b\u007f\u202e\u2066\u2028b`
-	assert.Equal(t, want+`\nforged`+"\ufffd\n", printed(func(p *display.Printer) { p.Linef("%s", hostile+"\nforged\x9b") }))
+	assert.Equal(t, want+`\nforged`+"\ufffd\n",
+		printed(func(p *display.Printer) { p.Linef("%s", hostile+"\nforged\x9b") }))
 	assert.Equal(t, "> "+want+"\n> \tnext\n", printed(func(p *display.Printer) { p.Block("> ", hostile+"\r\n\tnext") }))
-	assert.Equal(t, "name  "+want+"\n", printed(func(p *display.Printer) { p.Fields(display.Row{"name", hostile}, display.Row{"left out", ""}) }))
+	assert.Equal(t, "name  "+want+"\n",
+		printed(func(p *display.Printer) { p.Fields(display.Row{"name", hostile}, display.Row{"left out", ""}) }))
 }
 
 func TestJSONIsSafeAndKeepsItsValue(t *testing.T) {

@@ -72,7 +72,8 @@ func (c classifier) Explain(_ context.Context, request protocol.Envelope) (proto
 
 var guesses = classifier{
 	"sure": {Intent: "orders", Score: 0.9}, "shy": {Intent: "orders", Score: 0.405},
-	"wrong": {Intent: "refunds", Score: 0.6}, "poem": {Intent: "orders", Score: 0.2}, "joke": {Intent: "refunds", Score: 0.95},
+	"wrong": {Intent: "refunds", Score: 0.6}, "poem": {Intent: "orders", Score: 0.2},
+	"joke": {Intent: "refunds", Score: 0.95},
 }
 
 func evaluate(t *testing.T, rows string) eval.Report {

@@ -70,7 +70,8 @@ func parseJSONLines(document string) ([]Sample, error) {
 		// A missing intent is refused, because a misspelt key would otherwise put every phrase out of scope.
 		var intent string
 		if json.Unmarshal(record.Intent, &intent) != nil {
-			return nil, fmt.Errorf(`line %d needs an "intent": a string, or null for a phrase that is out of scope`, i+1)
+			return nil, fmt.Errorf(`line %d needs an "intent": a string, or null for a phrase that is out of scope`,
+				i+1)
 		}
 		sample, err := newSample(i+1, record.Text, intent)
 		if err != nil {

@@ -17,7 +17,9 @@ func TestRulesMarksWhatNeedsAttention(t *testing.T) {
 		{Name: "old", Dead: true, ShadowedBy: []string{"all"}},
 		{Name: "all", Hits: 5, HitRate: 0.5, MeanLatencyMS: 12},
 	}}, []protocol.Rule{
-		{Name: "all", Priority: 2, Action: protocol.Action{Type: protocol.ActionFanout, Targets: []protocol.Target{{Agent: "a"}, {Role: "b"}}}},
+		{Name: "all", Priority: 2, Action: protocol.Action{
+			Type: protocol.ActionFanout, Targets: []protocol.Target{{Agent: "a"}, {Role: "b"}},
+		}},
 		{Name: "old", Enabled: new(false), Action: protocol.Action{Type: protocol.ActionReject}},
 	})
 	assert.Equal(t, `RULE  PRIORITY  ACTION            HITS  HIT RATE  LATENCY  NOTES
@@ -30,7 +32,8 @@ Rules are tried from the top. Hit rates are of 10 requests.
 
 func TestALongReplayIsCutShortButCountedWhole(t *testing.T) {
 	var out strings.Builder
-	view.Applied(display.New(&out), protocol.Applied{Replay: &protocol.Replay{Replayed: 500, Changed: make([]protocol.Reroute, 23)}}, true)
+	replay := &protocol.Replay{Replayed: 500, Changed: make([]protocol.Reroute, 23)}
+	view.Applied(display.New(&out), protocol.Applied{Replay: replay}, true)
 	assert.Contains(t, out.String(), "These 23 of 500 recent requests would go elsewhere")
 	assert.Contains(t, out.String(), "and 3 more")
 }

@@ -17,12 +17,15 @@ func TestTraceDrawsTheTree(t *testing.T) {
 	timeout := protocol.Errorf(protocol.CodeAgentTimeout, "too slow")
 	var out strings.Builder
 	view.Trace(display.New(&out), protocol.Trace{TraceID: "tr", Hops: []protocol.Hop{
-		{TaskID: "a", Sender: "shop", Agent: "planner", Stage: "rule", Rule: "plan", Reason: "it matched", Status: "succeeded", StartedAt: at(0), LatencyMS: 2500},
-		{TaskID: "b", Depth: 1, Sender: "planner", Agent: "orders", Stage: "direct", Status: "succeeded", StartedAt: at(20), QueuedMS: 15, LatencyMS: 1200, Attempts: []protocol.Attempt{
-			{Number: 1, Agent: "orders", StartedAt: at(35), EndedAt: at(1035), Error: timeout},
-			{Number: 2, Agent: "orders", StartedAt: at(1200), EndedAt: at(1220)},
-		}},
-		{TaskID: "c", Depth: 2, Sender: "orders", Agent: "data", Stage: "role", Status: "failed", Error: timeout, StartedAt: at(40), LatencyMS: 3},
+		{TaskID: "a", Sender: "shop", Agent: "planner", Stage: "rule", Rule: "plan", Reason: "it matched",
+			Status: "succeeded", StartedAt: at(0), LatencyMS: 2500},
+		{TaskID: "b", Depth: 1, Sender: "planner", Agent: "orders", Stage: "direct", Status: "succeeded",
+			StartedAt: at(20), QueuedMS: 15, LatencyMS: 1200, Attempts: []protocol.Attempt{
+				{Number: 1, Agent: "orders", StartedAt: at(35), EndedAt: at(1035), Error: timeout},
+				{Number: 2, Agent: "orders", StartedAt: at(1200), EndedAt: at(1220)},
+			}},
+		{TaskID: "c", Depth: 2, Sender: "orders", Agent: "data", Stage: "role", Status: "failed", Error: timeout,
+			StartedAt: at(40), LatencyMS: 3},
 		{TaskID: "d", Depth: 1, Sender: "planner", Status: "pending", StartedAt: at(1300), LatencyMS: 40},
 	}})
 	assert.Equal(t, `Trace tr

@@ -39,7 +39,8 @@ func TestEveryFileIsTextUnderThePolicy(t *testing.T) {
 }
 
 func TestTheWayInKeepsThePrefix(t *testing.T) {
-	for prefix, want := range map[string]string{"": "/console/", "/prod": "/prod/console/", "//elsewhere.example": "/console/"} {
+	locations := map[string]string{"": "/console/", "/prod": "/prod/console/", "//elsewhere.example": "/console/"}
+	for prefix, want := range locations {
 		for _, path := range []string{"/", "/console"} {
 			response := get(path, http.Header{"X-Forwarded-Prefix": {prefix}})
 			require.Equal(t, http.StatusFound, response.Code)
@@ -51,7 +52,8 @@ func TestTheWayInKeepsThePrefix(t *testing.T) {
 func TestAnUnchangedFileIsNotSentAgain(t *testing.T) {
 	first := get("/console/", http.Header{})
 	require.Contains(t, first.Body.String(), "<title>Agent-Reach</title>")
-	require.Equal(t, http.StatusNotModified, get("/console/", http.Header{"If-None-Match": {first.Header().Get("ETag")}}).Code)
+	second := get("/console/", http.Header{"If-None-Match": {first.Header().Get("ETag")}})
+	require.Equal(t, http.StatusNotModified, second.Code)
 }
 
 func TestOtherPathsGetAnErrorEnvelope(t *testing.T) {

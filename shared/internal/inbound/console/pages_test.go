@@ -32,13 +32,16 @@ func TestAgentsShowStateTrafficAndCalls(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		s.populate()
 		s.ask("planner", "plan it")
-		_, err := s.Heartbeat(t.Context(), protocol.Heartbeat{ID: "slow", Status: protocol.HealthFault, Detail: "disk full " + markup, Load: 0.75})
+		beat := protocol.Heartbeat{ID: "slow", Status: protocol.HealthFault, Detail: "disk full " + markup, Load: 0.75}
+		_, err := s.Heartbeat(t.Context(), beat)
 		require.NoError(t, err)
 
 		b.click("#bar a", "Agents")
 		b.see("tbody tr:first-child", "faulted", "slow", "disk full "+markup, "0.75")
 		b.see("tr", "stock", "online", "100%", "about "+markup)
-		until[bool](b, `(want) => [...document.querySelectorAll(".edge title")].some((e) => e.textContent === want) || null`, "planner → stock: 4 calls, 4 errors")
+		const hasEdge = `(want) => [...document.querySelectorAll(".edge title")]` +
+			`.some((e) => e.textContent === want) || null`
+		until[bool](b, hasEdge, "planner → stock: 4 calls, 4 errors")
 		b.seeNo(noMarkup)
 		b.click(".graph a", markup)
 		b.see("tbody", markup+" → planner")
@@ -73,11 +76,15 @@ func TestTasksAreFilteredCancelledAndRetried(t *testing.T) {
 func TestSearchFindsEveryKindOfID(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		s.populate()
-		request := protocol.Envelope{Sender: "shop", Receiver: "orders", TraceID: "checkout/7?a=b#c 100%", CorrelationID: "chat 会话", MsgID: "message-1", Payload: []byte(`{}`)}
+		request := protocol.Envelope{
+			Sender: "shop", Receiver: "orders", TraceID: "checkout/7?a=b#c 100%", CorrelationID: "chat 会话",
+			MsgID: "message-1", Payload: []byte(`{}`),
+		}
 		reply, err := s.Send(t.Context(), request)
 		require.NoError(t, err)
 		for id, page := range map[string]string{
-			reply.TaskID: "Trace", request.TraceID: "Trace", request.MsgID: "Trace", request.CorrelationID: "Tasks", "orders": "Tasks", "shop": "Tasks",
+			reply.TaskID: "Trace", request.TraceID: "Trace", request.MsgID: "Trace",
+			request.CorrelationID: "Tasks", "orders": "Tasks", "shop": "Tasks",
 		} {
 			b.open("dead-letters")
 			b.see("h1", "Dead letters")
@@ -102,7 +109,8 @@ func TestTraceOpensOnTheFailedHop(t *testing.T) {
 		b.open("trace?id=" + reply.TraceID)
 		b.see(".heading", "3 hops", "1 failed")
 		b.see(".hop[aria-selected=true]", "stock", "OUT_OF_STOCK", "Attempt 4")
-		b.see(selectedHop, "none left "+markup, "the sender named the agent", `"question": "`+markup, "12345678901234567890123")
+		b.see(selectedHop, "none left "+markup, "the sender named the agent",
+			`"question": "`+markup, "12345678901234567890123")
 		b.seeNo(noMarkup)
 
 		b.click(".hop", "planner")
@@ -110,7 +118,8 @@ func TestTraceOpensOnTheFailedHop(t *testing.T) {
 		b.click("summary", "Whole envelope")
 		b.see(selectedHop, `"protocol_version": "1.0"`)
 		if s.key != "" {
-			require.Equal(t, "https://console.aws.amazon.com/cloudwatch/home?region=eu-west-1#xray:traces/"+reply.TraceID,
+			require.Equal(t,
+				"https://console.aws.amazon.com/cloudwatch/home?region=eu-west-1#xray:traces/"+reply.TraceID,
 				until[string](b, `() => document.querySelector(".facts a[target]").href`))
 		}
 
@@ -224,7 +233,8 @@ func TestSavingOverSomeoneElsesChangeNeedsASecondLook(t *testing.T) {
 		b.enter("yaml", b.value("yaml")+"intents: {greeting: {examples: [hello]}}\n")
 		b.click("button", "Review")
 		b.see(".review .added", "greeting")
-		_, err := s.PutRule(t.Context(), protocol.Rule{Name: "from_a_colleague", Target: protocol.ParseTarget("orders")})
+		theirs := protocol.Rule{Name: "from_a_colleague", Target: protocol.ParseTarget("orders")}
+		_, err := s.PutRule(t.Context(), theirs)
 		require.NoError(t, err)
 
 		b.click("button", "Save")
@@ -253,7 +263,8 @@ func TestPlaygroundExplainsSendsAndCopies(t *testing.T) {
 		b.seeNo(noMarkup)
 
 		_, err := chromedp.CallBrowser(b.ctx, browser.SetPermission, browser.SetPermissionParams{
-			Permission: &browser.PermissionDescriptor{Name: "clipboard-read"}, Setting: browser.PermissionSettingGranted,
+			Permission: &browser.PermissionDescriptor{Name: "clipboard-read"},
+			Setting:    browser.PermissionSettingGranted,
 		})
 		require.NoError(t, err)
 		b.click("button", "Copy as curl")
@@ -297,7 +308,8 @@ func TestPlaygroundAnswersAnAgentsQuestionAndSendsJSON(t *testing.T) {
 
 func twoDeadLetters(t *testing.T, db store.Store) {
 	for i, letter := range []protocol.DeadLetter{
-		{Source: "requests", Reason: "the store was away", Body: `{"sender":"billing","receiver":"orders","payload":{}}`},
+		{Source: "requests", Reason: "the store was away",
+			Body: `{"sender":"billing","receiver":"orders","payload":{}}`},
 		{Source: "events", Reason: "not JSON: " + markup, Body: strings.Repeat("long ", 200) + "end " + markup},
 	} {
 		at := time.Now().Add(time.Duration(i) * time.Second)

@@ -91,7 +91,8 @@ func TestNoPageIsWiderThanAPhone(t *testing.T) {
 	b := s.visit("")
 	b.do(chromedp.EmulateViewport(375, 700))
 	for place, words := range map[string]string{
-		"tasks": "OUT_OF_STOCK", "trace?id=" + trace: "Why here", "agents": "Who calls whom", "rules": "order_words", "config": "Review",
+		"tasks": "OUT_OF_STOCK", "trace?id=" + trace: "Why here", "agents": "Who calls whom",
+		"rules": "order_words", "config": "Review",
 		"history": "Version 1", "playground": "From a shell", "dead-letters": "Redrive",
 	} {
 		b.open(place)

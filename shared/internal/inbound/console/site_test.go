@@ -117,7 +117,9 @@ func (s *site) visit(key string) tab {
 func (s *site) populate() {
 	_, err := s.PutConfig(s.t.Context(), []byte(config))
 	require.NoError(s.t, err)
-	s.agent("orders", func(request protocol.Envelope) protocol.Envelope { return protocol.Envelope{Payload: request.Payload} })
+	s.agent("orders", func(request protocol.Envelope) protocol.Envelope {
+		return protocol.Envelope{Payload: request.Payload}
+	})
 	s.agent("slow", func(protocol.Envelope) protocol.Envelope { return payload(`{"status":"accepted"}`) })
 	s.agent("asker", func(request protocol.Envelope) protocol.Envelope {
 		if strings.Contains(string(request.Payload), "12345") {
@@ -133,7 +135,9 @@ func (s *site) populate() {
 	})
 	s.agent("planner", func(request protocol.Envelope) protocol.Envelope {
 		for _, worker := range []string{"orders", "stock"} {
-			_, _ = s.Send(s.t.Context(), protocol.Envelope{Sender: "planner", Receiver: worker, ParentTaskID: request.TaskID, Payload: request.Payload})
+			_, _ = s.Send(s.t.Context(), protocol.Envelope{
+				Sender: "planner", Receiver: worker, ParentTaskID: request.TaskID, Payload: request.Payload,
+			})
 		}
 		return payload(`{"answer":"planned"}`)
 	})
@@ -145,13 +149,15 @@ func (s *site) agent(id string, answer func(protocol.Envelope) protocol.Envelope
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request protocol.Envelope
 		reply := payload(`{}`)
-		if json.NewDecoder(r.Body).Decode(&request) == nil && request.MsgType == protocol.TypeRequest && request.Intent != protocol.IntentPing {
+		err := json.NewDecoder(r.Body).Decode(&request)
+		if err == nil && request.MsgType == protocol.TypeRequest && request.Intent != protocol.IntentPing {
 			reply = answer(request)
 		}
 		_ = json.NewEncoder(w).Encode(reply)
 	}))
 	s.t.Cleanup(endpoint.Close)
-	_, err := s.Register(s.t.Context(), protocol.Registration{ID: id, Endpoint: endpoint.URL, Description: "about " + markup})
+	registration := protocol.Registration{ID: id, Endpoint: endpoint.URL, Description: "about " + markup}
+	_, err := s.Register(s.t.Context(), registration)
 	require.NoError(s.t, err)
 }
 

@@ -24,7 +24,8 @@ var chromium context.Context
 func TestMain(m *testing.M) {
 	// chromedp adds --no-sandbox by itself, and only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(cmp.Or(os.Getenv("REACH_TEST_BROWSER"), "chromium")), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.ExecPath(cmp.Or(os.Getenv("REACH_TEST_BROWSER"), "chromium")),
+		chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -55,7 +56,8 @@ func newTab(t *testing.T, url string) tab {
 				return
 			}
 			// The browser logs every refusal that the API gives, under "network".
-			assert.False(t, message.IsException() || message.Type == "error" && message.Source != "network", "the page logged: %s", message)
+			failed := message.IsException() || message.Type == "error" && message.Source != "network"
+			assert.False(t, failed, "the page logged: %s", message)
 		}
 	}()
 	t.Cleanup(func() {
@@ -83,7 +85,9 @@ func until[T any](b tab, function string, args ...any) T {
 	defer cancel()
 	for ctx.Err() == nil {
 		var value T
-		if value, err = chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list), chromedp.EvalAwaitPromise)); err == nil {
+		evaluate := chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, list), chromedp.EvalAwaitPromise)
+		value, err = chromedp.Run(ctx, evaluate)
+		if err == nil {
 			return value
 		}
 		time.Sleep(25 * time.Millisecond)
@@ -93,7 +97,8 @@ func until[T any](b tab, function string, args ...any) T {
 	panic("unreachable")
 }
 
-const find = `[...document.querySelectorAll(selector)].find((e) => e.checkVisibility() && words.every((word) => (e.innerText ?? "").includes(word)))`
+const find = `[...document.querySelectorAll(selector)]` +
+	`.find((e) => e.checkVisibility() && words.every((word) => (e.innerText ?? "").includes(word)))`
 
 // see waits for a visible element that holds all the words.
 func (b tab) see(selector string, words ...string) {

@@ -18,7 +18,8 @@ func TestEnumsHaveEveryConstantOfTheProtocol(t *testing.T) {
 	for _, file := range files {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
-		for _, constant := range regexp.MustCompile(`(?m)^\t[A-Z]\w+ +([A-Z]\w+) = "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
+		declaration := regexp.MustCompile(`(?m)^\t[A-Z]\w+ +([A-Z]\w+) = "(\w+)"`)
+		for _, constant := range declaration.FindAllStringSubmatch(string(source), -1) {
 			declared[constant[1]] = append(declared[constant[1]], constant[2])
 		}
 	}

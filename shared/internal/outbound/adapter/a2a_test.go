@@ -36,7 +36,8 @@ func travelAgent(ctx context.Context, ec *a2asrv.ExecutorContext) iter.Seq2[a2a.
 		}
 		switch {
 		case ec.StoredTask != nil:
-			if yield(a2a.NewArtifactEvent(ec, a2a.NewTextPart("booked "+text+" for "+ec.Message.ID), ec.Message.Parts[1]), nil) {
+			booked := a2a.NewTextPart("booked " + text + " for " + ec.Message.ID)
+			if yield(a2a.NewArtifactEvent(ec, booked, ec.Message.Parts[1]), nil) {
 				say(a2a.TaskStateCompleted, "done")
 			}
 		case text == "book":
@@ -62,10 +63,12 @@ func (cancellable) Cancel(_ context.Context, ec *a2asrv.ExecutorContext) iter.Se
 type oldTravelAgent struct{ oldserver.AgentExecutor }
 
 func (oldTravelAgent) Execute(ctx context.Context, rc *oldserver.RequestContext, q eventqueue.Queue) error {
-	status := oldtypes.NewStatusUpdateEvent(rc, oldtypes.TaskStateInputRequired, oldtypes.NewMessage(oldtypes.MessageRoleAgent, oldtypes.TextPart{Text: "Where to?"}))
+	status := oldtypes.NewStatusUpdateEvent(rc, oldtypes.TaskStateInputRequired,
+		oldtypes.NewMessage(oldtypes.MessageRoleAgent, oldtypes.TextPart{Text: "Where to?"}))
 	if rc.StoredTask != nil {
 		text := "booked " + rc.Message.Parts[0].(oldtypes.TextPart).Text + " for " + rc.Message.ID
-		if err := q.Write(ctx, oldtypes.NewArtifactEvent(rc, oldtypes.TextPart{Text: text}, rc.Message.Parts[1])); err != nil {
+		artifact := oldtypes.NewArtifactEvent(rc, oldtypes.TextPart{Text: text}, rc.Message.Parts[1])
+		if err := q.Write(ctx, artifact); err != nil {
 			return err
 		}
 		status = oldtypes.NewStatusUpdateEvent(rc, oldtypes.TaskStateCompleted, nil)
@@ -111,11 +114,15 @@ func TestA2ARegistersByURLAndCompletesTwoTurns(t *testing.T) {
 		t.Run(dialect, func(t *testing.T) {
 			set, call := New(options()), work(protocol.FormatA2A, startA2A(t, dialect))
 			for _, path := range []string{"", "/", cardPath, "/api/"} {
-				agent, err := set.Describe(t.Context(), protocol.Registration{ID: "own", Format: protocol.FormatA2A, Endpoint: call.Agent.Endpoint + path})
+				endpoint := call.Agent.Endpoint + path
+				bare := protocol.Registration{ID: "own", Format: protocol.FormatA2A, Endpoint: endpoint}
+				agent, err := set.Describe(t.Context(), bare)
 				require.NoError(t, err, path)
 				assert.Equal(t, protocol.Registration{
-					ID: "own", Format: protocol.FormatA2A, Endpoint: call.Agent.Endpoint + path, Description: "Books trips",
-					Capabilities: []string{"book", "change"}, MainCapability: "book", Examples: map[string][]string{"book": {"a flight to Paris"}},
+					ID: "own", Format: protocol.FormatA2A, Endpoint: call.Agent.Endpoint + path,
+					Description:  "Books trips",
+					Capabilities: []string{"book", "change"}, MainCapability: "book",
+					Examples: map[string][]string{"book": {"a flight to Paris"}},
 				}, agent)
 			}
 
@@ -124,9 +131,11 @@ func TestA2ARegistersByURLAndCompletesTwoTurns(t *testing.T) {
 			assert.JSONEq(t, `{"status":"input_required","question":"Where to?"}`, string(first.Envelope.Payload))
 			assert.False(t, first.Opaque || first.Poll)
 
-			call.Remote, call.Envelope.MsgID, call.Envelope.Payload = first.Remote, "m2", []byte(`{"question":"Paris","seats":2}`)
+			call.Remote = first.Remote
+			call.Envelope.MsgID, call.Envelope.Payload = "m2", []byte(`{"question":"Paris","seats":2}`)
 			second := mustReply(t, New(options()), call) // another instance of the router
-			assert.JSONEq(t, `{"answer":"booked Paris for `+messageID(call.Envelope)+`","question":"Paris","seats":2}`, string(second.Envelope.Payload))
+			assert.JSONEq(t, `{"answer":"booked Paris for `+messageID(call.Envelope)+`","question":"Paris","seats":2}`,
+				string(second.Envelope.Payload))
 			assert.True(t, second.Opaque)
 			assert.Equal(t, first.Remote, second.Remote)
 
@@ -158,7 +167,8 @@ func TestA2ALongTaskIsPolledAndCancelled(t *testing.T) {
 
 			reply = mustReply(t, New(options()), work(protocol.FormatA2A, call.Agent.Endpoint))
 			assert.Equal(t, protocol.TypeError, reply.Envelope.MsgType)
-			assert.Equal(t, &protocol.Error{Code: protocol.CodeExecutionFailed, Message: "sold out"}, reply.Envelope.Failure())
+			soldOut := &protocol.Error{Code: protocol.CodeExecutionFailed, Message: "sold out"}
+			assert.Equal(t, soldOut, reply.Envelope.Failure())
 		})
 	}
 }
@@ -204,14 +214,18 @@ func TestA2AUnusableCards(t *testing.T) {
 
 func TestA2AResults(t *testing.T) {
 	asking := func(id string) string {
-		return `"status":{"state":"input-required","message":{"messageId":"` + id + `","parts":[{"text":"Which?"},{"data":{"status":"open"}}]}}`
+		return `"status":{"state":"input-required","message":{"messageId":"` + id +
+			`","parts":[{"text":"Which?"},{"data":{"status":"open"}}]}}`
 	}
 	for want, task := range map[string]string{
 		`{"status":"running"}`: asking("answered"),
 		`{"status":"input_required","question":"Which?","data":[{"status":"open"}]}`: asking("new"),
-		`{"answer":"hello\n\nbye"}`:            `"status":{"state":"completed"},"artifacts":[{"parts":[{"text":"hel"},{"text":"lo"}]},{"parts":[{"text":"bye"}]}]`,
-		`{"data":[1,2],"files":[{"url":"u"}]}`: `"status":{"state":"completed"},"artifacts":[{"parts":[{"data":1},{"data":2},{"url":"u"}]}]`,
-		`{"answer":"said"}`:                    `"status":{"state":"completed"},"history":[{"role":"user"},{"role":"agent","parts":[{"text":"said"}]}]`,
+		`{"answer":"hello\n\nbye"}`: `"status":{"state":"completed"},` +
+			`"artifacts":[{"parts":[{"text":"hel"},{"text":"lo"}]},{"parts":[{"text":"bye"}]}]`,
+		`{"data":[1,2],"files":[{"url":"u"}]}`: `"status":{"state":"completed"},` +
+			`"artifacts":[{"parts":[{"data":1},{"data":2},{"url":"u"}]}]`,
+		`{"answer":"said"}`: `"status":{"state":"completed"},` +
+			`"history":[{"role":"user"},{"role":"agent","parts":[{"text":"said"}]}]`,
 	} {
 		set, call := agentOf(t, protocol.FormatA2A, respond(200, `{"result":{"id":"t",`+task+`}}`))
 		call.Purpose, call.Remote = delivery.Poll, `{"task":"t","asked":"answered"}`

@@ -16,7 +16,9 @@ func TestCheck(t *testing.T) {
 	const web = "https://agent.example"
 
 	for _, agent := range []protocol.Registration{
-		{Format: protocol.FormatLambda, Endpoint: functionARN}, {Format: protocol.FormatSQS, Endpoint: agentQueue}, {Format: protocol.FormatWebSocket},
+		{Format: protocol.FormatLambda, Endpoint: functionARN},
+		{Format: protocol.FormatSQS, Endpoint: agentQueue},
+		{Format: protocol.FormatWebSocket},
 	} {
 		assert.NoError(t, set.Check(agent))
 		assert.ErrorContains(t, New(options()).Check(agent), "not set up to reach the "+string(agent.Format))
@@ -28,11 +30,17 @@ func TestCheck(t *testing.T) {
 		"the value of Key":                   {Endpoint: web, Headers: map[string]string{"Key": "a\r\nB: c"}},
 		"headers: a name":                    {Endpoint: web, Headers: map[string]string{"Key:": "a"}},
 		"function is not among":              {Format: protocol.FormatLambda, Endpoint: functionARN + "2"},
-		"must be a function ARN":             {Format: protocol.FormatLambda, Endpoint: strings.Replace(functionARN, "us-east-1", "a.example/", 1)},
-		"must be a queue URL":                {Format: protocol.FormatSQS, Endpoint: agentQueue + "/../agent-router"},
-		"queue is not among":                 {Format: protocol.FormatSQS, Endpoint: strings.Replace(agentQueue, "us-east-1", "eu-west-1", 1)},
-		"not FIFO":                           {Format: protocol.FormatSQS, Endpoint: agentQueue + ".fifo"},
-		"router's own":                       {Format: protocol.FormatSQS, Endpoint: web + "/123456789012/agent-router"},
+		"must be a function ARN": {
+			Format: protocol.FormatLambda, Endpoint: strings.Replace(functionARN, "us-east-1", "a.example/", 1),
+		},
+		"must be a queue URL": {Format: protocol.FormatSQS, Endpoint: agentQueue + "/../agent-router"},
+		"queue is not among": {
+			Format: protocol.FormatSQS, Endpoint: strings.Replace(agentQueue, "us-east-1", "eu-west-1", 1),
+		},
+		"not FIFO": {Format: protocol.FormatSQS, Endpoint: agentQueue + ".fifo"},
+		"router's own": {
+			Format: protocol.FormatSQS, Endpoint: web + "/123456789012/agent-router",
+		},
 	} {
 		assert.ErrorContains(t, set.Check(agent), cause)
 	}

@@ -23,7 +23,9 @@ const (
 	ownQueue    = "https://sqs.us-east-1.amazonaws.com/123456789012/agent-router"
 )
 
-var httpFormats = []protocol.Format{protocol.FormatJSON, protocol.FormatPlain, protocol.FormatReAct, protocol.FormatOpenAI, protocol.FormatA2A}
+var httpFormats = []protocol.Format{
+	protocol.FormatJSON, protocol.FormatPlain, protocol.FormatReAct, protocol.FormatOpenAI, protocol.FormatA2A,
+}
 
 func options() Options {
 	return Options{
@@ -75,7 +77,8 @@ func work(format protocol.Format, endpoint string) delivery.Call {
 	return delivery.Call{
 		Agent: protocol.Registration{ID: "orders", Format: format, Endpoint: endpoint},
 		Envelope: protocol.Envelope{
-			MsgID: "m1", TaskID: "t1", Sender: "shop", MsgType: protocol.TypeRequest, Payload: []byte(`{"question":"where is it?"}`),
+			MsgID: "m1", TaskID: "t1", Sender: "shop", MsgType: protocol.TypeRequest,
+			Payload: []byte(`{"question":"where is it?"}`),
 		},
 	}
 }
@@ -84,7 +87,8 @@ func work(format protocol.Format, endpoint string) delivery.Call {
 func agentOf(t testing.TB, format protocol.Format, handler http.HandlerFunc) (*Set, delivery.Call) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, cardPath) {
-			_, _ = io.WriteString(w, `{"supportedInterfaces":[{"url":"/rpc","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`)
+			_, _ = io.WriteString(w,
+				`{"supportedInterfaces":[{"url":"/rpc","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`)
 			return
 		}
 		handler(w, r)

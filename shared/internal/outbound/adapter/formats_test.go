@@ -38,9 +38,13 @@ func TestEveryFormat(t *testing.T) {
 		success, timeout, temporary, business agent
 		opaque, raw                           bool
 	}{
-		protocol.FormatJSON:  {over(respond(200, `{"payload":{"answer":"here"}}`)), over(hang), busy, declined, false, false},
+		protocol.FormatJSON: {
+			over(respond(200, `{"payload":{"answer":"here"}}`)), over(hang), busy, declined, false, false,
+		},
 		protocol.FormatPlain: {over(respond(200, "here\n")), over(hang), busy, declined, true, true},
-		protocol.FormatReAct: {over(respond(200, "Thought: look\nFinal Answer: here")), over(hang), busy, declined, true, true},
+		protocol.FormatReAct: {
+			over(respond(200, "Thought: look\nFinal Answer: here")), over(hang), busy, declined, true, true,
+		},
 		protocol.FormatOpenAI: {
 			over(respond(200, `{"choices":[{"message":{"content":"here"}}]}`)), over(hang), busy, declined, true, true,
 		},
@@ -50,9 +54,13 @@ func TestEveryFormat(t *testing.T) {
 		},
 		protocol.FormatLambda: {
 			over(respond(200, `{"payload":{"answer":"here"}}`)), over(hang), over(respond(429, "")),
-			over(respond(200, `{"errorType":"KeyError","errorMessage":"no such order"}`, "X-Amz-Function-Error", "Unhandled")), false, false,
+			over(respond(200, `{"errorType":"KeyError","errorMessage":"no such order"}`,
+				"X-Amz-Function-Error", "Unhandled")), false, false,
 		},
-		protocol.FormatSQS:       {success: on(nil), timeout: stuck, temporary: on(&smithy.GenericAPIError{Code: "RequestThrottled", Fault: smithy.FaultClient})},
+		protocol.FormatSQS: {
+			success: on(nil), timeout: stuck,
+			temporary: on(&smithy.GenericAPIError{Code: "RequestThrottled", Fault: smithy.FaultClient}),
+		},
 		protocol.FormatWebSocket: {success: on(nil), timeout: stuck, temporary: on(ErrGone)},
 	} {
 		t.Run(string(format), func(t *testing.T) {
@@ -93,10 +101,13 @@ func TestJSONReplies(t *testing.T) {
 		kind    protocol.MsgType
 		payload string
 	}{
-		"empty 202":      {respond(202, ""), protocol.TypeResponse, `{"status":"accepted"}`},
-		"BOM":            {respond(200, "\uFEFF"+`{"payload":1.10}`), protocol.TypeResponse, `1.10`},
-		"loose stamps":   {respond(200, `{"timestamp":1700000000,"msg_id":7,"payload":1}`), protocol.TypeResponse, `1`},
-		"error envelope": {respond(200, `{"msg_type":"error","payload":{"error_code":"NO"}}`), protocol.TypeError, `{"error_code":"NO"}`},
+		"empty 202":    {respond(202, ""), protocol.TypeResponse, `{"status":"accepted"}`},
+		"BOM":          {respond(200, "\uFEFF"+`{"payload":1.10}`), protocol.TypeResponse, `1.10`},
+		"loose stamps": {respond(200, `{"timestamp":1700000000,"msg_id":7,"payload":1}`), protocol.TypeResponse, `1`},
+		"error envelope": {
+			respond(200, `{"msg_type":"error","payload":{"error_code":"NO"}}`),
+			protocol.TypeError, `{"error_code":"NO"}`,
+		},
 	} {
 		set, call := agentOf(t, protocol.FormatJSON, tc.handler)
 		reply := mustReply(t, set, call)
@@ -145,7 +156,8 @@ func TestOpenAI(t *testing.T) {
 	call.Agent.Model, call.Agent.System, call.Agent.Tools = "small", "Be brief.", []byte(`[{"type":"function"}]`)
 
 	assert.JSONEq(t, `{"answer":"","tool_calls":`+calls+`}`, string(mustReply(t, set, call).Envelope.Payload))
-	assert.JSONEq(t, `{"model":"small","tools":[{"type":"function"}],"messages":[{"role":"system","content":"Be brief."},
+	assert.JSONEq(t, `{"model":"small","tools":[{"type":"function"}],
+		"messages":[{"role":"system","content":"Be brief."},
 		{"role":"user","content":"This is a request from shop.\n\nwhere is it?"}]}`, (<-sent).Raw)
 
 	call.Envelope.AllowTools = new(false)
@@ -168,7 +180,8 @@ func TestLambdaFailures(t *testing.T) {
 		{code: protocol.CodeAgentUnavailable, retryable: true, untouched: true}: respond(409, ""),
 		{code: protocol.CodeAgentUnavailable, retryable: true}:                  respond(500, ""),
 		{code: protocol.CodeInvalidResponse}:                                    respond(200, "null"),
-		{code: protocol.CodeAgentTimeout, retryable: true}:                      respond(200, `{"errorType":"Sandbox.Timedout"}`, "X-Amz-Function-Error", "Unhandled"),
+		{code: protocol.CodeAgentTimeout, retryable: true}: respond(200,
+			`{"errorType":"Sandbox.Timedout"}`, "X-Amz-Function-Error", "Unhandled"),
 	} {
 		set, call := agentOf(t, protocol.FormatLambda, handler)
 		assert.Equal(t, want, verdictOf(mustFail(t.Context(), t, set, call)))
@@ -178,8 +191,10 @@ func TestLambdaFailures(t *testing.T) {
 func TestOversizeSQSNoticeLinksToItsTask(t *testing.T) {
 	var sent []byte
 	set, call := agentOn(protocol.FormatSQS, func(_ context.Context, body []byte) error { sent = body; return nil })
-	call.Envelope.Payload = []byte(`{"status":"succeeded","text":"` + strings.Repeat("a", protocol.MaxEnvelopeBytes-40) + `"}`)
-	assert.Equal(t, verdict{code: protocol.CodeTooLarge, untouched: true}, verdictOf(mustFail(t.Context(), t, set, call)))
+	text := strings.Repeat("a", protocol.MaxEnvelopeBytes-40)
+	call.Envelope.Payload = []byte(`{"status":"succeeded","text":"` + text + `"}`)
+	assert.Equal(t, verdict{code: protocol.CodeTooLarge, untouched: true},
+		verdictOf(mustFail(t.Context(), t, set, call)))
 	require.Nil(t, sent)
 
 	call.Purpose = delivery.Notify
@@ -190,7 +205,8 @@ func TestOversizeSQSNoticeLinksToItsTask(t *testing.T) {
 func TestOurOutageIsNotTheAgents(t *testing.T) {
 	for _, format := range []protocol.Format{protocol.FormatSQS, protocol.FormatWebSocket} {
 		set, call := agentOn(format, func(context.Context, []byte) error { return errors.New("no route to AWS") })
-		assert.Equal(t, verdict{code: protocol.CodeStoreUnavailable, retryable: true, ours: true}, verdictOf(mustFail(t.Context(), t, set, call)))
+		assert.Equal(t, verdict{code: protocol.CodeStoreUnavailable, retryable: true, ours: true},
+			verdictOf(mustFail(t.Context(), t, set, call)))
 	}
 }
 
@@ -206,7 +222,8 @@ func TestWebSocketSendsChunksAndNeedsAConnection(t *testing.T) {
 	assert.Equal(t, []string{"envelope", "chunk", "chunk"}, types)
 
 	call.Connection = ""
-	assert.Equal(t, verdict{code: protocol.CodeAgentUnreachable, retryable: true, untouched: true}, verdictOf(mustFail(t.Context(), t, set, call)))
+	assert.Equal(t, verdict{code: protocol.CodeAgentUnreachable, retryable: true, untouched: true},
+		verdictOf(mustFail(t.Context(), t, set, call)))
 }
 
 func BenchmarkJSONCall(b *testing.B) {

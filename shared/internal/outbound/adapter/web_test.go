@@ -37,8 +37,11 @@ func TestUnusableAnswers(t *testing.T) {
 	}{
 		"html":     {respond(200, "<!DOCTYPE html><html>Sign in</html>"), "HTML"},
 		"redirect": {respond(307, "", "Location", "/elsewhere"), "redirect"},
-		"100 MB":   {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100000000"); pour(w) }, "1 MiB"},
-		"endless":  {func(w http.ResponseWriter, _ *http.Request) { pour(w) }, "1 MiB"},
+		"100 MB": {func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "100000000")
+			pour(w)
+		}, "1 MiB"},
+		"endless": {func(w http.ResponseWriter, _ *http.Request) { pour(w) }, "1 MiB"},
 		"gzip bomb": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", "gzip")
 			zipped := gzip.NewWriter(w)
@@ -74,7 +77,8 @@ func TestStatuses(t *testing.T) {
 		{400, `{"msg_type":"error","payload":{"error_code":"NO"}}`, verdict{code: "NO", fromAgent: true}},
 		{502, `{"payload":{"error_code":"NO"}}`, verdict{code: "NO", fromAgent: true, retryable: true}},
 		{502, `{"payload":{"error_code":"NO","retryable":false}}`, verdict{code: "NO", fromAgent: true}},
-		{500, `{"payload":{"error_code":"NO","retryable":true}}`, verdict{code: "NO", fromAgent: true, retryable: true}},
+		{500, `{"payload":{"error_code":"NO","retryable":true}}`,
+			verdict{code: "NO", fromAgent: true, retryable: true}},
 	} {
 		set, call := agentOf(t, protocol.FormatJSON, respond(tc.status, tc.body, "Retry-After", "7"))
 		failure := mustFail(t.Context(), t, set, call)
@@ -130,7 +134,8 @@ func TestBrokenConnectionIsNotResent(t *testing.T) {
 	})
 	call.Agent.Headers = map[string]string{"Idempotency-Key": "k"}
 	mustReply(t, set, call)
-	assert.Equal(t, verdict{code: protocol.CodeAgentUnreachable, retryable: true}, verdictOf(mustFail(t.Context(), t, set, call)))
+	assert.Equal(t, verdict{code: protocol.CodeAgentUnreachable, retryable: true},
+		verdictOf(mustFail(t.Context(), t, set, call)))
 	assert.EqualValues(t, 2, calls.Load())
 }
 
@@ -159,12 +164,14 @@ func TestEveryCallIsSignedAndTraced(t *testing.T) {
 			assert.Equal(t, "Root=1-a-b", r.Header.Get("X-Amzn-Trace-Id"))
 			assert.Equal(t, "00-a-b-01", r.Header.Get("Traceparent"))
 			ids <- r.Header.Get("Webhook-Id")
-			http.Error(w, "bad key "+strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), http.StatusUnauthorized)
+			key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+			http.Error(w, "bad key "+key, http.StatusUnauthorized)
 		})
 		call.Secrets, call.TraceHeader, call.TraceParent = secrets, "Root=1-a-b", "00-a-b-01"
 		call.Agent.Headers = map[string]string{"authorization": "Bearer sk-hush-hush\n"}
 
-		assert.Equal(t, "the agent answered HTTP 401: bad key [redacted]", mustFail(t.Context(), t, set, call).Err.Message)
+		assert.Equal(t, "the agent answered HTTP 401: bad key [redacted]",
+			mustFail(t.Context(), t, set, call).Err.Message)
 		call.Envelope.Metadata.Attempt = 2
 		_ = mustFail(t.Context(), t, set, call)
 		call.Envelope.Sender = "another"
@@ -191,9 +198,13 @@ func TestPurposesThatAFormatCannotHearSendNothing(t *testing.T) {
 }
 
 func TestProbe(t *testing.T) {
-	for _, format := range []protocol.Format{protocol.FormatJSON, protocol.FormatPlain, protocol.FormatReAct, protocol.FormatOpenAI} {
+	for _, format := range []protocol.Format{
+		protocol.FormatJSON, protocol.FormatPlain, protocol.FormatReAct, protocol.FormatOpenAI,
+	} {
 		pings := format == protocol.FormatJSON
-		for status, passes := range map[int]bool{200: true, 302: true, 401: true, 405: true, 429: true, 404: false, 500: false, 503: false, 501: !pings} {
+		for status, passes := range map[int]bool{
+			200: true, 302: true, 401: true, 405: true, 429: true, 404: false, 500: false, 503: false, 501: !pings,
+		} {
 			set, call := agentOf(t, format, func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
 				assert.Equal(t, pings, r.Method == http.MethodPost)

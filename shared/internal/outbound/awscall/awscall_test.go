@@ -20,12 +20,15 @@ import (
 func fakeAWS(t *testing.T, handler http.HandlerFunc) aws.Config {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("id", "secret", "")}
+	keys := credentials.NewStaticCredentialsProvider("id", "secret", "")
+	return aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: keys}
 }
 
 func TestLambda(t *testing.T) {
 	config := fakeAWS(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "/2015-03-31/functions/arn%3Aaws%3Alambda%3Aeu-west-1%3A123456789012%3Afunction%3Aorders/invocations", r.RequestURI)
+		assert.Equal(t,
+			"/2015-03-31/functions/arn%3Aaws%3Alambda%3Aeu-west-1%3A123456789012%3Afunction%3Aorders/invocations",
+			r.RequestURI)
 		assert.Contains(t, r.Header.Get("Authorization"), "/eu-west-1/lambda/aws4_request")
 		assert.Equal(t, "Root=1-a-b", r.Header.Get("X-Amzn-Trace-Id"))
 		custom, _ := base64.StdEncoding.DecodeString(r.Header.Get("X-Amz-Client-Context"))
@@ -34,12 +37,14 @@ func TestLambda(t *testing.T) {
 	})
 	call := delivery.Call{
 		Agent: protocol.Registration{
-			Format: protocol.FormatLambda, Endpoint: "arn:aws:lambda:eu-west-1:123456789012:function:orders", Headers: map[string]string{"Key": "k"},
+			Format: protocol.FormatLambda, Endpoint: "arn:aws:lambda:eu-west-1:123456789012:function:orders",
+			Headers: map[string]string{"Key": "k"},
 		},
 		Envelope: protocol.Envelope{Payload: []byte(`7`)}, TraceHeader: "Root=1-a-b",
 	}
 	invoke := func() (delivery.Reply, error) {
-		return adapter.New(adapter.Options{Lambda: NewLambda(config), AllowedARNs: []string{"arn:aws:lambda:*"}}).Call(t.Context(), call)
+		set := adapter.New(adapter.Options{Lambda: NewLambda(config), AllowedARNs: []string{"arn:aws:lambda:*"}})
+		return set.Call(t.Context(), call)
 	}
 	reply, err := invoke()
 	require.NoError(t, err)

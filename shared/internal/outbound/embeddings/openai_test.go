@@ -23,7 +23,9 @@ func TestOpenAI(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, path := range []string{"", "/", "/v1", "/v1/", "/v1/embeddings", "/v1/embeddings?api-version=1"} {
-		cfg := protocol.Embeddings{Endpoint: server.URL + path, Model: "small", Headers: map[string]string{"Authorization": "Bearer key"}}
+		cfg := protocol.Embeddings{
+			Endpoint: server.URL + path, Model: "small", Headers: map[string]string{"Authorization": "Bearer key"},
+		}
 		vectors, err := NewOpenAI(server.Client()).Embed(t.Context(), cfg, []string{"a", "b"})
 		require.NoError(t, err)
 		assert.Equal(t, [][]float32{{1, 0}, {0, 1}}, vectors)

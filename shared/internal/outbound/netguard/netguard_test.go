@@ -23,8 +23,10 @@ func TestAllows(t *testing.T) {
 		"public":   "8.8.8.8 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808 100.128.0.1",
 		"loopback": "127.0.0.1 127.9.9.9 ::1 ::1%lo ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
 		"private":  "10.0.0.1 172.16.0.1 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1 64:ff9b::a00:1",
-		"never": "169.254.169.254 169.254.170.2 fe80::1 fe80::1%eth0 0.0.0.0 0.1.2.3 :: 224.0.0.1 ff02::1 255.255.255.255 " +
-			"fd00:ec2::254 fd00:ec2::254%eth0 100.100.100.200 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 64:ff9b:1::a9fe:a9fe 2002:a9fe:a9fe::1",
+		"never": "169.254.169.254 169.254.170.2 fe80::1 fe80::1%eth0 0.0.0.0 0.1.2.3 :: " +
+			"224.0.0.1 ff02::1 255.255.255.255 " +
+			"fd00:ec2::254 fd00:ec2::254%eth0 100.100.100.200 ::ffff:169.254.169.254 " +
+			"64:ff9b::a9fe:a9fe 64:ff9b:1::a9fe:a9fe 2002:a9fe:a9fe::1",
 	}
 	for _, policy := range []Policy{{}, {AllowLoopback: true}, {AllowPrivate: true}, {true, true}} {
 		allowed := map[string]bool{"public": true, "loopback": policy.AllowLoopback, "private": policy.AllowPrivate}
@@ -45,7 +47,8 @@ func TestCheckURL(t *testing.T) {
 	}
 	for _, raw := range []string{
 		"", "agent.example:80", "file:///x", "http://", "http://a b/?hush", "http://user:hush@agent.example",
-		"http://localhost:9001", "http://LOCALHOST./", "http://a.localhost", "http://[::1]/?hush", "http://10.0.0.1", "http://[fe80::1%25eth0]",
+		"http://localhost:9001", "http://LOCALHOST./", "http://a.localhost", "http://[::1]/?hush",
+		"http://10.0.0.1", "http://[fe80::1%25eth0]",
 	} {
 		err := Policy{}.CheckURL(raw)
 		require.Equal(t, protocol.CodeEndpointForbidden, protocol.CodeOf(err), raw)
@@ -79,7 +82,8 @@ func TestClientSpeaksHTTP2OverTLS(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	roots := filepath.Join(t.TempDir(), "roots.pem")
-	require.NoError(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	require.NoError(t, os.WriteFile(roots, certificate, 0o600))
 	t.Setenv("SSL_CERT_FILE", roots)
 
 	resp, err := Policy{AllowLoopback: true}.Client().Get(server.URL)

@@ -30,7 +30,8 @@ func serve(t *testing.T, handler http.HandlerFunc) aws.Config {
 func TestEachTextIsOneSignedCall(t *testing.T) {
 	cfg := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "/model/amazon.titan-embed-text-v2%3A0/invoke", r.RequestURI)
-		assert.Regexp(t, `^AWS4-HMAC-SHA256 Credential=test/\d{8}/eu-west-1/bedrock/aws4_request`, r.Header.Get("Authorization"))
+		assert.Regexp(t, `^AWS4-HMAC-SHA256 Credential=test/\d{8}/eu-west-1/bedrock/aws4_request`,
+			r.Header.Get("Authorization"))
 		assert.Equal(t, "session", r.Header.Get("X-Amz-Security-Token"))
 		var body map[string]string
 		assert.NoError(t, json.NewDecoder(r.Body).Decode(&body))
