@@ -73,6 +73,18 @@ type listing[T any] struct {
 	layout func(*display.Printer, []T)
 }
 
+// command makes the command "list". A listing that has a limit gets the flag --limit.
+func (l listing[T]) command(
+	a *app, short string, source func(*client.Client, context.Context) iter.Seq2[T, error],
+) *cobra.Command {
+	run := func(cmd *cobra.Command, _ []string) error { return l.show(a, source(a.client(), cmd.Context())) }
+	cmd := &cobra.Command{Use: "list", Short: short, Args: cobra.NoArgs, RunE: run}
+	if l.limit > 0 {
+		cmd.Flags().UintVarP(&l.limit, "limit", "n", l.limit, "show the newest `N`; 0 for all")
+	}
+	return cmd
+}
+
 func (l listing[T]) show(a *app, source iter.Seq2[T, error]) error {
 	items, more, err := take(source, l.limit)
 	switch {

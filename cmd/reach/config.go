@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/input"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -65,7 +64,7 @@ func applyCommand(a *app) *cobra.Command {
   reach apply reach.yaml --if-version 7`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			document, err := input.Read(args[0], a.stdin, protocol.MaxConfigBytes)
+			document, err := readInput(args[0], a.stdin, protocol.MaxConfigBytes)
 			if err != nil {
 				return err
 			}
@@ -89,7 +88,7 @@ func (a *app) apply(ctx context.Context, path string, config []byte, dryRun bool
 	applied, err := a.client().PutConfig(ctx, config, opts...)
 	switch protocol.CodeOf(err) {
 	case protocol.CodeInvalidConfig:
-		return fmt.Errorf("%s: %w", input.Name(path), err)
+		return fmt.Errorf("%s: %w", inputName(path), err)
 	case protocol.CodeConflict:
 		return advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
 	default:

@@ -9,15 +9,9 @@ import (
 )
 
 func deadLettersCommand(a *app) *cobra.Command {
-	letters := listing[protocol.DeadLetter]{name: "dead_letters", empty: "No dead letters.", layout: view.DeadLetters}
-	list := &cobra.Command{
-		Use:   "list",
-		Short: "List dead letters, newest first",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return letters.show(a, a.client().DeadLetters(cmd.Context()))
-		},
-	}
-	list.Flags().UintVarP(&letters.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
+	list := listing[protocol.DeadLetter]{
+		name: "dead_letters", layout: view.DeadLetters, limit: 50, empty: "No dead letters.",
+	}.command(a, "List dead letters, newest first", (*client.Client).DeadLetters)
 	parent := &cobra.Command{
 		Use:   "dead-letters",
 		Short: "See, redrive and discard messages that could not be handled",

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/eval"
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/input"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
 )
 
@@ -41,13 +40,13 @@ A null or empty intent marks a phrase that the router should refuse. No target i
 }
 
 func (a *app) evaluate(ctx context.Context, path string, concurrency int) error {
-	document, err := input.Read(path, a.stdin, maxEvalBytes)
+	document, err := readInput(path, a.stdin, maxEvalBytes)
 	if err != nil {
 		return err
 	}
 	samples, err := eval.Parse(string(document))
 	if err != nil {
-		return fmt.Errorf("%s: %w", input.Name(path), err)
+		return fmt.Errorf("%s: %w", inputName(path), err)
 	}
 
 	// A terminal gets one line that counts up. A log gets a line now and then.

@@ -18,15 +18,9 @@ func keysCommand(a *app) *cobra.Command {
   reach keys create orders-team --role agent --agent orders,returns
   reach keys revoke webshop`,
 	}
-	list := &cobra.Command{
-		Use:   "list",
-		Short: "List keys, without their secrets",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return listing[protocol.Key]{
-				name: "keys", layout: view.Keys, empty: "No keys yet. `reach keys create NAME` makes one.",
-			}.show(a, a.client().Keys(cmd.Context()))
-		},
-	}
+	list := listing[protocol.Key]{
+		name: "keys", layout: view.Keys, empty: "No keys yet. `reach keys create NAME` makes one.",
+	}.command(a, "List keys, without their secrets", (*client.Client).Keys)
 	return withList(parent, list, keysCreateCommand(a), keysRotateCommand(a),
 		actionCommand(a, "revoke NAME...", "Revoke keys", "Revoked", (*client.Client).RevokeKey))
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/input"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -106,8 +105,8 @@ func (f *requestFlags) content(words []string, stdin io.Reader) (protocol.Envelo
 }
 
 func question(text string, stdin io.Reader) (protocol.Envelope, error) {
-	if text == input.Stdin {
-		piped, err := input.Read(input.Stdin, stdin, protocol.MaxEnvelopeBytes)
+	if text == stdinPath {
+		piped, err := readInput(stdinPath, stdin, protocol.MaxEnvelopeBytes)
 		if err != nil {
 			return protocol.Envelope{}, err
 		}
@@ -125,5 +124,5 @@ func readJSON(source string, stdin io.Reader) ([]byte, error) {
 	if strings.IndexAny(strings.TrimSpace(source), `{["`) == 0 || json.Valid([]byte(source)) {
 		return []byte(source), nil
 	}
-	return input.Read(strings.TrimPrefix(source, "@"), stdin, protocol.MaxEnvelopeBytes)
+	return readInput(strings.TrimPrefix(source, "@"), stdin, protocol.MaxEnvelopeBytes)
 }

@@ -6,22 +6,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 func rulesCommand(a *app) *cobra.Command {
-	versions := listing[protocol.ConfigVersion]{
-		name: "versions", layout: view.History, empty: "No config yet. `reach apply FILE` stores one.",
-	}
-	history := &cobra.Command{
-		Use:   "history",
-		Short: "Show the config's versions, with authors and diffs",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return versions.show(a, a.client().ConfigVersions(cmd.Context()))
-		},
-	}
-	history.Flags().UintVarP(&versions.limit, "limit", "n", 10, "show the newest `N`; 0 for all")
+	history := listing[protocol.ConfigVersion]{
+		name: "versions", layout: view.History, limit: 10, empty: "No config yet. `reach apply FILE` stores one.",
+	}.command(a, "Show the config's versions, with authors and diffs", (*client.Client).ConfigVersions)
+	history.Use = "history"
 	parent := &cobra.Command{
 		Use:   "rules",
 		Short: "Show each rule's traffic, and which are dead or shadowed",

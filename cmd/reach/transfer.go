@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/input"
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/transfer"
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -25,6 +28,8 @@ No secret is exported: header values come redacted, and keys and tokens stay beh
 	}
 }
 
+// export prints a set-up as a single config document, so that an import is one version: it is applied whole
+// or not at all, and can be rolled back.
 func (a *app) export(ctx context.Context) error {
 	router := a.client()
 	config, err := router.Config(ctx, client.Current)
@@ -35,12 +40,12 @@ func (a *app) export(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config = transfer.Merge(config, agents)
+	config = declareAgents(config, agents)
 	a.out.JSON(config)
-	for _, place := range transfer.Redacted(config) {
+	for _, place := range redactedHeaders(config) {
 		a.notes.Linef("Fill in before importing: %s", place)
 	}
-	local := transfer.Local(config)
+	local := loopbackAgents(config)
 	if len(local) > 0 {
 		a.notes.Linef("A router on AWS cannot reach the loopback endpoints of: %s", joinFirstFew(local))
 	}
@@ -57,19 +62,20 @@ declared there. Nothing is changed while a header value is still redacted.`,
 		Example: `  reach import setup.json --url https://abc123.execute-api.eu-west-1.amazonaws.com/prod --dry-run`,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			document, err := input.Read(args[0], a.stdin, protocol.MaxConfigBytes)
+			document, err := readInput(args[0], a.stdin, protocol.MaxConfigBytes)
 			if err != nil {
 				return err
 			}
-			config, err := transfer.Parse(document)
-			if err != nil {
-				return fmt.Errorf("%s: %w", input.Name(args[0]), err)
+			var config protocol.Config
+			if err := json.Unmarshal(document, &config); err != nil {
+				const fault = "not the JSON that `reach export` writes (for a YAML config, use `reach apply`)"
+				return fmt.Errorf("%s: %s: %w", inputName(args[0]), fault, err)
 			}
-			places := transfer.Redacted(config)
+			places := redactedHeaders(config)
 			if len(places) > 0 {
 				const advice = "Nothing was changed. Fill in those values, or delete the headers, and import again."
 				list := strings.Join(places, "\n  ")
-				err := fmt.Errorf("%s still has %q for:\n  %s", input.Name(args[0]), protocol.Redacted, list)
+				err := fmt.Errorf("%s still has %q for:\n  %s", inputName(args[0]), protocol.Redacted, list)
 				return advisedError{err, advice}
 			}
 			return a.apply(cmd.Context(), args[0], document, dryRun)
@@ -77,4 +83,59 @@ declared there. Nothing is changed while a header value is still redacted.`,
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
 	return cmd
+}
+
+// declareAgents declares the registered agents in config. It drops the version and the server section, which apply
+// to one router only.
+func declareAgents(config protocol.Config, agents []protocol.Agent) protocol.Config {
+	byID := map[string]protocol.Registration{}
+	for _, declared := range config.Agents {
+		byID[declared.ID] = declared
+	}
+	for _, agent := range agents {
+		if !agent.Declared {
+			byID[agent.ID] = agent.Registration
+		}
+	}
+	config.Version, config.Server = 0, protocol.ServerConfig{}
+	config.Agents = nil
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		config.Agents = append(config.Agents, byID[id])
+	}
+	return config
+}
+
+// redactedHeaders names the header values that someone must fill in before config can be imported.
+func redactedHeaders(config protocol.Config) []string {
+	var places []string
+	add := func(owner string, headers map[string]string) {
+		for _, name := range slices.Sorted(maps.Keys(headers)) {
+			if strings.TrimSpace(headers[name]) == protocol.Redacted {
+				places = append(places, fmt.Sprintf("%s: header %s", owner, name))
+			}
+		}
+	}
+	if config.Router.Embeddings != nil {
+		add("router.embeddings", config.Router.Embeddings.Headers)
+	}
+	for _, agent := range config.Agents {
+		add("agent "+agent.ID, agent.Headers)
+	}
+	return places
+}
+
+// loopbackAgents names the agents whose endpoints only this machine can reach.
+func loopbackAgents(config protocol.Config) []string {
+	var ids []string
+	for _, agent := range config.Agents {
+		endpoint, err := url.Parse(agent.Endpoint)
+		if err != nil {
+			continue
+		}
+		address, _ := netip.ParseAddr(endpoint.Hostname()) // a name gives the zero address
+		if address.IsLoopback() || strings.EqualFold(endpoint.Hostname(), "localhost") {
+			ids = append(ids, agent.ID)
+		}
+	}
+	return ids
 }

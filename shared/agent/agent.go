@@ -63,12 +63,9 @@ type Agent struct {
 	Log *slog.Logger
 }
 
-// transport brings the router's messages to a worker, and sends the agent's heartbeats.
-type transport interface {
-	// serve runs until ctx ends, or the router refuses the agent for good. It calls ready each time
-	// that the agent becomes reachable.
-	serve(ctx context.Context, ready func()) error
-}
+// transport brings the router's messages to a worker and sends the agent's heartbeats, until ctx ends or the
+// router refuses the agent for good. It calls ready each time that the agent becomes reachable.
+type transport func(ctx context.Context, ready func()) error
 
 // Run serves until ctx ends. Then it takes no more work, lets running tasks finish, gives the
 // unfinished back to the router, removes the registration and returns nil.
@@ -80,7 +77,7 @@ func (a Agent) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var t transport
+	var serve transport
 	switch a.Registration.Format {
 	case "", protocol.FormatJSON:
 		server, err := listen(ctx, w)
@@ -88,9 +85,9 @@ func (a Agent) Run(ctx context.Context) error {
 			return err
 		}
 		defer server.close()
-		t = server
+		serve = server.serve
 	case protocol.FormatWebSocket:
-		t = socket{worker: w}
+		serve = socket{worker: w}.serve
 	default:
 		return fmt.Errorf("agent: Run serves the formats json and websocket, not %q", a.Registration.Format)
 	}
@@ -100,7 +97,7 @@ func (a Agent) Run(ctx context.Context) error {
 		}
 		return err
 	}
-	return w.run(ctx, t)
+	return w.run(ctx, serve)
 }
 
 // Function returns the agent as a function from an envelope's JSON to the reply's JSON. It is for a host

@@ -14,7 +14,7 @@ const shutdownStepTimeout = 3 * time.Second
 
 // run serves until ctx ends, then shuts down. The transport stays up while the worker drains, so that
 // answers and cancellations still get through.
-func (w *worker) run(ctx context.Context, t transport) (err error) {
+func (w *worker) run(ctx context.Context, serve transport) (err error) {
 	defer w.session.http.CloseIdleConnections()
 	ready := func() {}
 	if w.OnReady != nil {
@@ -24,7 +24,7 @@ func (w *worker) run(ctx context.Context, t transport) (err error) {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		err = t.serve(w.lifetime, ready)
+		err = serve(w.lifetime, ready)
 	}()
 	select {
 	case <-ctx.Done():

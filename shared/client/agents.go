@@ -27,7 +27,7 @@ func (c *Client) Heartbeat(ctx context.Context, beat protocol.Heartbeat) (protoc
 
 // Agents lists the agents that the caller may see.
 func (c *Client) Agents(ctx context.Context, filter AgentFilter) iter.Seq2[protocol.Agent, error] {
-	query := params(map[string]string{"capability": filter.Capability, "status": string(filter.Status)})
+	query := map[string]string{"capability": filter.Capability, "status": string(filter.Status)}
 	split := func(p protocol.AgentList) ([]protocol.Agent, string) { return p.Agents, p.Next }
 	return list(ctx, c, "/agents", query, split)
 }

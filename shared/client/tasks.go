@@ -46,10 +46,10 @@ func (c *Client) Wait(ctx context.Context, id string) (protocol.Task, error) {
 
 // Tasks lists the tasks that the caller may see, newest first, without their envelopes.
 func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[protocol.Task, error] {
-	query := params(map[string]string{
+	query := map[string]string{
 		"status": string(filter.Status), "agent": filter.Agent, "sender": filter.Sender,
 		"correlation_id": filter.CorrelationID, "msg_id": filter.MsgID,
-	})
+	}
 	return list(ctx, c, "/tasks", query, func(p protocol.TaskList) ([]protocol.Task, string) { return p.Tasks, p.Next })
 }
 

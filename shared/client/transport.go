@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -79,14 +78,18 @@ func (c *Client) callNoContent(ctx context.Context, method, path string) error {
 	return err
 }
 
-// list reads a listing page by page. split returns a page's items and the cursor of the next page.
-// The sequence ends after an error.
+// list reads a listing page by page. Empty values of filter are not sent. split returns a page's items and the
+// cursor of the next page. The sequence ends after an error.
 func list[Page, Item any](
-	ctx context.Context, c *Client, path string, filter url.Values, split func(Page) ([]Item, string),
+	ctx context.Context, c *Client, path string, filter map[string]string, split func(Page) ([]Item, string),
 ) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		query := url.Values{}
-		maps.Copy(query, filter)
+		for name, value := range filter {
+			if value != "" {
+				query.Set(name, value)
+			}
+		}
 		for {
 			page, err := call[Page](ctx, c, get(path, query))
 			if err != nil {
@@ -106,17 +109,6 @@ func list[Page, Item any](
 			query.Set("cursor", next)
 		}
 	}
-}
-
-// params makes a query of the values that are not empty.
-func params(values map[string]string) url.Values {
-	query := url.Values{}
-	for name, value := range values {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	return query
 }
 
 // do makes the request. If that is safe, it repeats the request after a temporary failure.

@@ -134,12 +134,9 @@ func (e Envelope) Validate() error {
 			return Errorf(CodeInvalidEnvelope, "%s must be printable text", id.field)
 		}
 	}
-	switch e.MsgType {
-	case "", TypeRequest, TypeResponse, TypeEvent, TypeError:
-	default:
-		return Errorf(CodeInvalidEnvelope, "msg_type %.40q must be request, response, event or error", e.MsgType)
-	}
 	switch {
+	case !slices.Contains([]MsgType{"", TypeRequest, TypeResponse, TypeEvent, TypeError}, e.MsgType):
+		return Errorf(CodeInvalidEnvelope, "msg_type %.40q must be request, response, event or error", e.MsgType)
 	case len(e.Payload) == 0:
 		return Errorf(CodeInvalidEnvelope, "payload is missing")
 	case e.Priority != "" && e.Priority != PriorityNormal && e.Priority != PriorityHigh:

@@ -1,9 +1,11 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -72,16 +74,11 @@ func (c Code) HTTPStatus() int {
 	}
 }
 
-// temporary reports whether Errorf marks the code as retryable. INTERNAL_ERROR is not listed, because agents
-// use that name for failures of their own, which must not be retried unless they say so.
-func (c Code) temporary() bool {
-	switch c {
-	case CodeBufferOverflow, CodeRateLimited, CodeAgentUnreachable, CodeAgentUnavailable,
-		CodeStoreUnavailable, CodeConnectTimeout, CodeAgentTimeout:
-		return true
-	default:
-		return false
-	}
+// temporaryCodes are those that Errorf marks as retryable. INTERNAL_ERROR is not listed, because agents use
+// that name for failures of their own, which must not be retried unless they say so.
+var temporaryCodes = []Code{
+	CodeBufferOverflow, CodeRateLimited, CodeAgentUnreachable, CodeAgentUnavailable,
+	CodeStoreUnavailable, CodeConnectTimeout, CodeAgentTimeout,
 }
 
 // Error is the payload of an error envelope.
@@ -97,7 +94,7 @@ type Error struct {
 
 // Errorf makes an Error that is retryable if its code is a temporary one.
 func Errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: code.temporary()}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: slices.Contains(temporaryCodes, code)}
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
@@ -121,18 +118,13 @@ func CodeOf(err error) Code {
 func (e Envelope) Failure() *Error {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(e.Payload, &fields) // a payload that is no object has no fields
+	message := firstText(fields["error_message"], fields["error"], fields["message"], e.Payload)
 	failure := &Error{
-		Code:      Code(firstText(fields["error_code"])),
-		Message:   firstText(fields["error_message"], fields["error"], fields["message"], e.Payload),
+		Code:      cmp.Or(Code(firstText(fields["error_code"])), CodeExecutionFailed),
+		Message:   cmp.Or(message, "the agent reported a failure and gave no error_message"),
 		Retryable: string(fields["retryable"]) == "true",
 	}
 	_ = json.Unmarshal(fields["path"], &failure.Path) // optional
-	if failure.Code == "" {
-		failure.Code = CodeExecutionFailed
-	}
-	if failure.Message == "" {
-		failure.Message = "the agent reported a failure and gave no error_message"
-	}
 	return failure
 }
 

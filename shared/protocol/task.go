@@ -115,7 +115,7 @@ type Hop struct {
 	LatencyMS   float64   `json:"latency_ms"`
 	Attempts    []Attempt `json:"attempts"`
 	XRayTraceID string    `json:"xray_trace_id,omitempty"`
-	// Request and Result are given with ?envelopes=true, while the answer has room for them.
+	// Request and Result are given with ?envelopes=true, as long as they fit into the answer.
 	Request *Envelope `json:"request,omitempty"`
 	Result  *Envelope `json:"result,omitempty"`
 }

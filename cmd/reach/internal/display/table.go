@@ -15,37 +15,33 @@ type Row []string
 // Table aligns cells by their width on screen, so that Chinese text lines up too.
 // A column that is empty below its heading is left out.
 func (p *Printer) Table(heading Row, rows []Row) {
-	all := append([]Row{heading}, rows...)
-	lines := make([]string, len(all))
+	var columns []int
 	for column := range heading {
-		if len(rows) > 0 && !slices.ContainsFunc(rows, func(row Row) bool { return row[column] != "" }) {
-			continue
+		if len(rows) == 0 || slices.ContainsFunc(rows, func(row Row) bool { return row[column] != "" }) {
+			columns = append(columns, column)
 		}
-		addColumn(lines, all, column)
 	}
-	p.lines(lines)
+	p.align(append([]Row{heading}, rows...), columns...)
 }
 
 // Fields writes pairs of a name and a value. It skips a pair whose value is empty.
 func (p *Printer) Fields(pairs ...Row) {
 	pairs = slices.DeleteFunc(slices.Clone(pairs), func(pair Row) bool { return pair[1] == "" })
-	lines := make([]string, len(pairs))
-	addColumn(lines, pairs, 0)
-	addColumn(lines, pairs, 1)
-	p.lines(lines)
+	p.align(pairs, 0, 1)
 }
 
-func addColumn(lines []string, rows []Row, column int) {
-	width := 0
-	for _, row := range rows {
-		width = max(width, runewidth.StringWidth(oneLine(row[column])))
+// align writes the given columns of rows, each as wide as its widest cell.
+func (p *Printer) align(rows []Row, columns ...int) {
+	lines := make([]string, len(rows))
+	for _, column := range columns {
+		width := 0
+		for _, row := range rows {
+			width = max(width, runewidth.StringWidth(oneLine(row[column])))
+		}
+		for i, row := range rows {
+			lines[i] += runewidth.FillRight(oneLine(row[column]), width) + columnGap
+		}
 	}
-	for i, row := range rows {
-		lines[i] += runewidth.FillRight(oneLine(row[column]), width) + columnGap
-	}
-}
-
-func (p *Printer) lines(lines []string) {
 	for _, line := range lines {
 		p.write(strings.TrimRight(line, " ") + "\n")
 	}

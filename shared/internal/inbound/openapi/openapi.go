@@ -60,11 +60,12 @@ type operation struct {
 }
 
 type parameter struct {
-	Name        string  `json:"name"`
-	In          string  `json:"in"`
-	Description string  `json:"description,omitempty"`
-	Required    bool    `json:"required,omitempty"`
-	Schema      *schema `json:"schema"`
+	Name        string       `json:"name"`
+	In          string       `json:"in"`
+	Description string       `json:"description,omitempty"`
+	Required    bool         `json:"required,omitempty"`
+	Schema      *schema      `json:"schema"`
+	kind        reflect.Type // the Go type from which Schema is derived
 }
 
 // body describes the body of a request or a response.
@@ -118,8 +119,8 @@ func (r route) operation(in group, types *catalog) operation {
 			parameter{Name: name[1], In: "path", Required: true, Schema: &schema{Type: "string"}})
 	}
 	for _, p := range r.params {
-		op.Parameters = append(op.Parameters,
-			parameter{Name: p.name, In: p.in, Description: p.about, Schema: types.schemaOf(p.kind)})
+		p.Schema = types.schemaOf(p.kind)
+		op.Parameters = append(op.Parameters, p)
 	}
 	content := func(t reflect.Type) map[string]media {
 		if t == nil {

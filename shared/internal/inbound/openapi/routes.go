@@ -16,18 +16,13 @@ type group struct {
 type route struct {
 	pattern, id, summary string
 	public               bool
-	params               []param
+	params               []parameter
 	takes                reflect.Type
 	gives                answers
 }
 
 // answers are a route's bodies by status. A nil type is no body.
 type answers map[int]reflect.Type
-
-type param struct {
-	name, in, about string
-	kind            reflect.Type
-}
 
 // These stand for the bodies that have no type in package protocol.
 type (
@@ -43,9 +38,11 @@ func of[T any]() reflect.Type { return reflect.TypeFor[T]() }
 
 func ok[T any]() answers { return answers{200: of[T]()} }
 
-func query[T any](name, about string) param { return param{name, "query", about, of[T]()} }
+func query[T any](name, about string) parameter {
+	return parameter{Name: name, In: "query", Description: about, kind: of[T]()}
+}
 
-func paged(filters ...param) []param {
+func paged(filters ...parameter) []parameter {
 	return append(filters,
 		query[string]("cursor", "The next of the page before"),
 		query[int]("limit", "The most items to give; 100 by default"))
@@ -55,8 +52,8 @@ func paged(filters ...param) []param {
 func groups() []group {
 	envelope := of[protocol.Envelope]()
 	accepted, nothing := answers{202: envelope}, answers{204: nil}
-	change := []param{
-		{"If-Match", "header", "Change only this version of the config", of[string]()},
+	change := []parameter{
+		{Name: "If-Match", In: "header", Description: "Change only this version of the config", kind: of[string]()},
 		query[bool]("dry_run", "Store nothing, and replay recent requests instead"),
 	}
 	applied, object := ok[protocol.Applied](), ok[anyObject]()
@@ -75,14 +72,14 @@ func groups() []group {
 				query[string]("agent", "Was given the task, or is its target"),
 				query[string]("sender", ""), query[string]("correlation_id", ""), query[string]("msg_id", ""))},
 		{pattern: "GET /tasks/{id}", id: "getTask", summary: "Read a task", gives: ok[protocol.Task](),
-			params: []param{query[protocol.Seconds]("wait", "Seconds to wait for an outcome or a question")}},
+			params: []parameter{query[protocol.Seconds]("wait", "Seconds to wait for an outcome or a question")}},
 		{pattern: "POST /tasks/{id}/cancel", id: "cancelTask", summary: "Cancel a task and its children",
 			gives: ok[protocol.Task]()},
 		{pattern: "POST /tasks/{id}/retry", id: "retryTask",
 			summary: "Run a failed or cancelled task again, as a new one", gives: answers{202: of[protocol.Task]()}},
 		{pattern: "GET /traces/{id}", id: "getTrace", summary: "Read the call tree of a trace",
 			gives:  ok[protocol.Trace](),
-			params: []param{query[bool]("envelopes", "Add each hop's request and result")}},
+			params: []parameter{query[bool]("envelopes", "Add each hop's request and result")}},
 	}}, {tag: "agents", routes: []route{
 		{pattern: "POST /register", id: "register", summary: "Add or update an agent",
 			takes: of[protocol.Registration](), gives: ok[protocol.Registered]()},
@@ -97,7 +94,7 @@ func groups() []group {
 			takes:   of[protocol.Rotation](), gives: ok[protocol.Registered]()},
 	}}, {tag: "config", admin: true, routes: []route{
 		{pattern: "GET /config", id: "getConfig", summary: "Read the config",
-			gives: ok[protocol.Config](), params: []param{query[int]("version", "An earlier version")}},
+			gives: ok[protocol.Config](), params: []parameter{query[int]("version", "An earlier version")}},
 		{pattern: "PUT /config", id: "putConfig", summary: "Replace the config",
 			params: change, takes: of[protocol.Config](), gives: applied},
 		{pattern: "GET /config/versions", id: "listConfigVersions", summary: "List the config's versions, newest first",

@@ -52,9 +52,25 @@ func standalone(t reflect.Type) *schema {
 }
 
 func (c *catalog) schemaOf(t reflect.Type) *schema {
-	special := c.special(t)
-	if special != nil {
-		return special
+	// The JSON of these types is not what their Go kind suggests.
+	switch t {
+	case of[json.RawMessage]():
+		return &schema{}
+	case of[anyObject]():
+		return &schema{Type: "object"}
+	case of[time.Time]():
+		return &schema{Type: "string", Format: "date-time"}
+	case of[protocol.Seconds]():
+		return &schema{Type: "number", Minimum: new(0.0), Description: "Seconds; fractions are allowed"}
+	case of[protocol.Wait]():
+		word := &schema{Type: "string", Enum: []string{"all", "first"}}
+		return &schema{AnyOf: []*schema{word, {Type: "integer", Minimum: new(1.0)}}}
+	case of[protocol.Target]():
+		labels := map[string]*schema{"labels": c.schemaOf(of[map[string]string]())}
+		return &schema{AnyOf: []*schema{
+			{Type: "string", Description: "An agent's id, or role:<capability>"},
+			{Type: "object", Properties: labels, Required: []string{"labels"}, Additional: false},
+		}}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -77,31 +93,6 @@ func (c *catalog) schemaOf(t reflect.Type) *schema {
 		return &schema{Type: "number"}
 	default:
 		return &schema{Type: "integer"}
-	}
-}
-
-// special gives the schema of a type whose JSON is not what its Go kind suggests, else nil.
-func (c *catalog) special(t reflect.Type) *schema {
-	switch t {
-	case of[json.RawMessage]():
-		return &schema{}
-	case of[anyObject]():
-		return &schema{Type: "object"}
-	case of[time.Time]():
-		return &schema{Type: "string", Format: "date-time"}
-	case of[protocol.Seconds]():
-		return &schema{Type: "number", Minimum: new(0.0), Description: "Seconds; fractions are allowed"}
-	case of[protocol.Wait]():
-		word := &schema{Type: "string", Enum: []string{"all", "first"}}
-		return &schema{AnyOf: []*schema{word, {Type: "integer", Minimum: new(1.0)}}}
-	case of[protocol.Target]():
-		labels := map[string]*schema{"labels": c.schemaOf(of[map[string]string]())}
-		return &schema{AnyOf: []*schema{
-			{Type: "string", Description: "An agent's id, or role:<capability>"},
-			{Type: "object", Properties: labels, Required: []string{"labels"}, Additional: false},
-		}}
-	default:
-		return nil
 	}
 }
 

@@ -114,7 +114,7 @@ func (f *a2aFormat) poll(ctx context.Context, call delivery.Call, service a2aSer
 	ctx, cancel := context.WithTimeout(ctx, window)
 	defer cancel()
 	call.Purpose = delivery.Poll
-	for pause := firstPause; result.state == stateWorking; pause = min(2*pause, lastPause) {
+	for pause := firstPause; result.state == protocol.TaskRunning; pause = min(2*pause, lastPause) {
 		select {
 		case <-ctx.Done():
 			return result

@@ -13,26 +13,17 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-type a2aState int
-
-const (
-	stateWorking a2aState = iota
-	stateInputRequired
-	stateCompleted
-	stateFailed
-	stateCancelled
-)
-
-var a2aStates = map[string]a2aState{
-	"submitted": stateWorking, "working": stateWorking,
-	"input_required": stateInputRequired, "auth_required": stateInputRequired,
-	"completed": stateCompleted, "failed": stateFailed, "rejected": stateFailed,
-	"canceled": stateCancelled, "cancelled": stateCancelled,
+// a2aStates maps the task states of A2A, in every spelling, to those of the router.
+var a2aStates = map[string]protocol.TaskStatus{
+	"submitted": protocol.TaskRunning, "working": protocol.TaskRunning,
+	"input_required": protocol.TaskInputRequired, "auth_required": protocol.TaskInputRequired,
+	"completed": protocol.TaskSucceeded, "failed": protocol.TaskFailed, "rejected": protocol.TaskFailed,
+	"canceled": protocol.TaskCancelled, "cancelled": protocol.TaskCancelled,
 }
 
 // a2aResult is a task or a message, in whatever dialect it came.
 type a2aResult struct {
-	state    a2aState
+	state    protocol.TaskStatus
 	remote   a2aRemote
 	content  a2aContent
 	original string
@@ -59,7 +50,7 @@ func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) 
 	if wrapped.IsObject() {
 		root = wrapped
 	}
-	result := a2aResult{state: stateCompleted, remote: known, original: root.Raw}
+	result := a2aResult{state: protocol.TaskSucceeded, remote: known, original: root.Raw}
 	result.remote.Context = cmp.Or(firstMember(root, "contextId", "context_id").Str, known.Context)
 	status := root.Get("status")
 	if !status.IsObject() { // only a task has a status
@@ -79,15 +70,15 @@ func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) 
 	}
 	result.state = state
 	message := firstMember(status, "message", "update")
-	if state == stateInputRequired {
+	if state == protocol.TaskInputRequired {
 		// The timestamp is a last resort: some servers renew it when they store the answer.
 		result.remote.Asked = cmp.Or(firstMember(message, "messageId", "message_id").Str, status.Get("timestamp").Str)
 		if known.Asked != "" && known.Asked == result.remote.Asked {
-			result.state = stateWorking
+			result.state = protocol.TaskRunning
 			return result, nil
 		}
 	}
-	if state == stateCompleted {
+	if state == protocol.TaskSucceeded {
 		for _, artifact := range root.Get("artifacts").Array() {
 			result.content.add(artifact, s)
 		}
@@ -174,33 +165,31 @@ func merge(data []byte, fields map[string]json.RawMessage) ([]byte, bool) {
 
 func (r a2aResult) reply() (delivery.Reply, error) {
 	var payload []byte
+	original := []byte(r.original)
 	switch r.state {
-	case stateWorking:
+	case protocol.TaskRunning:
 		payload = r.content.payload("message", "running")
-	case stateInputRequired:
+		original = nil // each poll would store the task's whole history again
+	case protocol.TaskInputRequired:
 		payload = r.content.payload("question", "input_required")
-	case stateCompleted:
+	case protocol.TaskSucceeded:
 		payload = r.content.payload("answer", "")
-	case stateFailed:
+	case protocol.TaskFailed:
 		reason := cmp.Or(r.content.text(), "the agent failed or rejected the task and gave no reason")
 		payload = jsontext.Raw(protocol.Errorf(protocol.CodeExecutionFailed, "%s", reason))
-	case stateCancelled:
+	case protocol.TaskCancelled:
 		reason := cmp.Or(r.content.text(), "the agent cancelled the task")
 		payload = jsontext.Raw(protocol.Errorf(protocol.CodeTaskCancelled, "%s", reason))
-	}
-	original := []byte(r.original)
-	if r.state == stateWorking {
-		original = nil // each poll would store the task's whole history again
 	}
 	reply, err := wrapForeignReply(payload, original)
 	if err != nil {
 		return reply, err
 	}
-	if r.state == stateFailed || r.state == stateCancelled {
+	if r.state == protocol.TaskFailed || r.state == protocol.TaskCancelled {
 		reply.Envelope.MsgType = protocol.TypeError
 	}
-	reply.Opaque = r.state == stateCompleted
-	reply.Poll = r.state == stateWorking
+	reply.Opaque = r.state == protocol.TaskSucceeded
+	reply.Poll = r.state == protocol.TaskRunning
 	reply.Remote = string(jsontext.Raw(r.remote))
 	return reply, nil
 }

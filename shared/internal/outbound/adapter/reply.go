@@ -40,9 +40,7 @@ func parseReply(body []byte) (*protocol.Envelope, error) {
 		}
 		return nil, invalidReply("the agent's reply cannot be used: %s", cause.Message)
 	}
-	if envelope.MsgType == "" {
-		envelope.MsgType = protocol.TypeResponse
-	}
+	envelope.MsgType = cmp.Or(envelope.MsgType, protocol.TypeResponse)
 	return &envelope, err
 }
 

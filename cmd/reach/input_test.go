@@ -1,4 +1,4 @@
-package input_test
+package main
 
 import (
 	"strings"
@@ -6,13 +6,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/input"
 )
 
 func TestReadGivesPlainUTF8(t *testing.T) {
 	for _, saved := range []string{"hi", "\xef\xbb\xbfhi", "\xff\xfeh\x00i\x00"} {
-		text, err := input.Read(input.Stdin, strings.NewReader(saved), 1<<20)
+		text, err := readInput(stdinPath, strings.NewReader(saved), 1<<20)
 		require.NoError(t, err)
 		assert.Equal(t, "hi", string(text))
 	}
@@ -24,7 +22,7 @@ func TestReadNamesWhatItRefuses(t *testing.T) {
 		"save it as UTF-8":        "caf\xe9",
 		"over the limit of 1 MiB": strings.Repeat("x", 1<<20+1),
 	} {
-		_, err := input.Read(input.Stdin, strings.NewReader(saved), 1<<20)
+		_, err := readInput(stdinPath, strings.NewReader(saved), 1<<20)
 		require.ErrorContains(t, err, want)
 	}
 }
