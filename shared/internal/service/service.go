@@ -77,57 +77,63 @@ func New(o Options) *Services {
 	}
 	now := func() time.Time { return o.Now().UTC().Truncate(time.Microsecond) }
 	running, stop := context.WithCancel(context.Background())
-	s := &Services{
-		Auth: auth.New(o.Store, now), Configs: configs.New(o.Store, now, log), Jobs: &jobs.Queue{Queues: o.Queue, Log: log},
-		RuleCounter: governance.NewCounter(o.Store, now, log), SyncBudget: cmp.Or(o.SyncBudget, DefaultSyncBudget), Stop: stop,
-	}
-	s.DeadLetters = &deadletter.Box{Store: o.Store, Queues: o.Queue, Jobs: s.Jobs, Log: log, Now: now}
+	budget := cmp.Or(o.SyncBudget, DefaultSyncBudget)
 
-	directory := agents.NewDirectory(o.Store, now)
-	client := &agents.Client{Directory: directory, Formats: o.Agents, Auth: s.Auth, Tracer: tracer, Log: log, Now: now}
+	// Credentials, the config and the agents.
+	keys := auth.New(o.Store, now)
+	versions := configs.New(o.Store, now, log)
+	queued := &jobs.Queue{Queues: o.Queue, Log: log}
+	directory := agents.NewDirectory(o.Store, versions, now)
+	client := &agents.Client{Directory: directory, Formats: o.Agents, Auth: keys, Tracer: tracer, Log: log, Now: now}
 	classifier := intents.New(o.Store, o.Embedders, now, log)
 	trainer := &intents.Trainer{Service: classifier, Agents: directory}
-	s.Agents = &agents.Registry{
-		Directory: directory, Configs: s.Configs, Formats: o.Agents, Auth: s.Auth, Trainer: trainer, Jobs: s.Jobs,
+	registry := &agents.Registry{
+		Directory: directory, Configs: versions, Formats: o.Agents, Auth: keys, Trainer: trainer, Jobs: queued,
 		Log: log, Now: now,
 	}
-	s.Configs.Vet = s.Agents.InspectConfig
+	versions.Vet = registry.InspectConfig
 
-	tasks := &taskstore.Store{Records: o.Store, Configs: s.Configs, Jobs: s.Jobs, RuleCounter: s.RuleCounter, Log: log, Now: now}
-	permits := &limiter.Limiter{
-		Records: o.Store, Configs: s.Configs, Agents: directory, Tasks: tasks, Jobs: s.Jobs, Log: log, Now: now,
+	// Tasks, and what drives them.
+	counter := governance.NewCounter(o.Store, now, log)
+	letters := &deadletter.Box{Store: o.Store, Queues: o.Queue, Jobs: queued, Log: log, Now: now}
+	tasks := &taskstore.Store{
+		Records: o.Store, Configs: versions, Jobs: queued, RuleCounter: counter, Log: log, Now: now,
 	}
+	permits := &limiter.Limiter{Records: o.Store, Agents: directory, Tasks: tasks, Jobs: queued, Log: log, Now: now}
 	tasks.Permits = permits
-	balancer := &balance.Balancer{}
 	picks := &picker.Picker{
-		Configs: s.Configs, Agents: directory, Intents: classifier, Client: client, Balancer: balancer,
+		Configs: versions, Agents: directory, Intents: classifier, Client: client, Balancer: &balance.Balancer{},
 		Schemas: slots.NewCache(), Now: now,
 	}
-	s.Outbox = &outbox.Outbox{
-		Tasks: tasks, Configs: s.Configs, Agents: directory, Client: client, Addresses: o.Agents,
-		DeadLetters: s.DeadLetters, Log: log, Now: now,
+	notices := &outbox.Outbox{
+		Tasks: tasks, Agents: directory, Client: client, Addresses: o.Agents, DeadLetters: letters, Log: log, Now: now,
 	}
 	runner := &engine.Engine{
-		Tasks: tasks, Configs: s.Configs, Picker: picks, Limiter: permits, Agents: directory, Client: client,
-		Outbox: s.Outbox, Jobs: s.Jobs, Balancer: balancer, Tracer: tracer, Log: log, Now: now, SyncBudget: s.SyncBudget,
+		Tasks: tasks, Configs: versions, Picker: picks, Limiter: permits, Agents: directory, Client: client,
+		Outbox: notices, Jobs: queued, Balancer: picks.Balancer, Tracer: tracer, Log: log, Now: now, SyncBudget: budget,
 	}
 
+	// What callers, queues and the schedule reach.
+	s := &Services{
+		Outbox: notices, Auth: keys, Agents: registry, Configs: versions, DeadLetters: letters, Jobs: queued,
+		RuleCounter: counter, SyncBudget: budget, Stop: stop,
+	}
 	s.Intake = &intake.Intake{
-		Tasks: tasks, Configs: s.Configs, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
-		RuleCounter: s.RuleCounter, Tracer: tracer, Log: log, Now: now, SyncBudget: s.SyncBudget, Running: running,
+		Tasks: tasks, Configs: versions, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
+		RuleCounter: counter, Tracer: tracer, Log: log, Now: now, SyncBudget: budget, Running: running,
 	}
 	s.Consumer = &consumer.Consumer{
-		Configs: s.Configs, Engine: runner, Intake: s.Intake, Outbox: s.Outbox, DeadLetters: s.DeadLetters, Log: log, Now: now,
+		Configs: versions, Engine: runner, Intake: s.Intake, Outbox: notices, DeadLetters: letters, Log: log, Now: now,
 	}
 	s.Sweeper = &sweeper.Sweeper{
-		Records: o.Store, Configs: s.Configs, Tasks: tasks, Picker: picks, Agents: directory, Client: client,
-		Limiter: permits, DeadLetters: s.DeadLetters, Trainer: trainer, Jobs: s.Jobs, Log: log, Now: now,
+		Records: o.Store, Configs: versions, Tasks: tasks, Picker: picks, Agents: directory, Client: client,
+		Limiter: permits, DeadLetters: letters, Trainer: trainer, Jobs: queued, Log: log, Now: now,
 	}
 	s.Query = &query.Query{
-		Tasks: tasks, Records: o.Store, Configs: s.Configs, Rules: picks, RuleCounter: s.RuleCounter,
-		DeadLetters: s.DeadLetters, Sweeper: s.Sweeper, Now: now, SyncBudget: s.SyncBudget, Running: running,
+		Tasks: tasks, Records: o.Store, Configs: versions, Rules: picks, RuleCounter: counter,
+		DeadLetters: letters, Sweeper: s.Sweeper, Now: now, SyncBudget: budget, Running: running,
 	}
 	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Examples: trainer}
-	s.ConfigEditor = &configs.Editor{Store: s.Configs, Trainer: trainer, Replayer: replayer, Jobs: s.Jobs}
+	s.ConfigEditor = &configs.Editor{Store: versions, Trainer: trainer, Replayer: replayer, Jobs: queued}
 	return s
 }

@@ -88,7 +88,8 @@ type Swept struct {
 
 func (e Swept) line() slog.Record {
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "sweep", 0)
-	line.Add("agents", e.Agents, "agents_offline", e.AgentsOffline, "recovered", e.Recovered, "dead_letters", e.DeadLetters)
+	line.Add("agents", e.Agents, "agents_offline", e.AgentsOffline)
+	line.Add("recovered", e.Recovered, "dead_letters", e.DeadLetters)
 	return line
 }
 

@@ -72,9 +72,11 @@ func Decide(question Question, world World) Answer {
 	return d.Answer
 }
 
+// consider notes for an explanation what a stage found, and passes matched on.
 func (d *decider) consider(stage protocol.Stage, rule string, matched bool, format string, args ...any) bool {
 	if d.Explain {
-		d.Considered = append(d.Considered, protocol.Considered{Stage: stage, Rule: rule, Matched: matched, Reason: fmt.Sprintf(format, args...)})
+		step := protocol.Considered{Stage: stage, Rule: rule, Matched: matched, Reason: fmt.Sprintf(format, args...)}
+		d.Considered = append(d.Considered, step)
 	}
 	return matched
 }
@@ -90,6 +92,7 @@ func (d *decider) setCapability(name string) {
 	d.Changes.Apply(&d.Message)
 }
 
+// fillCapability takes the intent for the capability, if the config teaches it or an agent offers it.
 func (d *decider) fillCapability() {
 	intent := d.Message.Intent
 	if intent == "" || d.capability() != "" {
@@ -113,7 +116,8 @@ func (d *decider) byReceiver() bool {
 	}
 	d.forward(protocol.StageDirect, target)
 	if known, _ := d.world.Count(target); known == 0 {
-		d.Refusal = protocol.Errorf(protocol.CodeAgentNotFound, "receiver %q is not registered or declared in the config", target.Agent)
+		d.Refusal = protocol.Errorf(protocol.CodeAgentNotFound,
+			"receiver %q is not registered or declared in the config", target.Agent)
 	}
 	return d.consider(d.Stage, "", true, "the receiver is %s", target)
 }
@@ -143,7 +147,7 @@ func (d *decider) byRule(stage protocol.Stage) bool {
 	case chosen == nil && passedOver == nil:
 		return d.consider(stage, "", false, "no rule matches")
 	case chosen == nil:
-		chosen = passedOver[0] // no lower rule helps, so the request waits or fails under the first
+		chosen = passedOver[0] // No lower rule helps, so the request waits or fails under the first.
 	case passedOver != nil:
 		d.addNote("rule " + passedOver[0].Name + " had no agent up and fell through")
 	}
@@ -151,8 +155,8 @@ func (d *decider) byRule(stage protocol.Stage) bool {
 	return d.consider(stage, chosen.Name, true, "all its conditions hold")
 }
 
-// behind reports whether preprocessing has already taken the message past a rule. A classification
-// is news to all rules, so then only those that preprocessed are left out.
+// behind reports whether preprocessing has already taken the message past a rule. After a classification every rule
+// gets another look, apart from those that preprocessed.
 func (d *decider) behind(stage protocol.Stage, rule *protocol.Rule) bool {
 	if len(d.Preprocessed) == 0 {
 		return false
@@ -163,14 +167,14 @@ func (d *decider) behind(stage protocol.Stage, rule *protocol.Rule) bool {
 
 // CanServe reports whether an action needs no agent, or has one that is online.
 func CanServe(action protocol.Action, world World) bool {
-	return action.Type == protocol.ActionReject ||
-		slices.ContainsFunc(slices.Concat([]protocol.Target{action.Target}, action.Fallback, action.Targets), func(target protocol.Target) bool {
-			if target.IsZero() {
-				return false
-			}
-			_, online := world.Count(target)
-			return online > 0
-		})
+	if action.Type == protocol.ActionReject {
+		return true
+	}
+	targets := slices.Concat([]protocol.Target{action.Target}, action.Fallback, action.Targets)
+	return slices.ContainsFunc(slices.DeleteFunc(targets, protocol.Target.IsZero), func(target protocol.Target) bool {
+		_, online := world.Count(target)
+		return online > 0
+	})
 }
 
 func (d *decider) follow(stage protocol.Stage, rule *protocol.Rule) {
@@ -186,7 +190,8 @@ func (d *decider) follow(stage protocol.Stage, rule *protocol.Rule) {
 	default:
 	}
 	set := rule.Action.Set
-	d.Changes.Priority, d.Changes.Intent, d.Changes.NoTools = set.Priority, set.Intent, set.AllowTools != nil && !*set.AllowTools
+	d.Changes.Priority, d.Changes.Intent = set.Priority, set.Intent
+	d.Changes.NoTools = set.AllowTools != nil && !*set.AllowTools
 	if d.Changes.Labels == nil {
 		d.Changes.Labels = set.Labels
 	} else {
@@ -227,15 +232,16 @@ func (d *decider) classify() bool {
 	if strings.TrimSpace(text) == "" {
 		return d.consider(stage, "", false, "the payload holds no text")
 	}
-	d.Classification = d.world.Classify(text)
-	if note := d.Classification.Note; note != "" {
+	verdict := d.world.Classify(text)
+	d.Classification = verdict
+	if note := verdict.Note; note != "" {
 		d.addNote(note)
 		d.consider(stage, "", false, "%s", note)
 	}
-	if d.Classification.Intent == "" {
+	if verdict.Intent == "" {
 		return d.consider(stage, "", false, "%s", d.abstention())
 	}
-	return d.consider(stage, "", true, "the text reads as %s (score %.2f)", d.Classification.Intent, d.Classification.Score)
+	return d.consider(stage, "", true, "the text reads as %s (score %.2f)", verdict.Intent, verdict.Score)
 }
 
 func (d *decider) abstention() string {
@@ -246,15 +252,17 @@ func (d *decider) abstention() string {
 	for _, guess := range d.Classification.Closest {
 		guesses = append(guesses, fmt.Sprintf("%s (%.2f)", guess.Intent, guess.Score))
 	}
-	return fmt.Sprintf("the closest intents, %s, are below the threshold of %.2f", strings.Join(guesses, ", "), d.Classification.Threshold)
+	return fmt.Sprintf("the closest intents, %s, are below the threshold of %.2f",
+		strings.Join(guesses, ", "), d.Classification.Threshold)
 }
 
 func (d *decider) byConversation() bool {
+	const stage = protocol.StageConversation
 	agent := d.world.LastAnswerer()
 	if agent == "" {
-		return d.consider(protocol.StageConversation, "", false, "no agent has answered this sender in this conversation")
+		return d.consider(stage, "", false, "no agent has answered this sender in this conversation")
 	}
-	d.forward(protocol.StageConversation, protocol.Target{Agent: agent})
+	d.forward(stage, protocol.Target{Agent: agent})
 	return d.consider(d.Stage, "", true, "%s last answered this conversation", agent)
 }
 
@@ -270,10 +278,12 @@ func (d *decider) byDefault() bool {
 func (d *decider) noRoute() *protocol.Error {
 	if needed := cmp.Or(d.Classification.Intent, d.capability()); needed != "" {
 		return protocol.Errorf(protocol.CodeNoRoute,
-			"the request needs %.128q, but no rule matches it and no agent has that capability; register one, add a rule, or set router.default_target", needed)
+			"the request needs %.128q, but no rule matches it and no agent has that capability; "+
+				"register one, add a rule, or set router.default_target", needed)
 	}
 	return protocol.Errorf(protocol.CodeNoRoute,
-		"no receiver, rule or capability fits, and %s; add phrases like it under intents.<name>.examples in the config or to an agent's examples, or set router.default_target",
+		"no receiver, rule or capability fits, and %s; add phrases like it under "+
+			"intents.<name>.examples in the config or to an agent's examples, or set router.default_target",
 		d.abstention())
 }
 

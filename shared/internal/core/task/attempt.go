@@ -198,8 +198,9 @@ func (t *Task) Fail(number int, failure Failure, retry Retry, now time.Time) boo
 		t.fail(Failure{Err: &final, FromAgent: failure.FromAgent}, now)
 	case now.Add(wait).Before(t.Expiry()):
 		t.enter(Ready, now.Add(wait))
-		next := wait.Round(time.Millisecond)
-		t.record(now, attempt.Agent, fmt.Sprintf("attempt %d ended with %s; next in %s", number, failure.Err.Code, next), nil)
+		why := fmt.Sprintf("attempt %d ended with %s; next in %s",
+			number, failure.Err.Code, wait.Round(time.Millisecond))
+		t.record(now, attempt.Agent, why, nil)
 	case failure.Err.RetryAfter > 0 && !failure.Ours:
 		t.fail(failure, now) // The sender may want to wait as long as the agent asks.
 	default:

@@ -36,7 +36,8 @@ func expiryFailure(t *Task, lastError *protocol.Error) Failure {
 	allowed := t.Expiry().Sub(t.CreatedAt).Round(time.Millisecond)
 	err := protocol.Errorf(protocol.CodeTaskExpired, "the task had no outcome within its %s", allowed)
 	if t.Expiry().Equal(t.ChainDeadline) {
-		err = protocol.Errorf(protocol.CodeChainTimeout, "the chain had no answer within the %s that it had left", allowed)
+		err = protocol.Errorf(protocol.CodeChainTimeout,
+			"the chain had no answer within the %s that it had left", allowed)
 	}
 	switch {
 	case t.Phase == Parked:

@@ -220,7 +220,8 @@ func (r reaction) toSuccess() {
 		r.nextStep(Decision{Changes: changes}, Deciding, "handed the work on")
 	case confidence.Type == gjson.Number && confidence.Num < step.Action.MinConfidence && len(fallbacks) > 0:
 		next := step.Decision
-		next.Note = fmt.Sprintf("%s answered with confidence %g, below %g", agent, confidence.Num, step.Action.MinConfidence)
+		next.Note = fmt.Sprintf("%s answered with confidence %g, below %g",
+			agent, confidence.Num, step.Action.MinConfidence)
 		next.Action.Target, next.Action.Fallback = fallbacks[0], fallbacks[1:]
 		next.Changes = Changes{}
 		t.Doubtful = r.message

@@ -17,13 +17,15 @@ type Agent struct {
 	*protocol.Registration
 	Status protocol.AgentStatus
 	// Detail says why the agent is not online.
-	Detail    string
-	Declared  bool
+	Detail   string
+	Declared bool
+	// Config is the config under which the agent was looked up. It is set even if the agent does not exist.
+	Config    *config.Snapshot
 	heartbeat heartbeatRecord
 	secrets   auth.Generation
 }
 
-// Exists is false for the zero Agent, which a lookup of an unknown id gives.
+// Exists is false for what a lookup of an unknown id gives.
 func (a Agent) Exists() bool { return a.Registration != nil }
 
 // Online reports whether the agent gets work.
@@ -36,8 +38,8 @@ func (a Agent) Load() float64 { return a.heartbeat.Load }
 func (a Agent) Connection() string { return a.heartbeat.Connection }
 
 // CallTimeout is how long a call to the agent may take.
-func (a Agent) CallTimeout(cfg *config.Snapshot) time.Duration {
-	return cmp.Or(a.Timeout.Duration(), cfg.Settings.DefaultTimeout)
+func (a Agent) CallTimeout() time.Duration {
+	return cmp.Or(a.Timeout.Duration(), a.Config.Settings.DefaultTimeout)
 }
 
 // CallOnce reports whether the agent has said that it is not idempotent.
@@ -46,9 +48,9 @@ func (a Agent) CallOnce() bool { return a.Idempotent != nil && !*a.Idempotent }
 func waitsForHeartbeat(agent *protocol.Registration) bool { return agent.Ready != nil && !*agent.Ready }
 
 // probeable reports whether a probe could change the agent's state.
-func (a Agent) probeable(cfg *config.Snapshot, now time.Time) bool {
-	downByProbes := a.Status == protocol.AgentOffline && !a.heartbeat.silent(cfg, now) && a.heartbeat.FailedProbes > 0
-	return a.Online() || downByProbes
+func (a Agent) probeable(now time.Time) bool {
+	downByProbes := a.heartbeat.FailedProbes > 0 && !a.heartbeat.silent(a.Config, now)
+	return a.Online() || a.Status == protocol.AgentOffline && downByProbes
 }
 
 // viewFor is the agent as the API shows it. How the agent is called may hold a secret, so only admins and the agent

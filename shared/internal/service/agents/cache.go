@@ -69,10 +69,11 @@ func declarationDigest(cfg *config.Snapshot, id string) string {
 func (e *entry) agent(cfg *config.Snapshot, id string, now time.Time) Agent {
 	resolved := e.profile.resolve(cfg, id)
 	if resolved.registration == nil {
-		return Agent{}
+		return Agent{Config: cfg}
 	}
 	agent := Agent{
-		Registration: resolved.registration, Declared: resolved.declared, heartbeat: e.heartbeat, secrets: e.profile.Secrets,
+		Registration: resolved.registration, Declared: resolved.declared, Config: cfg,
+		heartbeat: e.heartbeat, secrets: e.profile.Secrets,
 	}
 	if resolved.declared && waitsForHeartbeat(agent.Registration) && e.heartbeat.HeartbeatAt.IsZero() {
 		agent.heartbeat.NotReady = true
@@ -135,11 +136,11 @@ func (d *Directory) remove(ctx context.Context, id string) error {
 // fetch reads one id from the store: its heartbeat record, and its identity only if that has changed.
 func (d *Directory) fetch(ctx context.Context, id string) (*entry, error) {
 	began := d.reading()
-	p, version, err := store.Load[heartbeatRecord](ctx, d.store, heartbeatKey(id))
+	heartbeat, version, err := store.Load[heartbeatRecord](ctx, d.store, heartbeatKey(id))
 	if err != nil {
 		return nil, fmt.Errorf("read agent %q: %w", id, err)
 	}
-	return d.complete(ctx, id, &entry{reading: began, stored: version > 0, heartbeat: p})
+	return d.complete(ctx, id, &entry{reading: began, stored: version > 0, heartbeat: heartbeat})
 }
 
 // complete finds the profile that goes with an entry's heartbeat record, and caches the entry.

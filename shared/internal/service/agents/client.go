@@ -46,9 +46,8 @@ type Client struct {
 	Now    func() time.Time
 }
 
-// Call is one call to an agent. The Client fills in what follows from the agent and the config.
+// Call is one call to an agent. The Client fills in what follows from the agent.
 type Call struct {
-	Config   *config.Snapshot
 	Agent    Agent
 	Purpose  delivery.Purpose
 	Envelope protocol.Envelope
@@ -79,12 +78,12 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err error) {
 	out := delivery.Call{
 		Purpose: call.Purpose, Agent: *call.Agent.Registration, Envelope: call.Envelope, Remote: call.Remote,
-		ConnectTimeout: call.Config.Settings.ConnectTimeout,
+		ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout,
 	}
 	if out.Secrets, err = c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets); err != nil {
 		return reply, err
 	}
-	if out.Connection, err = c.trustedConnection(ctx, call.Config, call.Agent); err != nil {
+	if out.Connection, err = c.trustedConnection(ctx, call.Agent); err != nil {
 		return reply, err
 	}
 	span, end := c.Tracer.Call(ctx, call.Agent.ID)
@@ -96,13 +95,13 @@ func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err
 
 // trustedConnection is the agent's WebSocket connection, unless the credential that opened it has lapsed: then the
 // connection is forgotten. A connection that sends no frames is checked nowhere else.
-func (c *Client) trustedConnection(ctx context.Context, cfg *config.Snapshot, agent Agent) (string, error) {
+func (c *Client) trustedConnection(ctx context.Context, agent Agent) (string, error) {
 	if agent.Connection() == "" || agent.heartbeat.ConnectedWith == "" {
 		return agent.Connection(), nil
 	}
 	_, err := c.Auth.AuthenticateDigest(ctx, agent.heartbeat.ConnectedWith)
 	if protocol.CodeOf(err) == protocol.CodeUnauthenticated {
-		return "", c.Directory.disconnect(ctx, cfg, agent.ID, agent.Connection())
+		return "", c.Directory.disconnect(ctx, agent.Config, agent.ID, agent.Connection())
 	}
 	return agent.Connection(), err
 }
@@ -114,10 +113,10 @@ func (c *Client) Consult(ctx context.Context, cfg *config.Snapshot, question pro
 	if err != nil || !agent.Online() {
 		return nil, protocol.Errorf(protocol.CodeAgentUnavailable, "agent %s is not online", question.Receiver)
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(cfg), ConsultTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(), ConsultTimeout))
 	defer cancel()
 	question.AllowTools = new(false)
-	reply, err := c.Call(ctx, Call{Config: cfg, Agent: agent, Envelope: c.fromRouter(question)})
+	reply, err := c.Call(ctx, Call{Agent: agent, Envelope: c.fromRouter(question)})
 	switch {
 	case err != nil:
 		return nil, err
@@ -130,17 +129,17 @@ func (c *Client) Consult(ctx context.Context, cfg *config.Snapshot, question pro
 }
 
 // Probe checks that an agent works, if that could change its state.
-func (c *Client) Probe(ctx context.Context, cfg *config.Snapshot, agent Agent) ProbeResult {
-	if !agent.probeable(cfg, c.Now()) {
+func (c *Client) Probe(ctx context.Context, agent Agent) ProbeResult {
+	if !agent.probeable(c.Now()) {
 		return NotProbed
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(cfg), probeTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(), probeTimeout))
 	defer cancel()
 	ping := c.fromRouter(protocol.Envelope{
 		Receiver: agent.ID, Intent: protocol.IntentPing, Payload: json.RawMessage("{}"),
 		CorrelationID: task.RandomID("c_"), TraceID: tracing.NewRoot(c.Now()),
 	})
-	_, err := c.Call(ctx, Call{Config: cfg, Agent: agent, Purpose: delivery.Probe, Envelope: ping})
+	_, err := c.Call(ctx, Call{Agent: agent, Purpose: delivery.Probe, Envelope: ping})
 	switch {
 	case err == nil:
 		return ProbePassed

@@ -2,6 +2,7 @@ package agents
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -22,8 +24,9 @@ const (
 
 // Directory finds agents, from a cache where it may. It is safe for concurrent use.
 type Directory struct {
-	store store.Store
-	now   func() time.Time
+	store   store.Store
+	configs configs.Source
+	now     func() time.Time
 
 	mu    sync.RWMutex
 	known map[string]*entry
@@ -37,9 +40,12 @@ type Directory struct {
 }
 
 // NewDirectory makes a Directory with an empty cache.
-func NewDirectory(records store.Store, now func() time.Time) *Directory {
+func NewDirectory(records store.Store, source configs.Source, now func() time.Time) *Directory {
 	absent, _ := lru.New[string, *entry](10_000) // It fails only for a size below one.
-	return &Directory{store: records, now: now, known: map[string]*entry{}, absent: absent, listing: make(chan struct{}, 1)}
+	return &Directory{
+		store: records, configs: source, now: now,
+		known: map[string]*entry{}, absent: absent, listing: make(chan struct{}, 1),
+	}
 }
 
 // Freshness says whether a lookup may use the cache.
@@ -51,7 +57,20 @@ const (
 	Fresh  Freshness = true
 )
 
-// Lookup finds an agent by id, registered or declared in cfg. For an unknown id it gives the zero Agent.
+// Get finds an agent by id, under a config that is as fresh as the agent. An unknown id is no error: see Exists.
+func (d *Directory) Get(ctx context.Context, id string, fresh Freshness) (Agent, error) {
+	readConfig := d.configs.Current
+	if fresh {
+		readConfig = d.configs.Fresh
+	}
+	cfg, err := readConfig(ctx)
+	if err != nil {
+		return Agent{}, err
+	}
+	return d.Lookup(ctx, cfg, id, fresh)
+}
+
+// Lookup is Get under a given config.
 func (d *Directory) Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh Freshness) (Agent, error) {
 	e, now := d.cached(id), d.now()
 	switch {
@@ -152,4 +171,80 @@ func (d *Directory) agents(ctx context.Context, cfg *config.Snapshot, ids []stri
 		}
 	}
 	return found
+}
+
+type label struct{ key, value string }
+
+// index finds agents by what they offer. It is rebuilt when a registration or the config changes.
+type index struct {
+	config       *config.Snapshot
+	all          []string
+	byCapability map[string][]string
+	byLabel      map[label][]string
+	examples     int
+}
+
+func (d *Directory) indexFor(ctx context.Context, cfg *config.Snapshot, fresh Freshness) (*index, error) {
+	d.mu.RLock()
+	size := len(d.known)
+	d.mu.RUnlock()
+	maxAge := cacheTime
+	if fresh {
+		// Each refusal asks for a fresh look. With thousands of agents, many refusals must not cause as many scans.
+		maxAge = time.Duration(size/100) * 20 * time.Millisecond
+	}
+	if err := d.list(ctx, maxAge); err != nil {
+		return nil, err
+	}
+	d.mu.RLock()
+	idx := d.index
+	d.mu.RUnlock()
+	if idx != nil && idx.config == cfg {
+		return idx, nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.index == nil || d.index.config != cfg {
+		d.index = buildIndex(cfg, d.known)
+	}
+	return d.index, nil
+}
+
+func buildIndex(cfg *config.Snapshot, known map[string]*entry) *index {
+	idx := &index{config: cfg, byCapability: map[string][]string{}, byLabel: map[label][]string{}}
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(known)), maps.Keys(cfg.Agents))
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		p := &profile{}
+		if e := known[id]; e != nil {
+			p = e.profile
+		}
+		agent := p.resolve(cfg, id).registration
+		if agent == nil {
+			continue
+		}
+		idx.all = append(idx.all, id)
+		idx.examples += countExamples(agent)
+		for _, capability := range agent.Capabilities {
+			idx.byCapability[capability] = append(idx.byCapability[capability], id)
+			idx.add(label{"capability", capability}, id)
+		}
+		for key, value := range agent.Labels {
+			idx.add(label{key, value}, id)
+		}
+	}
+	return idx
+}
+
+func (idx *index) add(l label, id string) {
+	if ids := idx.byLabel[l]; len(ids) == 0 || ids[len(ids)-1] != id {
+		idx.byLabel[l] = append(ids, id)
+	}
+}
+
+func countExamples(agent *protocol.Registration) (n int) {
+	for _, phrases := range agent.Examples {
+		n += len(phrases)
+	}
+	return n
 }

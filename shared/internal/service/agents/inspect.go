@@ -39,7 +39,8 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 		}
 		described, err := r.inspect(ctx, *agent)
 		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("agent %s is declared without its card's skills: %v", agent.ID, err))
+			warning := fmt.Sprintf("agent %s is declared without its card's skills: %v", agent.ID, err)
+			warnings = append(warnings, warning)
 			continue
 		}
 		*agent = described
@@ -60,7 +61,7 @@ func configError(subject string, err error) error {
 }
 
 // checkLimits refuses a registration that would pass the router's limit on agents or on examples.
-func (d *Directory) checkLimits(ctx context.Context, cfg *config.Snapshot, old Agent, next *protocol.Registration) error {
+func (d *Directory) checkLimits(ctx context.Context, old Agent, next *protocol.Registration) error {
 	added := countExamples(next)
 	if old.Exists() {
 		added -= countExamples(old.Registration)
@@ -68,18 +69,19 @@ func (d *Directory) checkLimits(ctx context.Context, cfg *config.Snapshot, old A
 			return nil
 		}
 	}
-	idx, err := d.indexFor(ctx, cfg, Cached)
+	idx, err := d.indexFor(ctx, old.Config, Cached)
 	if err != nil {
 		return err
 	}
-	for _, intent := range cfg.Config.Intents {
+	for _, intent := range old.Config.Config.Intents {
 		added += len(intent.Examples)
 	}
 	switch {
 	case !old.Exists() && len(idx.all) >= protocol.MaxAgents:
 		return protocol.Errorf(protocol.CodeTooLarge, "the router is at its limit of %d agents", protocol.MaxAgents)
 	case idx.examples+added > protocol.MaxExamples:
-		return protocol.Errorf(protocol.CodeTooLarge, "these examples would pass the router's limit of %d", protocol.MaxExamples)
+		return protocol.Errorf(protocol.CodeTooLarge,
+			"these examples would pass the router's limit of %d", protocol.MaxExamples)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (h heartbeatRecord) silent(cfg *config.Snapshot, now time.Time) bool {
 }
 
 // status computes liveness, with the reason for any state but online.
-func (h heartbeatRecord) status(cfg *config.Snapshot, format protocol.Format, now time.Time) (protocol.AgentStatus, string) {
+func (h heartbeatRecord) status(cfg *config.Snapshot, f protocol.Format, now time.Time) (protocol.AgentStatus, string) {
 	switch {
 	case h.NotReady:
 		return protocol.AgentRegistering, "waiting for its first heartbeat"
@@ -54,7 +54,7 @@ func (h heartbeatRecord) status(cfg *config.Snapshot, format protocol.Format, no
 		return protocol.AgentOffline, fmt.Sprintf("no heartbeat for %s", now.Sub(h.HeartbeatAt).Round(time.Second))
 	case h.FailedProbes >= probesToFail:
 		return protocol.AgentOffline, fmt.Sprintf("%d probes in a row failed", probesToFail)
-	case format == protocol.FormatWebSocket && h.Connection == "":
+	case f == protocol.FormatWebSocket && h.Connection == "":
 		return protocol.AgentOffline, "not connected"
 	default:
 		return protocol.AgentOnline, ""
@@ -117,9 +117,8 @@ const (
 
 // RecordProbe records a probe of the agent as it was seen, and reports whether its state has changed. It writes only
 // what is new. It judges by the stored record, so a heartbeat or registration that races it wins.
-func (d *Directory) RecordProbe(
-	ctx context.Context, cfg *config.Snapshot, seen Agent, result ProbeResult,
-) (agent Agent, changed bool, err error) {
+func (d *Directory) RecordProbe(ctx context.Context, seen Agent, result ProbeResult) (Agent, bool, error) {
+	changed := false
 	apply := func(h *heartbeatRecord) error {
 		before := *h
 		switch {
@@ -129,7 +128,7 @@ func (d *Directory) RecordProbe(
 		case result == ProbeFailed:
 			h.FailedProbes = min(h.FailedProbes+1, probesToFail)
 		}
-		h.Recorded, _ = h.status(cfg, seen.Format, d.now())
+		h.Recorded, _ = h.status(seen.Config, seen.Format, d.now())
 		if h.Recorded == protocol.AgentOnline {
 			h.Recorded = ""
 		}
@@ -143,6 +142,6 @@ func (d *Directory) RecordProbe(
 	if trial := seen.heartbeat; apply(&trial) != nil {
 		return seen, false, nil
 	}
-	agent, err = d.updateExisting(ctx, cfg, seen.ID, apply)
+	agent, err := d.updateExisting(ctx, seen.Config, seen.ID, apply)
 	return agent, changed, err
 }

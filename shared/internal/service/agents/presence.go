@@ -95,5 +95,7 @@ func (r *Registry) Connect(ctx context.Context, by auth.Principal, id, connectio
 
 // Disconnect records that a connection has ended.
 func (r *Registry) Disconnect(ctx context.Context, id, connection string) error {
-	return r.withConfig(ctx, func(cfg *config.Snapshot) error { return r.Directory.disconnect(ctx, cfg, id, connection) })
+	return r.withConfig(ctx, func(cfg *config.Snapshot) error {
+		return r.Directory.disconnect(ctx, cfg, id, connection)
+	})
 }

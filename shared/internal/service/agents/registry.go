@@ -39,11 +39,12 @@ func (r *Registry) Register(
 		return registered, err
 	}
 	id := registration.ID
-	cfg, old, err := r.lookup(ctx, id)
+	old, err := r.Directory.Get(ctx, id, Fresh)
 	if err != nil {
 		return registered, err
 	}
-	if err := r.Directory.checkLimits(ctx, cfg, old, &registration); err != nil {
+	cfg := old.Config
+	if err := r.Directory.checkLimits(ctx, old, &registration); err != nil {
 		return registered, err
 	}
 	grant, err := r.Auth.RegisterAgent(ctx, cfg, by, registration, declarationDigest(cfg, id))
@@ -112,7 +113,7 @@ func (r *Registry) Rotate(
 
 // Remove takes a registered agent out, and retires its tokens.
 func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) error {
-	cfg, agent, err := r.lookup(ctx, id)
+	agent, err := r.Directory.Get(ctx, id, Fresh)
 	if err != nil {
 		return err
 	}
@@ -132,14 +133,14 @@ func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) err
 		return err
 	}
 	if len(agent.Examples) > 0 {
-		r.Trainer.TrainIfSmall(ctx, cfg)
+		r.Trainer.TrainIfSmall(ctx, agent.Config)
 	}
 	return nil
 }
 
 // Get gives one agent that the principal may see.
 func (r *Registry) Get(ctx context.Context, by auth.Principal, id string) (protocol.Agent, error) {
-	_, agent, err := r.lookup(ctx, id)
+	agent, err := r.Directory.Get(ctx, id, Fresh)
 	if err != nil {
 		return protocol.Agent{}, err
 	}
@@ -163,15 +164,6 @@ func (r *Registry) List(ctx context.Context, by auth.Principal, capability strin
 		}
 	}
 	return views, err
-}
-
-func (r *Registry) lookup(ctx context.Context, id string) (*config.Snapshot, Agent, error) {
-	cfg, err := r.Configs.Fresh(ctx)
-	if err != nil {
-		return nil, Agent{}, err
-	}
-	agent, err := r.Directory.Lookup(ctx, cfg, id, Fresh)
-	return cfg, agent, err
 }
 
 // withConfig runs do under the cached config. If that knows no such agent, it runs it under the newest.

@@ -80,7 +80,8 @@ func (c *Consumer) Consume(ctx context.Context, message queue.Received) error {
 	if poisoned || protocol.CodeOf(err) == protocol.CodeInternal || message.Receives >= queue.MaxReceives {
 		return c.DeadLetters.Keep(ctx, deadletter.LetterOf(message, err.Error()))
 	}
-	c.Log.WarnContext(ctx, "queue message will come again", "queue", message.Queue, "message_id", message.ID, "error", err)
+	c.Log.WarnContext(ctx, "queue message will come again",
+		"queue", message.Queue, "message_id", message.ID, "error", err)
 	return err
 }
 

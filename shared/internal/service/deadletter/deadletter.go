@@ -50,8 +50,9 @@ type Box struct {
 // LetterOf makes a letter of a queue message.
 func LetterOf(message queue.Received, reason string) Letter {
 	job, _ := jobs.Parse(message.Body)
-	dead := protocol.DeadLetter{Source: string(message.Queue), Reason: reason, TaskID: job.Task, Body: string(message.Body)}
-	return Letter{DeadLetter: dead, MessageID: message.ID, SenderID: message.SenderID}
+	return Letter{MessageID: message.ID, SenderID: message.SenderID, DeadLetter: protocol.DeadLetter{
+		Source: string(message.Queue), Reason: reason, TaskID: job.Task, Body: string(message.Body),
+	}}
 }
 
 var listing = store.Listing{Index: store.IndexRecent, Name: "dead-letters"}
@@ -65,7 +66,8 @@ func (b *Box) Keep(ctx context.Context, letter Letter) error {
 	if err := b.put(ctx, letter, 0); err != nil {
 		return fmt.Errorf("keep dead letter: %w", err)
 	}
-	b.Log.WarnContext(ctx, "dead letter", "source", letter.Source, "message_id", letter.MessageID, "task_id", letter.TaskID)
+	b.Log.WarnContext(ctx, "dead letter",
+		"source", letter.Source, "message_id", letter.MessageID, "task_id", letter.TaskID)
 	return nil
 }
 

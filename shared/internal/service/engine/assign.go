@@ -47,7 +47,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 		t.Permit = chosen.ID
 	}
 	// A call that must not be cut short goes to a consumer that has the time for it.
-	callHere := w.Stop != nil && w.hasTime(chosen.CallTimeout(choice.Config), now)
+	callHere := w.Stop != nil && w.hasTime(chosen.CallTimeout(), now)
 	if w.Waits() {
 		callHere = t.Unrecorded || !slow && !chosen.CallOnce()
 	}
@@ -65,13 +65,13 @@ func (r run) claim(choice picker.Choice, chosen picker.Candidate, now time.Time)
 		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(),
 		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(t.Context.Doc, cfg.Settings.ContextQuota),
 	}
-	end := now.Add(chosen.CallTimeout(cfg))
+	end := now.Add(chosen.CallTimeout())
 	if attempt.Trimmed && cfg.Config.Router.Summarizer != "" {
 		end = end.Add(agents.ConsultTimeout)
 	}
 	r.Picker.TakeTurn(t.Task, choice, chosen)
 	attempt = t.Claim(attempt, r.worker.limit(end, now), now)
-	claimed := plan{write: true, act: call{run: r, config: cfg, agent: chosen.Agent, attempt: attempt}.deliver}
+	claimed := plan{write: true, act: call{run: r, agent: chosen.Agent, attempt: attempt}.deliver}
 	if !attempt.Once {
 		// If this write is lost with the machine, the agent is called again, which it allows.
 		claimed.durability = taskstore.Lazy
@@ -79,21 +79,23 @@ func (r run) claim(choice picker.Choice, chosen picker.Candidate, now time.Time)
 	return claimed
 }
 
-// findPermit picks the best candidate that has a free permit. If all are full, it puts the task in the shortest line.
-func (r run) findPermit(ctx context.Context, choice picker.Choice) (chosen picker.Candidate, permitted bool, err error) {
-	if best := choice.Online[0]; best.MaxConcurrency == 0 {
+// findPermit picks the best candidate that has a free permit, and reports whether there was one. If all are full, it
+// puts the task in the shortest line.
+func (r run) findPermit(ctx context.Context, choice picker.Choice) (picker.Candidate, bool, error) {
+	best := choice.Online[0]
+	if best.MaxConcurrency == 0 {
 		return best, true, nil
 	}
 	if r.task.Unrecorded {
-		return chosen, false, errors.New("the store is away, and the agent's max_concurrency is counted there")
+		return best, false, errors.New("the store is away, and the agent's max_concurrency is counted there")
 	}
 	peers := choice.Peers(r.task.Task)
-	chosen = peers[0]
+	chosen := peers[0]
+	if len(peers) == 1 {
+		peers = nil // With nothing to compare, the one write below does it all.
+	}
 	shortest := math.MaxInt
 	for _, peer := range peers {
-		if len(peers) == 1 {
-			break // With nothing to compare, one write below does it all.
-		}
 		if peer.MaxConcurrency == 0 {
 			return peer, true, nil
 		}

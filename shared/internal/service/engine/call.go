@@ -24,7 +24,6 @@ import (
 // call is an attempt that a worker has claimed, and must now make.
 type call struct {
 	run
-	config  *config.Snapshot
 	agent   agents.Agent
 	attempt task.Attempt
 }
@@ -61,7 +60,7 @@ func (c call) deliver(ctx context.Context) error {
 		if reply.Envelope != nil {
 			return c.recordReply(ctx, reply)
 		}
-		answerBy := began.Add(c.agent.CallTimeout(c.config))
+		answerBy := began.Add(c.agent.CallTimeout())
 		return c.record(ctx, func(t *task.Task, _ time.Time) bool { return t.HandedOver(c.attempt.Number, answerBy) })
 	}
 	failure := agents.FailureOf(err)
@@ -72,19 +71,18 @@ func (c call) deliver(ctx context.Context) error {
 		now = expiry // The timer and the clock may disagree by a hair.
 	}
 	c.Balancer.End(c.agent.ID, verdictOnFailure(failure), now.Sub(began), now)
-	retry := c.Picker.RetryPolicy(ctx, c.config, t.Task)
+	retry := c.Picker.RetryPolicy(ctx, c.agent.Config, t.Task)
 	return c.record(ctx, func(t *task.Task, _ time.Time) bool { return t.Fail(c.attempt.Number, failure, retry, now) })
 }
 
 func (c call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
 	return c.Client.Call(ctx, agents.Call{
-		Config: c.config, Agent: c.agent, Purpose: purpose, Envelope: message,
-		Remote: c.task.Remote, Stage: c.task.Step().Stage,
+		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
 	})
 }
 
 func (c call) recordReply(ctx context.Context, reply delivery.Reply) error {
-	return c.record(ctx, c.ReportTransition(ctx, c.config, c.task.Task, task.Report{
+	return c.record(ctx, c.ReportTransition(ctx, c.agent.Config, c.task.Task, task.Report{
 		Agent: c.attempt.Agent, Attempt: c.attempt.Number,
 		Envelope: *reply.Envelope, Opaque: reply.Opaque, Remote: reply.Remote, Poll: reply.Poll,
 	}))
@@ -126,14 +124,15 @@ func verdictOnFailure(failure task.Failure) balance.Verdict {
 
 // condense brings a message's context within the quota: by the summarizer if there is one, and then by trimming.
 func (c call) condense(ctx context.Context, message protocol.Envelope) json.RawMessage {
-	shared, quota := message.Context, c.config.Settings.ContextQuota
-	if summarizer := c.config.Config.Router.Summarizer; summarizer != "" {
+	cfg := c.agent.Config
+	shared, quota := message.Context, cfg.Settings.ContextQuota
+	if summarizer := cfg.Config.Router.Summarizer; summarizer != "" {
 		payload := jsontext.Raw(struct {
 			Context json.RawMessage `json:"context"`
 			Quota   int             `json:"quota"`
 		}{shared, quota})
 		// A failure is in the log, and trimming takes over.
-		answer, _ := c.Client.Consult(ctx, c.config, protocol.Envelope{
+		answer, _ := c.Client.Consult(ctx, cfg, protocol.Envelope{
 			Receiver: summarizer, Intent: "summarize", Payload: payload,
 			CorrelationID: message.CorrelationID, TraceID: message.TraceID,
 		})

@@ -43,7 +43,7 @@ type Engine struct {
 		Tidy(ctx context.Context, agent agents.Agent) error
 	}
 	Agents interface {
-		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
 	Client interface {
 		Call(ctx context.Context, call agents.Call) (delivery.Reply, error)

@@ -15,7 +15,7 @@ import (
 // withAgentTimeout ends a call at the agent's timeout, with context.DeadlineExceeded as the cause. But an agent that
 // has accepted by an event may still answer on the call, and then only the task's deadline applies.
 func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
-	timeout := c.agent.CallTimeout(c.config)
+	timeout := c.agent.CallTimeout()
 	if c.agent.Format != protocol.FormatJSON && c.agent.Format != protocol.FormatLambda {
 		return context.WithTimeout(ctx, timeout)
 	}
@@ -74,21 +74,17 @@ func (c call) hangUpIfFinished(calling context.Context, hangUp func()) (stop fun
 // planPoll plans to ask an agent that sends no events how the task stands. The time of the next poll is written
 // first, which keeps two workers from both carrying the series on.
 func (r run) planPoll(ctx context.Context) (plan, error) {
-	cfg, err := r.Configs.Current(ctx)
-	if err != nil {
-		return plan{}, err
-	}
-	agent, err := r.Agents.Lookup(ctx, cfg, r.task.Attempt().Agent, agents.Cached)
+	agent, err := r.Agents.Get(ctx, r.task.Attempt().Agent, agents.Cached)
 	r.task.PlanPoll(r.Now())
 	if !agent.Exists() {
 		return plan{write: true}, err
 	}
-	return plan{write: true, act: call{run: r, config: cfg, agent: agent, attempt: r.task.Attempt()}.poll}, nil
+	return plan{write: true, act: call{run: r, agent: agent, attempt: r.task.Attempt()}.poll}, nil
 }
 
 func (c call) poll(ctx context.Context) error {
 	now := c.Now()
-	calling, cancel := wait.Within(ctx, c.worker.Stop, c.worker.limit(now.Add(c.agent.CallTimeout(c.config)), now))
+	calling, cancel := wait.Within(ctx, c.worker.Stop, c.worker.limit(now.Add(c.agent.CallTimeout()), now))
 	defer cancel()
 	reply, err := c.send(calling, delivery.Poll, task.DeliveryOf(c.task.Task, c.attempt))
 	if err == nil && reply.Envelope != nil {

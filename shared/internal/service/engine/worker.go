@@ -124,11 +124,7 @@ func (r run) record(ctx context.Context, transition taskstore.Transition) error 
 // WakeAgent queues the tasks that have waited for an agent, and those that were sent over a connection that the
 // agent has since replaced.
 func (e *Engine) WakeAgent(ctx context.Context, id string) error {
-	cfg, err := e.Configs.Fresh(ctx)
-	if err != nil {
-		return err
-	}
-	agent, err := e.Agents.Lookup(ctx, cfg, id, agents.Fresh)
+	agent, err := e.Agents.Get(ctx, id, agents.Fresh)
 	if err != nil || !agent.Online() {
 		return err
 	}

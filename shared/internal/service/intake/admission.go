@@ -31,10 +31,10 @@ type admission struct {
 	firstAction engine.Action
 }
 
-// newAdmission fills in what the sender left out, and clears what only the router may set.
-func (in *Intake) newAdmission(ctx context.Context, by auth.Principal, sent protocol.Envelope, w engine.Worker) *admission {
+// admissionOf fills in what the sender left out, and clears what only the router may set.
+func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol.Envelope, w engine.Worker) *admission {
 	origin, now := tracing.OriginOf(ctx), in.Now()
-	e := sent
+	sent := e
 	e.ProtocolVersion, e.MsgType = protocol.Version, protocol.TypeRequest
 	e.Sender = cmp.Or(e.Sender, by.Name)
 	if e.MsgID == "" {
@@ -53,7 +53,9 @@ func (in *Intake) newAdmission(ctx context.Context, by auth.Principal, sent prot
 	e.Timestamp = cmp.Or(e.Timestamp, now)
 	e.Priority = cmp.Or(e.Priority, protocol.PriorityNormal)
 	e.TaskID, e.ParentTaskID = task.ID(e.Sender, e.MsgID), ""
-	e.Metadata = protocol.Metadata{Intent: e.Metadata.Intent, IntentScore: e.Metadata.IntentScore, Notes: e.Metadata.Notes}
+	e.Metadata = protocol.Metadata{
+		Intent: e.Metadata.Intent, IntentScore: e.Metadata.IntentScore, Notes: e.Metadata.Notes,
+	}
 	return &admission{Intake: in, by: by, worker: w, sent: sent, request: e, origin: origin}
 }
 
@@ -66,7 +68,8 @@ func (a *admission) newTask(related related) *task.Task {
 	}
 	parent := related.parent
 	if parent == nil {
-		return task.New(a.request, sharedctx.Start(a.request.Context, a.request.Sender, related.lastContext), terms, now)
+		shared := sharedctx.Start(a.request.Context, a.request.Sender, related.lastContext)
+		return task.New(a.request, shared, terms, now)
 	}
 	inherited := parent.Message()
 	a.inherit(inherited)
@@ -108,7 +111,8 @@ func (a *admission) senderMayBeAgent() bool {
 
 // refusalIDs are the ids by which a refused sender can find the refusal in the log.
 func (a *admission) refusalIDs() protocol.Envelope {
-	return protocol.Envelope{CorrelationID: a.request.CorrelationID, TraceID: a.request.TraceID, Receiver: a.request.Sender}
+	e := &a.request
+	return protocol.Envelope{CorrelationID: e.CorrelationID, TraceID: e.TraceID, Receiver: e.Sender}
 }
 
 func (a *admission) log(ctx context.Context, t *taskstore.Handle, err error) {

@@ -35,13 +35,14 @@ func (in *Intake) Ingest(ctx context.Context, by auth.Principal, event protocol.
 }
 
 // ingest also fills in the event's sender.
-func (in *Intake) ingest(ctx context.Context, by auth.Principal, event *protocol.Envelope) (t *taskstore.Handle, err error) {
+func (in *Intake) ingest(ctx context.Context, by auth.Principal, event *protocol.Envelope) (*taskstore.Handle, error) {
 	if event.MsgType == protocol.TypeRequest && event.TaskID == "" {
 		return nil, protocol.Errorf(protocol.CodeInvalidEnvelope,
 			"a request here hands a task on, and needs its task_id; send new requests to /route or /tasks")
 	}
 	// An admin could claim to be any agent, so it need not say which.
 	if event.Sender != "" || !by.Admin() {
+		var err error
 		if event.Sender, err = by.Sender(event.Sender); err != nil {
 			return nil, err
 		}
@@ -50,7 +51,8 @@ func (in *Intake) ingest(ctx context.Context, by auth.Principal, event *protocol
 	if err != nil {
 		return nil, err
 	}
-	if t, err = in.findReported(ctx, *event); err != nil {
+	t, err := in.findReported(ctx, *event)
+	if err != nil {
 		return nil, err
 	}
 	event.Sender = cmp.Or(event.Sender, t.Attempt().Agent)
@@ -83,7 +85,8 @@ func (in *Intake) findReported(ctx context.Context, event protocol.Envelope) (*t
 		return nil, err
 	}
 	if event.CorrelationID == "" {
-		return nil, protocol.Errorf(protocol.CodeInvalidEnvelope, "an event needs task_id or correlation_id to name its task")
+		return nil, protocol.Errorf(protocol.CodeInvalidEnvelope,
+			"an event needs task_id or correlation_id to name its task")
 	}
 	t, err := in.findByConversation(ctx, event)
 	for _, pause := range indexPauses {
@@ -113,7 +116,8 @@ func (in *Intake) findByConversation(ctx context.Context, event protocol.Envelop
 	open := filter(tasks, (*taskstore.Handle).Open)
 	if len(seen) == 0 && len(open) > 1 {
 		return nil, protocol.Errorf(protocol.CodeConflict,
-			"%d open tasks fit correlation_id %q; name one by task_id or payload.task_id", len(open), event.CorrelationID)
+			"%d open tasks fit correlation_id %q; name one by task_id or payload.task_id",
+			len(open), event.CorrelationID)
 	}
 	return slices.Concat(seen, open, tasks)[0], nil
 }
@@ -127,7 +131,8 @@ func (in *Intake) candidatesFor(ctx context.Context, event protocol.Envelope) ([
 	}
 	given := func(e taskstore.Entry) bool { return event.Sender == "" || e.Names(event.Sender) }
 	digest := taskstore.OwnIDDigest(event)
-	entries := conversation.First(reads, func(e taskstore.Entry) bool { return given(e) && digest != "" && e.OwnID == digest })
+	sameOwnID := func(e taskstore.Entry) bool { return given(e) && digest != "" && e.OwnID == digest }
+	entries := conversation.First(reads, sameOwnID)
 	if len(entries) == 0 {
 		entries = conversation.LikelyOpen(reads, given)
 	}

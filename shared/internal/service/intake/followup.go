@@ -30,7 +30,7 @@ func (in *Intake) FollowUp(ctx context.Context, by auth.Principal, request proto
 	request.Sender, request.Receiver = first.Sender, ""
 	request.CorrelationID, request.TraceID = first.CorrelationID, first.TraceID
 	ctx = in.Tracer.Annotate(ctx, first.TraceID)
-	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	a := in.admissionOf(ctx, by, request, engine.Worker{})
 	if a.config, err = in.Configs.Current(ctx); err != nil {
 		return err
 	}

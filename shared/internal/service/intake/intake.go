@@ -24,12 +24,12 @@ type Intake struct {
 	Configs configs.Source
 	Picker  interface {
 		Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error)
-		Explain(ctx context.Context, cfg *config.Snapshot, t *task.Task, lastAnswerer string) (protocol.Explanation, error)
+		Explain(context.Context, *config.Snapshot, *task.Task, string) (protocol.Explanation, error)
 	}
 	Engine interface {
 		Start(ctx context.Context, t *taskstore.Handle, w engine.Worker) (engine.Action, error)
 		Await(ctx context.Context, t *taskstore.Handle, w engine.Worker, first engine.Action) error
-		ReportTransition(ctx context.Context, cfg *config.Snapshot, t *task.Task, report task.Report) taskstore.Transition
+		ReportTransition(context.Context, *config.Snapshot, *task.Task, task.Report) taskstore.Transition
 	}
 	Agents interface {
 		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
@@ -62,7 +62,7 @@ type Answer struct {
 // was made, or none is known to have been. If the caller goes away, the call in flight is still seen through.
 func (in *Intake) Route(caller context.Context, by auth.Principal, request protocol.Envelope) (Answer, error) {
 	worker := engine.Worker{Caller: caller, Stop: in.Running, Until: in.Now().Add(in.SyncBudget)}
-	a := in.newAdmission(caller, by, request, worker)
+	a := in.admissionOf(caller, by, request, worker)
 	ctx := in.Tracer.Annotate(context.WithoutCancel(caller), a.request.TraceID)
 	t, err := a.admit(ctx)
 	if err == nil {
@@ -98,13 +98,14 @@ func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) 
 			t, err = a.create(ctx)
 		}
 	}
+	mayGoUnrecorded := a.config.Config.Router.ForwardUnrecorded && a.worker.Waits() && a.sent.MsgID == ""
 	switch {
 	case isRefusal(err) && a.sent.MsgID != "":
 		// What is refused now may have been admitted before, and then its outcome stands.
 		if used := a.Tasks.CheckUnused(ctx, a.request.TaskID); used != nil {
 			return a.resume(ctx, used)
 		}
-	case err != nil && !isRefusal(err) && a.config.Config.Router.ForwardUnrecorded && a.worker.Waits() && a.sent.MsgID == "":
+	case err != nil && !isRefusal(err) && mayGoUnrecorded:
 		a.Log.WarnContext(ctx, "forwarding unrecorded", "trace_id", a.request.TraceID, "error", err)
 		a.request.Metadata.Unrecorded = true
 		return a.create(ctx)

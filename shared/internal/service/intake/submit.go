@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -15,7 +16,7 @@ import (
 
 // Submit makes a request a task, leaves it to the queue, and gives the receipt.
 func (in *Intake) Submit(ctx context.Context, by auth.Principal, request protocol.Envelope) (protocol.Envelope, error) {
-	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	a := in.admissionOf(ctx, by, request, engine.Worker{})
 	t, err := a.submit(ctx)
 	if err != nil {
 		return a.refusalIDs(), err
@@ -30,14 +31,15 @@ func (a *admission) submit(ctx context.Context) (*taskstore.Handle, error) {
 		return nil, err
 	}
 	// The task may be another caller's, whose first write was lazy. It must be on disk before it is acknowledged.
-	return t, a.Tasks.Apply(ctx, t, func(*task.Task, time.Time) bool { return t.Version() == 1 && t.Phase == task.Calling })
+	mayBeLazy := func(*task.Task, time.Time) bool { return t.Version() == 1 && t.Phase == task.Calling }
+	return t, a.Tasks.Apply(ctx, t, mayBeLazy)
 }
 
 // SubmitQueued is Submit for a request that a producer put on a queue. Nobody is there to get a refusal, so that
 // becomes a failed task, with its notice. That task's id comes from the queue's id for the message, so the msg_id
 // stays free.
-func (in *Intake) SubmitQueued(ctx context.Context, by auth.Principal, request protocol.Envelope, messageID string) error {
-	a := in.newAdmission(ctx, by, request, engine.Worker{})
+func (in *Intake) SubmitQueued(ctx context.Context, by auth.Principal, e protocol.Envelope, messageID string) error {
+	a := in.admissionOf(ctx, by, e, engine.Worker{})
 	refusedID := "t_" + task.Digest(a.request.TaskID, "refused", messageID)
 	if _, err := in.Tasks.Load(ctx, refusedID); !taskstore.IsNotFound(err) {
 		return err
@@ -78,7 +80,7 @@ func (in *Intake) Retry(ctx context.Context, by auth.Principal, id string) (prot
 	request := old.Request
 	request.MsgID = id + ".retry"
 	request.TaskID, request.ParentTaskID, request.Timestamp = "", "", time.Time{}
-	a := in.newAdmission(ctx, by, request, engine.Worker{})
+	a := in.admissionOf(ctx, by, request, engine.Worker{})
 	a.retryOf = id
 	t, err := a.submit(ctx)
 	if err != nil {
@@ -101,4 +103,35 @@ func (in *Intake) Cancel(ctx context.Context, by auth.Principal, id string) (pro
 		return protocol.Task{}, protocol.Errorf(protocol.CodeConflict, "task %s has already %s", id, t.Status)
 	}
 	return taskview.Full(t.Task), nil
+}
+
+// Explain says where Route would send a request, and why. It calls no target, and records nothing.
+func (in *Intake) Explain(
+	ctx context.Context, by auth.Principal, request protocol.Envelope,
+) (explanation protocol.Explanation, err error) {
+	if _, err := by.Sender(request.Sender); err != nil {
+		return explanation, err
+	}
+	a := in.admissionOf(ctx, by, request, engine.Worker{Caller: ctx})
+	if a.config, err = in.Configs.Current(ctx); err != nil {
+		return explanation, err
+	}
+	related, err := a.findRelated(ctx)
+	if err != nil {
+		return explanation, err
+	}
+	if turn := related.continues; turn != nil {
+		reason := "it continues the open task " + turn.ID
+		return protocol.Explanation{
+			Stage: protocol.StageFollowUp, Action: protocol.ActionForward, Target: turn.Agent(), Reason: reason,
+			Considered: []protocol.Considered{{Stage: protocol.StageFollowUp, Matched: true, Reason: reason}},
+		}, nil
+	}
+	explanation, err = in.Picker.Explain(ctx, a.config, a.newTask(related), related.lastAnswerer)
+	if !by.Admin() {
+		// The conditions of the rules that the request did not meet are the operator's business.
+		missedRule := func(c protocol.Considered) bool { return c.Rule != "" && !c.Matched }
+		explanation.Considered = slices.DeleteFunc(explanation.Considered, missedRule)
+	}
+	return explanation, err
 }

@@ -12,10 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
-	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
@@ -25,9 +23,8 @@ import (
 // Limiter hands out permits.
 type Limiter struct {
 	Records store.Store
-	Configs configs.Source
 	Agents  interface {
-		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
 	Tasks interface {
 		List(ctx context.Context, listing store.Listing, within store.Range) (taskstore.Entries, error)
@@ -100,10 +97,7 @@ func (l *Limiter) acquire(
 
 // Release takes back a task's permit or place in line, and passes the permit on.
 func (l *Limiter) Release(ctx context.Context, agentID, taskID string) {
-	var agent agents.Agent
-	if cfg, err := l.Configs.Current(ctx); err == nil {
-		agent, _ = l.Agents.Lookup(ctx, cfg, agentID, agents.Cached) // An unknown agent has no permits to grant.
-	}
+	agent, _ := l.Agents.Get(ctx, agentID, agents.Cached) // An unknown agent has no permits to grant.
 	capacity := capacityOf(agent)
 	noLongerFull := false
 	err := l.update(ctx, agentID, taskID, func(s *state) ([]place, error) {
@@ -116,7 +110,8 @@ func (l *Limiter) Release(ctx context.Context, agentID, taskID string) {
 		return granted, nil
 	})
 	if err != nil {
-		l.Log.WarnContext(ctx, "permit not released; the sweep will", "agent", agentID, "task_id", taskID, "error", err)
+		l.Log.WarnContext(ctx, "permit not released; the sweep will",
+			"agent", agentID, "task_id", taskID, "error", err)
 	} else if noLongerFull {
 		l.offerPermit(ctx, agent)
 	}

@@ -32,9 +32,11 @@ func (o *Outbox) CheckHook(hook task.Hook) error {
 	switch {
 	case len(hook.ID) > protocol.MaxIDBytes || strings.ContainsFunc(hook.ID, unfit):
 		return protocol.Errorf(protocol.CodeInvalidParams,
-			"a push notification config's id must be printable text without a slash, of at most %d bytes", protocol.MaxIDBytes)
+			"a push notification config's id must be printable text without a slash, of at most %d bytes",
+			protocol.MaxIDBytes)
 	case len(hook.URL)+len(hook.Token)+len(hook.Scheme)+len(hook.Credentials) > maxHookBytes:
-		return protocol.Errorf(protocol.CodeTooLarge, "a push notification config is over the limit of %d bytes", maxHookBytes)
+		return protocol.Errorf(protocol.CodeTooLarge,
+			"a push notification config is over the limit of %d bytes", maxHookBytes)
 	}
 	err := o.Addresses.Check(asAgent(hook))
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
@@ -88,7 +90,7 @@ func (o *Outbox) push(ctx context.Context, t *task.Task, entry task.OutboxEntry)
 	if i < 0 {
 		return nil // The hook has been removed.
 	}
-	cfg, sender, err := o.lookup(ctx, t.Request.Sender, agents.Cached)
+	sender, err := o.Agents.Get(ctx, t.Request.Sender, agents.Cached)
 	if err != nil {
 		return err
 	}
@@ -101,7 +103,7 @@ func (o *Outbox) push(ctx context.Context, t *task.Task, entry task.OutboxEntry)
 	event.Payload = a2atask.Notification(taskview.Full(t), t.Hooks[i].Legacy)
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	_, err = o.Client.Call(ctx, agents.Call{Config: cfg, Agent: sender, Purpose: delivery.Push, Envelope: event})
+	_, err = o.Client.Call(ctx, agents.Call{Agent: sender, Purpose: delivery.Push, Envelope: event})
 	return err
 }
 

@@ -8,13 +8,11 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
-	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
@@ -33,9 +31,8 @@ type Outbox struct {
 		Update(context.Context, *taskstore.Handle, taskstore.Durability, taskstore.Transition) (bool, error)
 		Apply(ctx context.Context, t *taskstore.Handle, transition taskstore.Transition) error
 	}
-	Configs configs.Source
-	Agents  interface {
-		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
+	Agents interface {
+		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
 	Client interface {
 		Call(ctx context.Context, call agents.Call) (delivery.Reply, error)
@@ -130,40 +127,28 @@ func (o *Outbox) Notify(ctx context.Context, notice protocol.Envelope, replyTo s
 
 func (o *Outbox) tell(ctx context.Context, call agents.Call, replyTo string) (err error) {
 	name := call.Envelope.Receiver
-	if call.Config, call.Agent, err = o.lookup(ctx, name, agents.Cached); err != nil {
+	if call.Agent, err = o.Agents.Get(ctx, name, agents.Cached); err != nil {
 		return err
 	}
 	if replyTo != "" {
 		address, err := o.Addresses.ReplyTo(replyTo)
 		if err != nil {
-			return &delivery.Failure{Err: protocol.Errorf(protocol.CodeEndpointForbidden, "reply_to is no longer allowed")}
+			refusal := protocol.Errorf(protocol.CodeEndpointForbidden, "reply_to is no longer allowed")
+			return &delivery.Failure{Err: refusal}
 		}
 		address.ID = name // The notice is signed with the sender's secret.
 		call.Agent.Registration = &address
 	} else if !call.Agent.Exists() || call.Agent.Format == protocol.FormatWebSocket {
 		// The agent may be newer than the cache, or have a newer connection.
-		call.Config, call.Agent, err = o.lookup(ctx, name, agents.Fresh)
+		call.Agent, err = o.Agents.Get(ctx, name, agents.Fresh)
 		if !call.Agent.Exists() {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, call.Agent.CallTimeout(call.Config))
+	ctx, cancel := context.WithTimeout(ctx, call.Agent.CallTimeout())
 	defer cancel()
 	_, err = o.Client.Call(ctx, call)
 	return err
-}
-
-func (o *Outbox) lookup(ctx context.Context, id string, fresh agents.Freshness) (*config.Snapshot, agents.Agent, error) {
-	readConfig := o.Configs.Current
-	if fresh {
-		readConfig = o.Configs.Fresh
-	}
-	cfg, err := readConfig(ctx)
-	if err != nil {
-		return nil, agents.Agent{}, err
-	}
-	agent, err := o.Agents.Lookup(ctx, cfg, id, fresh)
-	return cfg, agent, err
 }
 
 // giveUp ends the tries of an entry. A notice is kept as a dead letter.

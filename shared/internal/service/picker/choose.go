@@ -77,7 +77,7 @@ func (p *Picker) Choose(ctx context.Context, t *task.Task) (Choice, error) {
 	return choice, p.CheckPayload(t, choice.Online[0].Agent)
 }
 
-func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task, fresh agents.Freshness) (Choice, error) {
+func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task, age agents.Freshness) (Choice, error) {
 	choice := Choice{Config: cfg}
 	message := t.Message()
 	path := message.Metadata.Path
@@ -85,7 +85,7 @@ func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task,
 	scoped := message.Sender == t.Request.Sender && t.Steps.Reason() == task.ToServe
 	var barred error
 	for i, target := range t.Step().Targets() {
-		found, err := p.Agents.Find(ctx, cfg, target, fresh)
+		found, err := p.Agents.Find(ctx, cfg, target, age)
 		if err != nil {
 			return Choice{}, err
 		}
@@ -93,7 +93,8 @@ func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task,
 		for _, agent := range found {
 			switch {
 			case slices.Contains(path, agent.ID):
-				barred = chainError(protocol.CodeRoutingLoop, agent.ID+" is already handling this chain", path, agent.ID)
+				cause := agent.ID + " is already handling this chain"
+				barred = chainError(protocol.CodeRoutingLoop, cause, path, agent.ID)
 			case scoped && !t.Scope.Allows(agent.Registration):
 				barred = protocol.Errorf(protocol.CodeForbidden, "this key may not reach %s", target)
 			case agent.Online():
@@ -188,7 +189,7 @@ func (c Choice) Peers(t *task.Task) []Candidate {
 	peers := slices.DeleteFunc(slices.Clone(c.Online), func(other Candidate) bool {
 		return other.ejected != best.ejected || other.Target != best.Target
 	})
-	held := slices.IndexFunc(peers, func(peer Candidate) bool { return peer.ID == t.Permit && peer.tried <= best.tried })
+	held := slices.IndexFunc(peers, func(p Candidate) bool { return p.ID == t.Permit && p.tried <= best.tried })
 	if held > 0 {
 		peers[0], peers[held] = peers[held], peers[0]
 	}
@@ -238,9 +239,10 @@ func (p *Picker) CheckPayload(t *task.Task, agent agents.Agent) error {
 
 // RetryPolicy says what may follow a failure of the task's current attempt.
 func (p *Picker) RetryPolicy(ctx context.Context, cfg *config.Snapshot, t *task.Task) task.Retry {
-	retry := task.Retry{MaxAttempts: cfg.Settings.AsyncMaxAttempts, Delay: cfg.Settings.RetryDelay, Jitter: rand.Float64()}
+	settings := &cfg.Settings
+	retry := task.Retry{MaxAttempts: settings.AsyncMaxAttempts, Delay: settings.RetryDelay, Jitter: rand.Float64()}
 	if t.Sync {
-		retry.MaxAttempts = cfg.Settings.MaxRetries + 1
+		retry.MaxAttempts = settings.MaxRetries + 1
 	}
 	action := t.Step().Action
 	if !action.Target.IsZero() && (action.Target.Agent == "" || len(action.Fallback) > 0) {

@@ -25,7 +25,7 @@ import (
 type Picker struct {
 	Configs configs.Source
 	Agents  interface {
-		Find(ctx context.Context, cfg *config.Snapshot, target protocol.Target, fresh agents.Freshness) ([]agents.Agent, error)
+		Find(context.Context, *config.Snapshot, protocol.Target, agents.Freshness) ([]agents.Agent, error)
 	}
 	Intents interface {
 		Classify(ctx context.Context, text string, settings protocol.RouterConfig) (intents.Result, error)

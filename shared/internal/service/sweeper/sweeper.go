@@ -43,10 +43,10 @@ type Sweeper struct {
 	}
 	Agents interface {
 		Find(context.Context, *config.Snapshot, protocol.Target, agents.Freshness) ([]agents.Agent, error)
-		RecordProbe(context.Context, *config.Snapshot, agents.Agent, agents.ProbeResult) (agents.Agent, bool, error)
+		RecordProbe(ctx context.Context, seen agents.Agent, result agents.ProbeResult) (agents.Agent, bool, error)
 	}
 	Client interface {
-		Probe(ctx context.Context, cfg *config.Snapshot, agent agents.Agent) agents.ProbeResult
+		Probe(ctx context.Context, agent agents.Agent) agents.ProbeResult
 	}
 	Limiter interface {
 		Tidy(ctx context.Context, agent agents.Agent) error
@@ -137,7 +137,7 @@ func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot) (total,
 	checks.SetLimit(parallelProbes)
 	// The order is random so that, if time runs out, it is not always the same agents that go unprobed.
 	for _, i := range rand.Perm(len(all)) {
-		checks.Go(func() error { return s.checkAgent(ctx, cfg, &all[i]) })
+		checks.Go(func() error { return s.checkAgent(ctx, &all[i]) })
 	}
 	err = checks.Wait()
 	for _, agent := range all {
@@ -149,12 +149,12 @@ func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot) (total,
 }
 
 // checkAgent probes an agent, brings seen up to date, and tidies the agent's permits.
-func (s *Sweeper) checkAgent(ctx context.Context, cfg *config.Snapshot, seen *agents.Agent) error {
-	result := s.Client.Probe(ctx, cfg, *seen)
+func (s *Sweeper) checkAgent(ctx context.Context, seen *agents.Agent) error {
+	result := s.Client.Probe(ctx, *seen)
 	if ctx.Err() != nil {
 		return nil
 	}
-	agent, changed, err := s.Agents.RecordProbe(ctx, cfg, *seen, result)
+	agent, changed, err := s.Agents.RecordProbe(ctx, *seen, result)
 	if protocol.CodeOf(err) == protocol.CodeAgentNotFound {
 		return nil // It has just been removed.
 	} else if err != nil {
