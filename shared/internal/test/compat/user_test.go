@@ -49,8 +49,8 @@ func newUser(t *testing.T, h host, a *agents) user {
 }
 
 // run runs a subtest as the same user.
-func (u user) run(name string, test func(user)) bool {
-	return u.Run(name, func(t *testing.T) {
+func (u user) run(name string, test func(user)) {
+	u.Run(name, func(t *testing.T) {
 		u.T = t
 		test(u)
 	})
