@@ -228,7 +228,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile}
     Properties:
-      Description: The A2A and MCP front doors.
+      Description: Serves A2A and MCP clients.
       CodeUri: .
       Role: !GetAtt BridgeRole.Arn
       Events:
