@@ -2,7 +2,6 @@
 package admin
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/console"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
@@ -17,6 +16,4 @@ func Mount(api *httpapi.API) {
 }
 
 // Run serves the function.
-func Run() {
-	host.Run(func(h *host.Host) restapi.Handler { return restapi.New(h, Mount) })
-}
+func Run() { restapi.Run(Mount) }

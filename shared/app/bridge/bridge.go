@@ -2,7 +2,6 @@
 package bridge
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/a2a"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
@@ -16,6 +15,4 @@ func Mount(api *httpapi.API) {
 }
 
 // Run serves the function.
-func Run() {
-	host.Run(func(h *host.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
-}
+func Run() { restapi.RunRouting(Mount) }

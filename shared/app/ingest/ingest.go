@@ -2,12 +2,9 @@
 package ingest
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/sqsbatch"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 )
 
 // Run serves the function.
-func Run() {
-	host.Run(func(h *host.Host) sqsbatch.Handler { return sqsbatch.New(h, queue.Events) })
-}
+func Run() { sqsbatch.Run(queue.Events) }

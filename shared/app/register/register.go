@@ -2,7 +2,6 @@
 package register
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 )
@@ -11,6 +10,4 @@ import (
 func Mount(api *httpapi.API) { api.MountAgents() }
 
 // Run serves the function.
-func Run() {
-	host.Run(func(h *host.Host) restapi.Handler { return restapi.New(h, Mount) })
-}
+func Run() { restapi.Run(Mount) }

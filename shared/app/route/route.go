@@ -2,7 +2,6 @@
 package route
 
 import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 )
@@ -11,6 +10,4 @@ import (
 func Mount(api *httpapi.API) { api.MountRouting() }
 
 // Run serves the function.
-func Run() {
-	host.Run(func(h *host.Host) restapi.Handler { return restapi.NewRouting(h, Mount) })
-}
+func Run() { restapi.RunRouting(Mount) }

@@ -15,9 +15,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// This machine's AWS settings are read only once its user has asked for something on AWS.
-
-// allowAWSAgents lets the router call the listed functions and queues.
+// allowAWSAgents lets the router call the listed functions and queues. With none, it reads no AWS settings.
 func allowAWSAgents(ctx context.Context, o *adapter.Options, arns []string) error {
 	if len(arns) == 0 {
 		return nil
@@ -30,7 +28,7 @@ func allowAWSAgents(ctx context.Context, o *adapter.Options, arns []string) erro
 	return nil
 }
 
-// lazyBedrock is set up by the first text that it embeds.
+// lazyBedrock reads this machine's AWS settings only when it is first asked to embed a text.
 type lazyBedrock func() (embeddings.Embedder, error)
 
 func newLazyBedrock() lazyBedrock {

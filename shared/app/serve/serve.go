@@ -13,10 +13,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/a2a"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/console"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/mcp"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/openapi"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
@@ -53,13 +58,16 @@ type Server struct {
 	closed  error
 }
 
-// shutdownTime is what callers get to finish in. Their calls to agents have been cut by then.
-const shutdownTime = 10 * time.Second
+const (
+	loopback    = "127.0.0.1"
+	defaultPort = 8000
+	// shutdownTime is how long open requests get to finish. Their calls to agents are cancelled before it starts.
+	shutdownTime = 10 * time.Second
+)
 
-// Start opens the data folder, applies the config file and listens. The context bounds only that.
+// Start opens the data folder, applies the config file and listens. The context bounds only the start.
 func Start(ctx context.Context, o Options) (*Server, error) {
-	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	s := &Server{log: o.Log}
+	s := &Server{log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	if err := s.start(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -80,9 +88,10 @@ func (s *Server) start(ctx context.Context, o Options) error {
 		return err
 	}
 	s.router = service.New(service.Options{
-		Store: s.store, Queue: s.queue, Log: s.log, SyncBudget: o.SyncBudget,
-		Agents:    adapter.New(formats),
-		Embedders: map[string]embeddings.Embedder{"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock()},
+		Store: s.store, Queue: s.queue, Log: s.log, SyncBudget: o.SyncBudget, Agents: adapter.New(formats),
+		Embedders: map[string]embeddings.Embedder{
+			"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock(),
+		},
 	})
 	s.onClose(func() error { return s.router.RuleCounter.Flush(context.Background()) })
 	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {
@@ -102,8 +111,10 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	api.MountAgents()
 	api.MountRouting()
 	api.MountAdmin()
-	mountConsole(api)
-	mountBridge(api)
+	console.Mount(api)
+	a2a.Mount(api)
+	mcp.Mount(api)
+	openapi.Mount(api)
 	s.mountSockets(api, sockets)
 	s.serve(listener, api)
 	return nil
@@ -116,11 +127,13 @@ func (s *Server) open(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("make the data folder: %w", err)
 	}
-	if s.store, err = pebblestore.Open(filepath.Join(dir, "store"), time.Now, s.log); err != nil {
+	s.store, err = pebblestore.Open(filepath.Join(dir, "store"), time.Now, s.log)
+	if err != nil {
 		return err
 	}
 	s.onClose(s.store.Close)
-	if s.queue, err = localqueue.Open(filepath.Join(dir, "queue"), s.log); err != nil {
+	s.queue, err = localqueue.Open(filepath.Join(dir, "queue"), s.log)
+	if err != nil {
 		return err
 	}
 	s.onClose(s.queue.Close)
@@ -145,10 +158,40 @@ func (s *Server) applyConfigFile(ctx context.Context, path string) error {
 	return nil
 }
 
+func (s *Server) listen(ctx context.Context, o Options) (net.Listener, error) {
+	cfg, err := s.router.Configs.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	host, port := cmp.Or(cfg.Config.Server.Host, loopback), strconv.Itoa(cmp.Or(cfg.Config.Server.Port, defaultPort))
+	asked := cmp.Or(o.Listen, net.JoinHostPort(host, port))
+	host, port, err = net.SplitHostPort(asked)
+	if err != nil {
+		return nil, fmt.Errorf("the address to listen on must be host:port, such as 127.0.0.1:8000, not %q", asked)
+	}
+	if o.AdminKey == "" {
+		warning := "REACH_ADMIN_KEY is not set: the router is open to anyone on this machine"
+		if !httpapi.IsLoopback(host) {
+			host, warning = loopback, warning+", so it listens on loopback, not on "+asked
+		}
+		s.log.WarnContext(ctx, warning)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	bound := *listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() {
+		bound.IP = net.ParseIP(loopback)
+	}
+	s.url = "http://" + bound.String()
+	return listener, nil
+}
+
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: handler, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	done := make(chan error, 1)
 	go func() { done <- server.Serve(listener) }()
@@ -157,7 +200,7 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 		ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // what is left is a caller that neither sends nor leaves
+			_ = server.Close() // Only stalled connections are left.
 		}
 		if err := <-done; !errors.Is(err, http.ErrServerClosed) {
 			return err

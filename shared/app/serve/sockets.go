@@ -13,7 +13,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/socket"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
-	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // maxSocketMessage is API Gateway's limit. Up to it, a frame that is too large gets an error frame.
@@ -27,18 +26,18 @@ type sockets struct {
 
 	mu sync.Mutex
 	// gateway is nil until mounted, and the router may post before that.
-	gateway *socket.Gateway
-	wires   map[string]*wire
+	gateway     *socket.Gateway
+	connections map[string]*connection
 }
 
-// wire is a connection from before its handshake, since the router may post as soon as it knows of it.
-type wire struct {
-	shaken chan struct{}
+// connection exists from before its handshake, since the router may post as soon as it knows the id.
+type connection struct {
+	handshakeDone chan struct{}
 	// conn stays nil if the handshake failed.
 	conn *websocket.Conn
 }
 
-func newSockets() *sockets { return &sockets{wires: map[string]*wire{}} }
+func newSockets() *sockets { return &sockets{connections: map[string]*connection{}} }
 
 func (s *Server) mountSockets(api *httpapi.API, h *sockets) {
 	closing, stop := context.WithCancel(context.Background())
@@ -46,7 +45,7 @@ func (s *Server) mountSockets(api *httpapi.API, h *sockets) {
 	h.gateway, h.closing = &socket.Gateway{API: api, Store: s.store}, closing
 	h.mu.Unlock()
 	api.HandlePublic("GET "+httpapi.SocketPath, h)
-	s.onClose(func() error { // http.Server leaves hijacked connections alone
+	s.onClose(func() error { // http.Server does not close hijacked connections.
 		stop()
 		h.serving.Wait()
 		return nil
@@ -54,31 +53,31 @@ func (s *Server) mountSockets(api *httpapi.API, h *sockets) {
 }
 
 // Post implements adapter.SocketPoster.
-func (h *sockets) Post(ctx context.Context, connection string, frame []byte) error {
+func (h *sockets) Post(ctx context.Context, id string, frame []byte) error {
 	h.mu.Lock()
-	w, gateway := h.wires[connection], h.gateway
+	c, gateway := h.connections[id], h.gateway
 	h.mu.Unlock()
-	if w == nil {
-		if gateway != nil { // the connection may be left from a process that was killed
-			_ = gateway.Disconnect(ctx, connection) // the next post tries again
+	if c == nil {
+		if gateway != nil { // A process that was killed may have left the connection on record.
+			_ = gateway.Disconnect(ctx, id) // The next post tries again.
 		}
 		return adapter.ErrGone
 	}
 	select {
-	case <-w.shaken:
-		return w.write(ctx, frame)
+	case <-c.handshakeDone:
+		return c.write(ctx, frame)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
 // write has a deadline of its own: the library closes a connection whose write is cancelled, and one
-// caller's impatience must not cost the others theirs.
-func (w *wire) write(ctx context.Context, frame []byte) error {
+// cancelled caller must not close it for the others.
+func (c *connection) write(ctx context.Context, frame []byte) error {
 	const stalled = 10 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stalled)
 	defer cancel()
-	if w.conn == nil || w.conn.Write(ctx, websocket.MessageText, frame) != nil {
+	if c.conn == nil || c.conn.Write(ctx, websocket.MessageText, frame) != nil {
 		return adapter.ErrGone
 	}
 	return nil
@@ -89,57 +88,55 @@ func (h *sockets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer h.serving.Done()
 	api, ctx := h.gateway.API, context.WithoutCancel(r.Context())
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		api.Fail(w, r, protocol.Errorf(protocol.CodeInvalidParams, "%s takes WebSocket connections only", httpapi.SocketPath))
+		api.Fail(w, r, httpapi.Invalid("%s takes WebSocket connections only", httpapi.SocketPath))
 		return
 	}
-	connection, line := rand.Text(), &wire{shaken: make(chan struct{})}
+	id, c := rand.Text(), &connection{handshakeDone: make(chan struct{})}
 	h.mu.Lock()
-	h.wires[connection] = line
+	h.connections[id] = c
 	h.mu.Unlock()
-	defer h.forget(ctx, connection)
+	defer h.forget(ctx, id)
 
-	agent, err := h.gateway.Connect(ctx, connection, r.Header.Get("Authorization"), r.URL.Query().Get("id"))
+	agent, err := h.gateway.Connect(ctx, id, r.Header.Get("Authorization"), r.URL.Query().Get("id"))
 	if err != nil {
 		api.Fail(w, r, err)
 	} else {
-		// The API has already kept other sites' pages from an open router, and they have no token.
-		line.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+		// No origin check is needed: an open router refuses other sites' pages, and any other asks for a token.
+		c.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	}
-	close(line.shaken)
+	close(c.handshakeDone)
 	if err == nil {
 		api.Jobs.WakeAgent(ctx, agent, 0)
-		h.listen(ctx, connection, line)
+		h.listen(ctx, id, c)
 	}
 }
 
-func (h *sockets) listen(ctx context.Context, connection string, line *wire) {
-	defer func() { _ = line.conn.CloseNow() }()
-	line.conn.SetReadLimit(maxSocketMessage)
+func (h *sockets) listen(ctx context.Context, id string, c *connection) {
+	defer func() { _ = c.conn.CloseNow() }()
+	c.conn.SetReadLimit(maxSocketMessage)
 	life, cancel := context.WithTimeout(h.closing, socket.MaxAge)
 	defer cancel()
 	for {
 		idle, cancel := context.WithTimeout(life, socket.MaxIdle)
-		_, message, err := line.conn.Read(idle)
+		_, message, err := c.conn.Read(idle)
 		cancel()
 		if err != nil {
 			return
 		}
-		out := h.gateway.Receive(ctx, connection, message)
-		if out.Reply != nil && line.write(ctx, out.Reply) != nil {
+		out := h.gateway.Receive(ctx, id, message)
+		if out.Reply != nil && c.write(ctx, out.Reply) != nil {
 			return
 		}
 		if out.Close {
-			_ = line.conn.Close(websocket.StatusPolicyViolation, "connect again with a valid token") // it ends either way
+			_ = c.conn.Close(websocket.StatusPolicyViolation, "connect again with a valid token") // It ends either way.
 			return
 		}
 	}
 }
 
-func (h *sockets) forget(ctx context.Context, connection string) {
+func (h *sockets) forget(ctx context.Context, id string) {
 	h.mu.Lock()
-	delete(h.wires, connection)
+	delete(h.connections, id)
 	h.mu.Unlock()
-	if err := h.gateway.Disconnect(ctx, connection); err != nil {
-		h.gateway.API.Log.WarnContext(ctx, "connection not forgotten", "connection", connection, "error", err)
-	}
+	h.gateway.Forget(ctx, id)
 }

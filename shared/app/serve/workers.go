@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	// messagesInHand bounds each queue's concurrent work. It is high because most of that work waits
-	// for an agent, and one that hangs must not use up every place.
-	messagesInHand = 4096
-	receiveBatch   = 32
-	// visibility outlasts the longest call. A restart makes every message visible at once.
+	// maxInFlight bounds each queue's concurrent work. It is high because most of that work waits
+	// for an agent, and one that hangs must not use up every permit.
+	maxInFlight  = 4096
+	receiveBatch = 32
+	// visibility, the time for which a received message is hidden, outlasts the longest call.
+	// A restart makes every message visible at once.
 	visibility = 16 * time.Minute
 
-	choreInterval = time.Second
+	jobInterval   = time.Second
 	purgeInterval = 10 * time.Second
 	longestSweep  = time.Minute
 )
@@ -35,16 +36,16 @@ func (s *Server) startWorkers() {
 		running.Go(func() { s.consume(ctx, name) })
 	}
 	running.Go(func() { s.repeat(ctx, "purge", purgeInterval, s.store.Purge) })
-	running.Go(func() {
-		s.repeat(ctx, "recovery", choreInterval, func(ctx context.Context) error {
-			_, err := s.router.Sweeper.Recover(ctx)
-			return err
-		})
-	})
-	running.Go(func() { s.repeat(ctx, "sweep", choreInterval/4, s.sweeper()) })
+	running.Go(func() { s.repeat(ctx, "recovery", jobInterval, s.recoverTasks) })
+	running.Go(func() { s.repeat(ctx, "sweep", jobInterval/4, s.sweeper()) })
 }
 
-// sweeper sweeps once in each heartbeat interval, as the config now has it.
+func (s *Server) recoverTasks(ctx context.Context) error {
+	_, err := s.router.Sweeper.Recover(ctx)
+	return err
+}
+
+// sweeper returns a job that sweeps if the current config's heartbeat interval has passed since it last did.
 func (s *Server) sweeper() func(context.Context) error {
 	var last time.Time
 	return func(ctx context.Context) error {
@@ -60,11 +61,11 @@ func (s *Server) sweeper() func(context.Context) error {
 	}
 }
 
-func (s *Server) repeat(ctx context.Context, name string, interval time.Duration, chore func(context.Context) error) {
+func (s *Server) repeat(ctx context.Context, name string, interval time.Duration, job func(context.Context) error) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
-		if err := chore(ctx); err != nil && ctx.Err() == nil {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
 			s.log.ErrorContext(ctx, name+" failed", "error", err)
 		}
 		select {
@@ -78,17 +79,17 @@ func (s *Server) repeat(ctx context.Context, name string, interval time.Duration
 func (s *Server) consume(ctx context.Context, name queue.Name) {
 	var handling sync.WaitGroup
 	defer handling.Wait()
-	places := make(chan struct{}, messagesInHand)
-	s.repeat(ctx, "receiving", choreInterval, func(ctx context.Context) error {
+	permits := make(chan struct{}, maxInFlight)
+	s.repeat(ctx, "receiving", jobInterval, func(ctx context.Context) error {
 		for {
 			messages, err := s.queue.Receive(ctx, name, receiveBatch, visibility, time.Minute)
 			if err != nil {
 				return err
 			}
 			for _, message := range messages {
-				places <- struct{}{}
+				permits <- struct{}{}
 				handling.Go(func() {
-					defer func() { <-places }()
+					defer func() { <-permits }()
 					s.handle(ctx, message)
 				})
 			}
@@ -98,13 +99,13 @@ func (s *Server) consume(ctx context.Context, name queue.Name) {
 
 func (s *Server) handle(ctx context.Context, message queue.Received) {
 	err := s.router.Consumer.Consume(ctx, message)
-	switch settling := context.WithoutCancel(ctx); {
+	switch {
 	case err == nil:
-		err = s.queue.Delete(settling, message)
+		err = s.queue.Delete(context.WithoutCancel(ctx), message)
 	case ctx.Err() != nil:
-		return // the next start hands it out again
+		return // The message is delivered again after a restart.
 	default:
-		err = s.queue.Release(settling, message, consumer.RedeliveryDelay(message.Receives))
+		err = s.queue.Release(context.WithoutCancel(ctx), message, consumer.RedeliveryDelay(message.Receives))
 	}
 	if err != nil {
 		s.log.WarnContext(ctx, "queue message not settled; it will come again", "message_id", message.ID, "error", err)

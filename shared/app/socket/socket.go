@@ -1,10 +1,7 @@
 // Package socket is the wiring of functions/socket, not a stable API.
 package socket
 
-import (
-	"github.com/agent-reach/agent-reach/shared/internal/host"
-	"github.com/agent-reach/agent-reach/shared/internal/host/socketapi"
-)
+import "github.com/agent-reach/agent-reach/shared/internal/host/socketapi"
 
 // Run serves the function.
-func Run() { host.Run(socketapi.New) }
+func Run() { socketapi.Run() }

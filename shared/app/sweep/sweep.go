@@ -14,9 +14,9 @@ import (
 const sweepTime = 55 * time.Second
 
 // Run serves the function. It reads nothing from its event.
-func Run() { host.Run(wire) }
+func Run() { host.Run(newHandler) }
 
-func wire(h *host.Host) host.Handler[json.RawMessage, telemetry.Swept] {
+func newHandler(h *host.Host) host.Handler[json.RawMessage, telemetry.Swept] {
 	return func(ctx context.Context, _ json.RawMessage) (telemetry.Swept, error) {
 		limited, cancel := context.WithTimeout(ctx, sweepTime)
 		defer cancel()

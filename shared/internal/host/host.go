@@ -23,6 +23,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/emf"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/xraytrace"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // shutdownTime is within the half second that Lambda leaves between SIGTERM and SIGKILL.
@@ -38,7 +39,7 @@ type Host struct {
 	Router  *service.Services
 }
 
-// New wires a Host. It calls nothing.
+// New builds a Host. It makes no call to AWS.
 func New(s Settings, log *slog.Logger) *Host {
 	s.AWS = xraytrace.Instrument(s.AWS)
 	h := &Host{
@@ -62,12 +63,12 @@ func New(s Settings, log *slog.Logger) *Host {
 // Handler handles one event.
 type Handler[Event, Answer any] = func(context.Context, Event) (Answer, error)
 
-// Run reads the settings, wires a function's handler and serves it until Lambda ends the instance.
-func Run[Event, Answer any](wire func(*Host) Handler[Event, Answer]) {
+// Run reads the settings, builds a function's handler and serves it until Lambda ends the instance.
+func Run[Event, Answer any](newHandler func(*Host) Handler[Event, Answer]) {
 	lines := slog.NewJSONHandler(os.Stdout, nil)
 	settings, err := ReadSettings(os.Getenv)
 	if err != nil {
-		// Exiting would tell whoever invokes it only that it exited.
+		// Each invocation gets the error. If the process exited, a caller would not learn why.
 		slog.New(lines).Error("the function cannot start", "error", err)
 		lambda.Start(func() error { return err })
 		return
@@ -75,18 +76,31 @@ func Run[Event, Answer any](wire func(*Host) Handler[Event, Answer]) {
 	log := slog.New(emf.NewHandler(lines, settings.Stack))
 	slog.SetDefault(log)
 	host := New(settings, log)
-	handle := wire(host)
+	handle := newHandler(host)
 	lambda.StartHandlerFunc(func(ctx context.Context, event Event) (Answer, error) {
 		header, _ := ctx.Value("x-amzn-trace-id").(string)
 		return handle(tracing.WithOrigin(ctx, tracing.Origin{XRay: tracing.ParseXRay(header)}), event)
-	}, lambda.WithEnableSIGTERM(host.retire, func() { os.Exit(0) }))
+	}, lambda.WithEnableSIGTERM(host.flushRuleCounts, func() { os.Exit(0) }))
 }
 
-// retire writes the last batch of rule counts, which no later request will. No request pays for it.
-func (h *Host) retire() {
+// flushRuleCounts writes the last batch of rule counts at shutdown, when no later request can do it.
+func (h *Host) flushRuleCounts() {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
 	if err := h.Router.RuleCounter.Flush(ctx); err != nil {
 		h.Log.Warn("the last rule counts are lost", "error", err)
 	}
+}
+
+// tracedEmbedder records embedding calls as X-Ray subsegments. They use no SDK client that would do so.
+type tracedEmbedder struct {
+	name string
+	next embeddings.Embedder
+}
+
+func (t tracedEmbedder) Embed(ctx context.Context, cfg protocol.Embeddings, texts []string) ([][]float32, error) {
+	_, end := xraytrace.Tracer{}.Call(ctx, t.name)
+	vectors, err := t.next.Embed(ctx, cfg, texts)
+	end(err)
+	return vectors, err
 }

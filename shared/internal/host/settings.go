@@ -34,7 +34,7 @@ type Settings struct {
 	AWS         aws.Config
 }
 
-// ReadSettings names every variable that is missing or wrong.
+// ReadSettings reads the environment. Its error names every variable that is missing or wrong.
 func ReadSettings(getenv func(string) string) (Settings, error) {
 	env := environment{get: getenv}
 	s := Settings{
@@ -52,7 +52,9 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		AdminSecret: env.required("REACH_ADMIN_SECRET"),
 		SocketURL:   env.required("REACH_SOCKET_URL"),
 		SyncBudget:  env.budget("REACH_SYNC_BUDGET"),
-		Policy:      netguard.Policy{AllowPrivate: env.flag("REACH_ALLOW_PRIVATE"), AllowLoopback: env.flag("REACH_ALLOW_LOOPBACK")},
+		Policy: netguard.Policy{
+			AllowPrivate: env.flag("REACH_ALLOW_PRIVATE"), AllowLoopback: env.flag("REACH_ALLOW_LOOPBACK"),
+		},
 		AllowedARNs: strings.Fields(strings.ReplaceAll(getenv("REACH_ALLOWED_ARNS"), ",", " ")),
 		AWS:         env.aws(),
 	}
@@ -60,16 +62,16 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		// On Lambda, loopback is the runtime's own API.
 		env.fail("REACH_ALLOW_LOOPBACK is for emulators, and needs AWS_ENDPOINT_URL to name one")
 	}
-	return s, errors.Join(env.faults...)
+	return s, errors.Join(env.problems...)
 }
 
 type environment struct {
-	get    func(string) string
-	faults []error
+	get      func(string) string
+	problems []error
 }
 
 func (e *environment) fail(format string, args ...any) {
-	e.faults = append(e.faults, fmt.Errorf(format, args...))
+	e.problems = append(e.problems, fmt.Errorf(format, args...))
 }
 
 func (e *environment) required(name string) string {
@@ -92,7 +94,8 @@ func (e *environment) flag(name string) bool {
 func (e *environment) budget(name string) time.Duration {
 	text := e.required(name)
 	budget, err := time.ParseDuration(text + "s")
-	if _, notNumber := strconv.ParseFloat(text, 64); text != "" && (err != nil || notNumber != nil || budget <= 0 || budget >= GatewayTimeout) {
+	_, notNumber := strconv.ParseFloat(text, 64) // Without this, "5m" would pass as 5 ms.
+	if text != "" && (err != nil || notNumber != nil || budget <= 0 || budget >= GatewayTimeout) {
 		e.fail("%s must be a number of seconds above 0 and below %.0f, not %q", name, GatewayTimeout.Seconds(), text)
 	}
 	return budget
@@ -102,12 +105,11 @@ func (e *environment) budget(name string) time.Duration {
 // own loader would link the clients of SSO and STS, and look for files at each cold start.
 func (e *environment) aws() aws.Config {
 	credentials := aws.Credentials{
-		AccessKeyID: e.required("AWS_ACCESS_KEY_ID"), SecretAccessKey: e.required("AWS_SECRET_ACCESS_KEY"), SessionToken: e.get("AWS_SESSION_TOKEN"),
+		AccessKeyID: e.required("AWS_ACCESS_KEY_ID"), SecretAccessKey: e.required("AWS_SECRET_ACCESS_KEY"),
+		SessionToken: e.get("AWS_SESSION_TOKEN"),
 	}
-	config := aws.Config{
-		Region:      e.required("AWS_REGION"),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
-	}
+	provide := func(context.Context) (aws.Credentials, error) { return credentials, nil }
+	config := aws.Config{Region: e.required("AWS_REGION"), Credentials: aws.CredentialsProviderFunc(provide)}
 	if endpoint := strings.TrimSpace(e.get("AWS_ENDPOINT_URL")); endpoint != "" {
 		config.BaseEndpoint = &endpoint
 	}

@@ -3,7 +3,12 @@
 package inbound
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/service"
@@ -29,11 +34,65 @@ func Ask(ctx context.Context, s *service.Services, by auth.Principal, e protocol
 	return s.Query.Task(ctx, by, answer.Envelope.TaskID, time.Until(until))
 }
 
-// Submit leaves a request to the queue, and gives its task's id. One with a task_id answers that task's question.
+// Submit queues a request and returns its task's id. A request with a task_id answers that task's question.
 func Submit(ctx context.Context, in *intake.Intake, by auth.Principal, e protocol.Envelope) (string, error) {
 	if e.TaskID != "" {
 		return e.TaskID, in.FollowUp(ctx, by, e)
 	}
 	receipt, err := in.Submit(ctx, by, e)
 	return receipt.TaskID, err
+}
+
+// These limits keep the text short, because a language model reads it for every capability.
+const (
+	maxExamples = 5
+	maxRunes    = 500
+)
+
+// Capability describes one capability, in the words of the agents that offer it.
+type Capability struct {
+	Name, Description string
+	Examples          []string
+	// Schema is nil where no agent gives one.
+	Schema json.RawMessage
+}
+
+// Capabilities lists what the agents offer, sorted by name. A description or schema comes from the first agent that
+// gives one, and agents for which it is the main capability come before the others.
+func Capabilities(agents []protocol.Agent) []Capability {
+	found := map[string]Capability{}
+	for _, main := range [...]bool{true, false} {
+		for _, agent := range agents {
+			for _, name := range agent.Capabilities {
+				if main == (name == agent.MainCapability) {
+					found[name] = found[name].with(name, agent)
+				}
+			}
+		}
+	}
+	list := slices.SortedFunc(maps.Values(found), func(a, b Capability) int { return strings.Compare(a.Name, b.Name) })
+	for i, c := range list {
+		list[i].Description = cmp.Or(c.Description, "Handles "+c.Name+" requests.")
+	}
+	return list
+}
+
+func (c Capability) with(name string, agent protocol.Agent) Capability {
+	c.Name, c.Description = name, cmp.Or(c.Description, clip(agent.Description))
+	if c.Schema == nil {
+		c.Schema = agent.Schemas[name]
+	}
+	for _, example := range agent.Examples[name] {
+		if len(c.Examples) < maxExamples && !slices.Contains(c.Examples, clip(example)) {
+			c.Examples = append(c.Examples, clip(example))
+		}
+	}
+	return c
+}
+
+func clip(text string) string {
+	if runes := []rune(text); len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "…"
+	}
+	return text
 }

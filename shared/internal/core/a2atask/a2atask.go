@@ -80,8 +80,8 @@ func Statuses(state string) []protocol.TaskStatus {
 // Of shows a task, or a list's summary of one.
 func Of(t protocol.Task) Task {
 	shown := Task{
-		ID: t.TaskID, ContextID: t.CorrelationID, Metadata: map[string]string{"trace_id": t.TraceID, "agent": t.Receiver},
-		Status: Status{State: states[t.Status].name, Timestamp: t.CreatedAt},
+		ID: t.TaskID, ContextID: t.CorrelationID, Status: Status{State: states[t.Status].name},
+		Metadata: map[string]string{"trace_id": t.TraceID, "agent": t.Receiver},
 	}
 	var last protocol.HistoryEntry
 	if len(t.History) > 0 {
@@ -92,13 +92,14 @@ func Of(t protocol.Task) Task {
 	case t.Error != nil:
 		failure := t.Error.Envelope().Payload
 		if t.Result != nil {
-			failure = t.Result.Payload // it has the agent's own fields too
+			failure = t.Result.Payload // It has the agent's own fields too.
 		}
-		shown.Status.Message = &Message{ID: t.TaskID + ".outcome", Role: roleAgent, Parts: parts(failure, "error_message")}
+		id := t.TaskID + ".outcome"
+		shown.Status.Message = &Message{ID: id, Role: roleAgent, Parts: parts(failure, "error_message")}
 	case t.Status == protocol.TaskSucceeded && t.Result != nil:
 		shown.Artifacts = []Artifact{{ID: "result", Parts: parts(t.Result.Payload, "answer")}}
 	case t.Result != nil:
-		last.Agent, last.Payload = t.Result.Sender, t.Result.Payload // the history keeps only small payloads
+		last.Agent, last.Payload = t.Result.Sender, t.Result.Payload // The history keeps only small payloads.
 		shown.Status.Message = new(turn(t.TaskID, last))
 	case last.Agent != "" && last.Payload != nil:
 		shown.Status.Message = new(turn(t.TaskID, last))
@@ -120,7 +121,7 @@ func History(t protocol.Task) []Message {
 	return history
 }
 
-// turn names a message by its time: its place changes when a long history loses its middle.
+// turn shows a history entry as a message. Its id comes from its time, since trimming a history changes positions.
 func turn(taskID string, entry protocol.HistoryEntry) Message {
 	role := roleAgent
 	if entry.Agent == "" {
@@ -140,7 +141,7 @@ func parts(payload json.RawMessage, textFields ...string) []Part {
 	}
 	switch {
 	case value.Type == gjson.Null:
-		return []Part{{Data: json.RawMessage(`{}`)}} // clients take null for a part with no content
+		return []Part{{Data: json.RawMessage(`{}`)}} // Clients read null as a part with no content.
 	case text == "":
 		return []Part{{Data: payload}}
 	case len(value.Map()) <= 1:
@@ -174,7 +175,7 @@ func makeLegacy(parts []Part) {
 			parts[i].Kind = "text"
 		case gjson.ParseBytes(part.Data).IsObject():
 			parts[i].Kind = "data"
-		default: // 0.3 takes only objects
+		default: // Version 0.3 takes only objects as data.
 			parts[i] = Part{Kind: "data", Data: jsontext.Raw(map[string]json.RawMessage{"value": part.Data})}
 		}
 	}

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// keyCacheTime is that of every other credential. It also bounds the reads that wrong keys can cause.
+	// keyCacheTime is as long as other credentials are cached. It also bounds the reads that wrong keys can cause.
 	keyCacheTime = 30 * time.Second
 	keyReadTime  = 3 * time.Second
 )
 
-// adminKey reads the first admin key when a caller needs it. Those with keys of their own never do.
+// adminKey reads the first admin key when a caller needs it. Callers with issued keys never do.
 type adminKey struct {
 	read func(context.Context) (string, error)
 	now  func() time.Time
@@ -42,14 +42,15 @@ func newAdminKey(h *host.Host) *adminKey {
 	}}
 }
 
-// get keeps the last key while Secrets Manager is away.
+// get returns the cached key. It keeps using an expired one while Secrets Manager is unreachable.
 func (a *adminKey) get(ctx context.Context) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.now().Before(a.until) {
 		ctx, cancel := context.WithTimeout(ctx, keyReadTime)
 		defer cancel()
-		switch key, err := a.read(ctx); {
+		key, err := a.read(ctx)
+		switch {
 		case err == nil:
 			a.key = strings.TrimSpace(key)
 		case a.until.IsZero():

@@ -11,13 +11,11 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/aws/aws-lambda-go/events"
-
-	"github.com/agent-reach/agent-reach/shared/protocol"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 )
 
-// newRequest makes the request that the caller sent. Even with an error it gives one to answer.
-func newRequest(ctx context.Context, event events.APIGatewayProxyRequest) (*http.Request, error) {
+// newRequest rebuilds the request that the caller sent. It returns one even with an error, to answer it with.
+func newRequest(ctx context.Context, event Request) (*http.Request, error) {
 	header := Header(event.Headers, event.MultiValueHeaders)
 	prefix, path := splitPath(event)
 	// These two end up in links, so they are never the caller's to set.
@@ -26,26 +24,29 @@ func newRequest(ctx context.Context, event events.APIGatewayProxyRequest) (*http
 	// The gateway would pass a compressed answer on as base64 text.
 	header.Del("Accept-Encoding")
 
+	query := url.Values(allValues(event.QueryStringParameters, event.MultiValueQueryStringParameters))
 	r := (&http.Request{
 		Method: event.HTTPMethod, Header: header, Host: cmp.Or(header.Get("Host"), event.RequestContext.DomainName),
-		URL:   &url.URL{RawPath: path, RawQuery: url.Values(allValues(event.QueryStringParameters, event.MultiValueQueryStringParameters)).Encode()},
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, RemoteAddr: net.JoinHostPort(event.RequestContext.Identity.SourceIP, "0"),
+		URL: &url.URL{RawPath: path, RawQuery: query.Encode()}, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		RemoteAddr: net.JoinHostPort(event.RequestContext.Identity.SourceIP, "0"),
 	}).WithContext(ctx)
 	header.Del("Host")
 	if event.HTTPMethod == "" || event.Path == "" {
-		return r, protocol.Errorf(protocol.CodeInvalidParams, "the event lacks httpMethod or path: this function takes the proxy events of a REST API")
+		return r, httpapi.Invalid(
+			"the event lacks httpMethod or path: this function takes the proxy events of a REST API")
 	}
 
 	var err error
-	if r.URL.Path, err = url.PathUnescape(path); err != nil {
-		return r, protocol.Errorf(protocol.CodeInvalidParams, "the path %.200q has a %% that starts no escape", path)
+	r.URL.Path, err = url.PathUnescape(path)
+	if err != nil {
+		return r, httpapi.Invalid("the path %.200q has a %% that starts no escape", path)
 	}
 	r.RequestURI = r.URL.RequestURI()
 	body := event.Body
 	if event.IsBase64Encoded {
 		decoded, err := base64.StdEncoding.DecodeString(body)
 		if err != nil {
-			return r, protocol.Errorf(protocol.CodeInvalidParams, "the event's body is marked as base64, but is not")
+			return r, httpapi.Invalid("the event's body is marked as base64, but is not")
 		}
 		body = string(decoded)
 	}
@@ -64,7 +65,7 @@ func Header(last map[string]string, all map[string][]string) http.Header {
 	return header
 }
 
-// allValues prefers the set with every value. An event made by hand may have a name in the other alone.
+// allValues prefers an event's multi-value map. A hand-written event may have a name only in the single-value one.
 func allValues(last map[string]string, all map[string][]string) map[string][]string {
 	values := make(map[string][]string, len(last))
 	for name, value := range last {
@@ -74,9 +75,9 @@ func allValues(last map[string]string, all map[string][]string) map[string][]str
 	return values
 }
 
-// splitPath parts what the caller wrote, still escaped, into the stage or base path and the API's own.
+// splitPath splits the caller's path, still escaped, into the stage or base path and the API's own path.
 // The event's path leaves out a stage, but holds the base path of a custom domain.
-func splitPath(event events.APIGatewayProxyRequest) (prefix, path string) {
+func splitPath(event Request) (prefix, path string) {
 	called, path := event.RequestContext.Path, event.Path
 	if called == path && event.Resource != "" {
 		own := strings.Replace(event.Resource, "{proxy+}", event.PathParameters["proxy"], 1)
@@ -86,7 +87,7 @@ func splitPath(event events.APIGatewayProxyRequest) (prefix, path string) {
 	}
 	if stage, ok := cutPath(called, path); ok && called != "" {
 		if strings.HasSuffix(called, "/") && !strings.HasSuffix(path, "/") {
-			path += "/" // without it, a page that redirects to its folder would loop
+			path += "/" // Without it, a page that redirects to its folder would loop.
 		}
 		return stage, path
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/aws/aws-lambda-go/events"
-
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -19,7 +17,7 @@ const (
 	// maxAnswerBytes is Lambda's limit on what a function returns, as JSON. Past it the caller would get
 	// a bare 502.
 	maxAnswerBytes = 6 << 20
-	// surelyFits is a body that stays within that even if each byte is escaped as six.
+	// surelyFits is a size of body that stays within that limit even if each byte is escaped as six.
 	surelyFits = maxAnswerBytes / 8
 )
 
@@ -42,20 +40,21 @@ func (r *recorder) Write(p []byte) (int, error) {
 	return r.body.Write(p)
 }
 
-// record serves a request, and gives the answer as the gateway takes it or else TOO_LARGE.
-func record(r *http.Request, serve http.HandlerFunc) (events.APIGatewayProxyResponse, error) {
+// record serves a request and returns the response in the gateway's form. It fails only with TOO_LARGE.
+func record(r *http.Request, serve http.HandlerFunc) (Response, error) {
 	w := recorder{header: http.Header{}}
 	serve(&w, r)
-	answer := events.APIGatewayProxyResponse{StatusCode: cmp.Or(w.status, http.StatusOK), MultiValueHeaders: w.header}
-	w.header.Del("Content-Length") // the gateway sets its own, and would rename this one
+	answer := Response{StatusCode: cmp.Or(w.status, http.StatusOK), MultiValueHeaders: w.header}
+	w.header.Del("Content-Length") // The gateway sets its own, and would rename this one.
 
 	// http.ServeMux redirects by the path that it saw, which lacks the prefix.
-	if to, prefix := w.header.Get("Location"), httpapi.Prefix(r); strings.HasPrefix(to, "/") && !strings.HasPrefix(to, prefix+"/") {
+	to, prefix := w.header.Get("Location"), httpapi.Prefix(r)
+	if strings.HasPrefix(to, "/") && !strings.HasPrefix(to, prefix+"/") {
 		w.header.Set("Location", prefix+to)
 	}
 	body := w.body.Bytes()
 	if len(body) > 0 && w.header.Get("Content-Type") == "" {
-		w.header.Set("Content-Type", http.DetectContentType(body)) // the gateway would call it JSON
+		w.header.Set("Content-Type", http.DetectContentType(body)) // The gateway would label it JSON.
 	}
 	switch {
 	case r.Method == http.MethodHead:
@@ -65,7 +64,7 @@ func record(r *http.Request, serve http.HandlerFunc) (events.APIGatewayProxyResp
 		answer.Body, answer.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
 	if len(answer.Body) > surelyFits && len(jsontext.Raw(answer)) > maxAnswerBytes {
-		return events.APIGatewayProxyResponse{}, protocol.Errorf(protocol.CodeTooLarge,
+		return Response{}, protocol.Errorf(protocol.CodeTooLarge,
 			"the answer of %d bytes is, once escaped, over Lambda's limit of 6 MiB; ask for a smaller part", len(body))
 	}
 	return answer, nil

@@ -4,43 +4,100 @@ package restapi
 import (
 	"context"
 	"net/http"
+	"sync"
+	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 )
 
-// Handler is the handler of a function behind the REST API.
-type Handler = host.Handler[events.APIGatewayProxyRequest, events.APIGatewayProxyResponse]
+// Request and Response are the gateway's forms of an HTTP request and response.
+type (
+	Request  = events.APIGatewayProxyRequest
+	Response = events.APIGatewayProxyResponse
+)
 
-// NewAPI makes an API with no routes. It always has an admin key, so it is never open.
-func NewAPI(h *host.Host) *httpapi.API {
-	return httpapi.New(httpapi.Options{
+type handler = host.Handler[Request, Response]
+
+// Run serves a Lambda function with the routes that mount adds.
+func Run(mount func(*httpapi.API)) {
+	host.Run(func(h *host.Host) handler { return newHandler(NewAPI(h, mount)) })
+}
+
+// RunRouting is Run for a function that sends requests on to agents. It prefetches what they need.
+func RunRouting(mount func(*httpapi.API)) {
+	host.Run(func(h *host.Host) handler { return newPrefetchingHandler(NewAPI(h, mount)) })
+}
+
+// NewAPI makes an API with the given routes. It always has an admin key, so it is never open.
+func NewAPI(h *host.Host, mounts ...func(*httpapi.API)) *httpapi.API {
+	api := httpapi.New(httpapi.Options{
 		Services: h.Router, Log: h.Log, AdminKey: newAdminKey(h).get, SocketURL: h.SocketURL, Region: h.AWS.Region,
 	})
+	for _, mount := range mounts {
+		mount(api)
+	}
+	return api
 }
 
-// New serves the routes that mount adds.
-func New(h *host.Host, mount func(*httpapi.API)) Handler {
-	api := NewAPI(h)
-	mount(api)
-	return Serve(api)
-}
-
-// Serve gives an API its events as requests. A request's context ends when the gateway gives up, as it
-// would when a caller hangs up.
-func Serve(api *httpapi.API) Handler {
-	return func(ctx context.Context, event events.APIGatewayProxyRequest) (events.APIGatewayProxyResponse, error) {
+// newHandler passes events to an API as HTTP requests. A request's context ends when the gateway times out, as it
+// would when a caller disconnects.
+func newHandler(api *httpapi.API) handler {
+	return func(ctx context.Context, event Request) (response Response, err error) {
 		ctx, cancel := context.WithTimeout(ctx, host.GatewayTimeout)
 		defer cancel()
 		r, err := newRequest(ctx, event)
 		if err == nil {
-			var answer events.APIGatewayProxyResponse
-			if answer, err = record(r, api.ServeHTTP); err == nil {
-				return answer, nil
-			}
+			response, err = record(r, api.ServeHTTP)
 		}
-		return record(r, func(w http.ResponseWriter, r *http.Request) { api.Fail(w, r, err) })
+		if err != nil {
+			return record(r, func(w http.ResponseWriter, r *http.Request) { api.Fail(w, r, err) })
+		}
+		return response, nil
+	}
+}
+
+// prefetchTime bounds what an unreachable store adds to the first request.
+const prefetchTime = 3 * time.Second
+
+// newPrefetchingHandler fills the caches concurrently on an instance's first POST. The router would otherwise read
+// the credential, the config, the agent and the signing seed one after another.
+func newPrefetchingHandler(api *httpapi.API) handler {
+	serve := newHandler(api)
+	var cold sync.Once
+	return func(ctx context.Context, event Request) (Response, error) {
+		if event.HTTPMethod == http.MethodPost {
+			cold.Do(func() { prefetch(ctx, api, event) })
+		}
+		return serve(ctx, event)
+	}
+}
+
+// prefetch only fills caches. It ignores errors, because the request itself will meet and report them.
+func prefetch(ctx context.Context, api *httpapi.API, event Request) {
+	ctx, cancel := context.WithTimeout(ctx, prefetchTime)
+	defer cancel()
+	secret := httpapi.BearerToken(Header(event.Headers, event.MultiValueHeaders).Get("Authorization"))
+	if secret == "" {
+		return
+	}
+	var reads sync.WaitGroup
+	defer reads.Wait()
+	if auth.Issued(secret) {
+		reads.Go(func() { _, _ = api.Auth.Authenticate(ctx, secret) })
+	} else {
+		reads.Go(func() { _, _ = api.AdminKey(ctx) })
+	}
+	reads.Go(func() { _, _ = api.Configs.Current(ctx) })
+	reads.Go(func() { _, _ = api.Auth.SigningSecrets(ctx, "", auth.Generation{}) })
+	receiver := gjson.Get(event.Body, "receiver").Str
+	if config.CheckID("receiver", receiver) == nil {
+		reads.Go(func() { _, _ = api.Agents.Directory.Lookup(ctx, &config.Snapshot{}, receiver, agents.Cached) })
 	}
 }

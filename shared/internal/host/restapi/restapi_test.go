@@ -25,7 +25,7 @@ func serve(t *testing.T, pattern string, handler http.HandlerFunc, e event) even
 	t.Helper()
 	api := httpapi.New(httpapi.Options{AdminKey: func(context.Context) (string, error) { return "key", nil }})
 	api.HandlePublic(pattern, handler)
-	answer, err := Serve(api)(t.Context(), e)
+	answer, err := newHandler(api)(t.Context(), e)
 	require.NoError(t, err)
 	return answer
 }

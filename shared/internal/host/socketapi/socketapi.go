@@ -11,54 +11,57 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/host/restapi"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/socket"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/adapter"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/awscall"
-	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// New makes the handler of all three routes.
-func New(h *host.Host) host.Handler[events.APIGatewayWebsocketProxyRequest, events.APIGatewayProxyResponse] {
-	return handler{&socket.Gateway{API: restapi.NewAPI(h), Store: h.Store}, h.Sockets}.handle
+type request = events.APIGatewayWebsocketProxyRequest
+
+// Run serves a Lambda function that handles all three routes: $connect, $default and $disconnect.
+func Run() {
+	host.Run(func(h *host.Host) host.Handler[request, restapi.Response] {
+		return handler{&socket.Gateway{API: restapi.NewAPI(h), Store: h.Store}, h.Sockets}.handle
+	})
 }
 
 type handler struct {
 	gateway *socket.Gateway
-	wire    *awscall.Sockets
+	sockets *awscall.Sockets
 }
 
-// handle's answer reaches the agent only from $connect, where anything but 200 refuses the handshake.
-func (h handler) handle(ctx context.Context, event events.APIGatewayWebsocketProxyRequest) (events.APIGatewayProxyResponse, error) {
+// handle serves one event. An agent sees the response only for $connect, where all but 200 refuses the handshake.
+func (h handler) handle(ctx context.Context, event request) (restapi.Response, error) {
 	var err error
 	switch connection := event.RequestContext.ConnectionID; event.RequestContext.EventType {
 	case "CONNECT":
 		authorization := restapi.Header(event.Headers, event.MultiValueHeaders).Get("Authorization")
 		_, err = h.gateway.Connect(ctx, connection, authorization, event.QueryStringParameters["id"])
 	case "MESSAGE":
-		h.respond(ctx, connection, h.gateway.Receive(ctx, connection, []byte(event.Body)))
+		outcome := h.gateway.Receive(ctx, connection, []byte(event.Body))
+		if outcome.Reply != nil {
+			h.logFailure(ctx, h.sockets.Post(ctx, connection, outcome.Reply))
+		}
+		if outcome.Close {
+			h.logFailure(ctx, h.sockets.Close(ctx, connection))
+		}
 	case "DISCONNECT":
 		err = h.gateway.Disconnect(ctx, connection)
 	default:
-		err = protocol.Errorf(protocol.CodeInvalidParams, "requestContext.eventType must be CONNECT, MESSAGE or DISCONNECT")
+		err = httpapi.Invalid("requestContext.eventType must be CONNECT, MESSAGE or DISCONNECT")
 	}
 	if err != nil {
 		refusal := h.gateway.API.Refusal(ctx, err)
-		return events.APIGatewayProxyResponse{StatusCode: refusal.Code.HTTPStatus(), Body: string(jsontext.Raw(refusal.Envelope()))}, nil
+		body := jsontext.Raw(refusal.Envelope())
+		return restapi.Response{StatusCode: refusal.Code.HTTPStatus(), Body: string(body)}, nil
 	}
-	return events.APIGatewayProxyResponse{StatusCode: http.StatusOK}, nil
+	return restapi.Response{StatusCode: http.StatusOK}, nil
 }
 
-// respond only logs a failure: an agent that misses a reply sends its frame again.
-func (h handler) respond(ctx context.Context, connection string, outcome socket.Outcome) {
-	check := func(err error) {
-		if err != nil && !errors.Is(err, adapter.ErrGone) {
-			h.gateway.API.Log.ErrorContext(ctx, "cannot reach a WebSocket connection", "error", err)
-		}
-	}
-	if outcome.Reply != nil {
-		check(h.wire.Post(ctx, connection, outcome.Reply))
-	}
-	if outcome.Close {
-		check(h.wire.Close(ctx, connection))
+// logFailure is all that a failed reply needs: an agent that misses one sends its frame again.
+func (h handler) logFailure(ctx context.Context, err error) {
+	if err != nil && !errors.Is(err, adapter.ErrGone) {
+		h.gateway.API.Log.ErrorContext(ctx, "cannot reach a WebSocket connection", "error", err)
 	}
 }

@@ -1,5 +1,5 @@
-// Package sqsbatch hands the messages of an SQS event to the router, all at once, and reports those that
-// must come again.
+// Package sqsbatch hands the messages of an SQS event to the router, concurrently, and reports those that
+// SQS must deliver again.
 package sqsbatch
 
 import (
@@ -20,12 +20,11 @@ import (
 // releaseTime bounds the one call that is made after a message has failed.
 const releaseTime = 2 * time.Second
 
-// Handler is the handler of a function that SQS invokes.
-type Handler = host.Handler[events.SQSEvent, events.SQSEventResponse]
-
-// New handles the events of the given queues. The first stands for any queue that it cannot tell by name.
-func New(h *host.Host, sources ...queue.Name) Handler {
-	return handler{sources: sources, urls: h.Queues, consume: h.Router.Consumer.Consume, release: h.Queue.Release, log: h.Log}.handle
+// Run serves a Lambda function that consumes the given queues. A message from an unknown queue counts as the first's.
+func Run(sources ...queue.Name) {
+	host.Run(func(h *host.Host) host.Handler[events.SQSEvent, events.SQSEventResponse] {
+		return handler{sources, h.Queues, h.Router.Consumer.Consume, h.Queue.Release, h.Log}.handle
+	})
 }
 
 type handler struct {
@@ -36,42 +35,44 @@ type handler struct {
 	log     *slog.Logger
 }
 
-// handle never fails as a whole, which would bring back the messages that are done.
+// handle never returns an error, because SQS would then deliver the finished messages again too.
 func (h handler) handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	done := make([]bool, len(batch.Records))
 	var handling sync.WaitGroup
 	for i, record := range batch.Records {
-		handling.Go(func() { done[i] = h.settle(ctx, h.received(record)) })
+		handling.Go(func() { done[i] = h.process(ctx, h.received(record)) })
 	}
 	handling.Wait()
-	response := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	failures := []events.SQSBatchItemFailure{}
 	for i, record := range batch.Records {
 		if !done[i] {
-			response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: record.MessageId})
+			failures = append(failures, events.SQSBatchItemFailure{ItemIdentifier: record.MessageId})
 		}
 	}
-	return response, nil
+	return events.SQSEventResponse{BatchItemFailures: failures}, nil
 }
 
-// settle reports whether the message is done with. If not, it shortens the wait for the next try, which
+// process reports whether the message was consumed. If not, it shortens the wait for the next try, which
 // would otherwise be the queue's whole visibility timeout.
-func (h handler) settle(ctx context.Context, message queue.Received) bool {
+func (h handler) process(ctx context.Context, message queue.Received) bool {
 	if h.consume(ctx, message) == nil {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTime)
 	defer cancel()
 	if err := h.release(ctx, message, consumer.RedeliveryDelay(message.Receives)); err != nil {
-		h.log.WarnContext(ctx, "queue message will wait out its visibility timeout", "message_id", message.ID, "error", err)
+		h.log.WarnContext(ctx, "queue message will wait out its visibility timeout",
+			"message_id", message.ID, "error", err)
 	}
 	return false
 }
 
 func (h handler) received(record events.SQSMessage) queue.Received {
-	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"]) // an event made by hand may have none
+	receives, _ := strconv.Atoi(record.Attributes["ApproximateReceiveCount"]) // A hand-written event may have none.
 	return queue.Received{
-		Queue: h.source(record.EventSourceARN), ID: record.MessageId, Receipt: record.ReceiptHandle, Body: []byte(record.Body),
-		TraceHeader: record.Attributes["AWSTraceHeader"], SenderID: record.Attributes["SenderId"], Receives: max(receives, 1),
+		Queue: h.source(record.EventSourceARN), ID: record.MessageId, Receipt: record.ReceiptHandle,
+		Body: []byte(record.Body), Receives: max(receives, 1),
+		TraceHeader: record.Attributes["AWSTraceHeader"], SenderID: record.Attributes["SenderId"],
 	}
 }
 

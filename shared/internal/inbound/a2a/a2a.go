@@ -1,6 +1,6 @@
 // Package a2a lets A2A clients in: /a2a is the router as one agent, and /a2a/{id} any registered
-// agent. The SDK's transports read and write the four dialects. Its own request handler works in
-// memory after the response, so call takes its place, over the router's tasks.
+// agent. The SDK's transports read and write JSON-RPC and REST, in versions 1.0 and 0.3. The SDK's own request
+// handler keeps working in memory after the response, which Lambda does not allow, so the type call replaces it.
 package a2a
 
 import (
@@ -29,7 +29,7 @@ import (
 const (
 	root     = "/a2a"
 	cardPath = a2asrv.WellKnownAgentCardPath
-	// escape goes before an agent's id where that is one of the router's own resources. No id holds it.
+	// escape goes before an agent's id that is also the name of a REST resource. No id can contain it.
 	escape = "~"
 )
 
@@ -48,16 +48,19 @@ func Mount(api *httpapi.API) {
 	serve := func(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 		return serveCall(api, w, r, by)
 	}
-	for _, pattern := range []string{"POST /a2a", "POST /a2a/{path...}", "GET /a2a/{first}", "GET /a2a/{first}/{rest...}", "DELETE /a2a/{first}/{rest...}"} {
+	for _, pattern := range []string{
+		"POST /a2a", "POST /a2a/{path...}",
+		"GET /a2a/{first}", "GET /a2a/{first}/{rest...}", "DELETE /a2a/{first}/{rest...}",
+	} {
 		api.Handle(pattern, serve)
 	}
 }
 
-// call is one HTTP request. It is the SDK's request handler for that request alone.
+// call is the state of one HTTP request, and implements the SDK's request handler for it.
 type call struct {
 	api *httpapi.API
 	by  auth.Principal
-	// agent is who is addressed. It is empty for the router itself.
+	// agent is the id in the path. It is empty for the router itself.
 	agent   string
 	baseURL string
 	// rest is HTTP+JSON rather than JSON-RPC; legacy is 0.3 rather than 1.0.
@@ -69,35 +72,40 @@ type call struct {
 
 var _ a2asrv.RequestHandler = (*call)(nil)
 
-func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth.Principal) (err error) {
-	c := &call{api: api, by: by, baseURL: httpapi.BaseURL(r), query: r.URL.Query()}
-	var resource string
-	if c.agent, resource, err = splitPath(r.URL.Path); err != nil {
+func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth.Principal) error {
+	agent, resource, err := splitPath(r.URL.Path)
+	if err != nil {
 		return err
 	}
-	if c.rest = resource != ""; !c.rest && r.Method != http.MethodPost {
-		return protocol.Errorf(protocol.CodeNotFound, "%.200q takes JSON-RPC by POST; its card is at %s below it", r.URL.Path, cardPath)
+	if resource == "" && r.Method != http.MethodPost {
+		return protocol.Errorf(protocol.CodeNotFound,
+			"%.200q takes JSON-RPC by POST; its card is at %s below it", r.URL.Path, cardPath)
 	}
-	if c.body, err = httpapi.ReadBody(r, protocol.MaxEnvelopeBytes); err != nil {
+	body, err := httpapi.ReadBody(r, protocol.MaxEnvelopeBytes)
+	if err != nil {
 		return err
 	}
-	c.body = bytes.TrimPrefix(c.body, []byte("\uFEFF"))
+	c := &call{api: api, by: by, agent: agent, baseURL: httpapi.BaseURL(r), rest: resource != "", query: r.URL.Query()}
+	c.body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 
-	// The two versions share no method name and no path, so a caller that names none is still understood.
-	named := versionOf(r)
+	// The two versions share no method name and no path, so a caller that names no version is still understood.
 	if c.rest {
 		c.legacy = strings.HasPrefix(resource, a2av0.RESTPathPrefix+"/")
 	} else {
 		c.legacy, c.body = strings.Contains(gjson.GetBytes(c.body, "method").Str, "/"), withParams(c.body)
 	}
+	version := a2a.Version
+	if c.legacy {
+		version = a2av0.Version
+	}
 	inner := r.Clone(sdklog.AttachLogger(r.Context(), api.Log))
 	inner.URL.Path, inner.URL.RawPath, inner.Body = resource, "", io.NopCloser(bytes.NewReader(c.body))
-	inner.Header.Set(a2a.SvcParamVersion, string(cmp.Or(named, c.version())))
+	inner.Header.Set(a2a.SvcParamVersion, string(cmp.Or(versionOf(r), version)))
 	c.query.Del(a2a.SvcParamVersion)
 	inner.URL.RawQuery = c.query.Encode()
 
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Type", "application/json") // the SDK leaves it out of 0.3's errors
+	w.Header().Set("Content-Type", "application/json") // The SDK leaves it out of 0.3's errors.
 	c.response = &response{ResponseWriter: w, request: c.body}
 	c.transport().ServeHTTP(c.response, inner)
 	if c.response.unrouted {
@@ -111,7 +119,7 @@ func withParams(body []byte) []byte {
 	if gjson.GetBytes(body, "params").Exists() || !gjson.ValidBytes(body) || !gjson.ParseBytes(body).IsObject() {
 		return body
 	}
-	body, _ = sjson.SetRawBytes(body, "params", []byte("{}")) // a fixed key in an object
+	body, _ = sjson.SetRawBytes(body, "params", []byte("{}")) // Setting a fixed key in an object cannot fail.
 	return body
 }
 
@@ -133,13 +141,6 @@ func versionOf(r *http.Request) a2a.ProtocolVersion {
 	return a2a.ProtocolVersion(strings.Join(numbers[:min(2, len(numbers))], "."))
 }
 
-func (c *call) version() a2a.ProtocolVersion {
-	if c.legacy {
-		return a2av0.Version
-	}
-	return a2a.Version
-}
-
 func (c *call) transport() http.Handler {
 	handler := &a2asrv.InterceptedHandler{Handler: c, Interceptors: []a2asrv.CallInterceptor{translator{call: c}}}
 	switch {
@@ -157,7 +158,7 @@ func (c *call) transport() http.Handler {
 // task reads a task that the caller may see and that belongs to the addressed agent.
 func (c *call) task(ctx context.Context, id a2a.TaskID) (protocol.Task, error) {
 	if id == "" || len(id) > protocol.MaxIDBytes {
-		return protocol.Task{}, invalid("the task's id must be given, in at most %d bytes", protocol.MaxIDBytes)
+		return protocol.Task{}, httpapi.Invalid("the task's id must be given, in at most %d bytes", protocol.MaxIDBytes)
 	}
 	t, err := c.api.Query.Task(ctx, c.by, string(id), 0)
 	if err != nil || c.agent == "" || t.Receiver == c.agent || t.Request.Receiver == c.agent ||

@@ -30,21 +30,10 @@ var bearer = a2a.HTTPAuthSecurityScheme{Scheme: "Bearer", Description: "An Agent
 
 // serveCard is open to all, because a client learns from the card how to authenticate. Without a key
 // the card says only that, and is the same whether or not the agent exists.
-func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) (err error) {
-	c := &call{api: api, agent: r.PathValue("id"), baseURL: httpapi.BaseURL(r)}
-	if c.agent != "" {
-		if err := config.CheckID("the agent's id", c.agent); err != nil {
-			return err
-		}
-	}
-	card := c.publicCard()
-	if authorization := r.Header.Get("Authorization"); authorization != "" || api.AdminKey == nil {
-		if c.by, err = api.Authenticate(r.Context(), authorization); err != nil {
-			return err
-		}
-		if card, err = c.GetExtendedAgentCard(r.Context(), nil); err != nil {
-			return err
-		}
+func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) error {
+	card, err := cardFor(api, r)
+	if err != nil {
+		return err
 	}
 	if versionOf(r) == a2a.Version {
 		return httpapi.WriteJSON(w, http.StatusOK, card)
@@ -56,7 +45,26 @@ func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) (err er
 	return httpapi.WriteJSON(w, http.StatusOK, both)
 }
 
-// inBothVersions writes a card that clients of either version read: many name none when they fetch it.
+func cardFor(api *httpapi.API, r *http.Request) (*a2a.AgentCard, error) {
+	c := &call{api: api, agent: r.PathValue("id"), baseURL: httpapi.BaseURL(r)}
+	if c.agent != "" {
+		if err := config.CheckID("the agent's id", c.agent); err != nil {
+			return nil, err
+		}
+	}
+	authorization := r.Header.Get("Authorization")
+	if authorization == "" && api.AdminKey != nil {
+		return c.publicCard(), nil
+	}
+	by, err := api.Authenticate(r.Context(), authorization)
+	if err != nil {
+		return nil, err
+	}
+	c.by = by
+	return c.GetExtendedAgentCard(r.Context(), nil)
+}
+
+// inBothVersions writes a card that clients of either version can read. Many name no version when they fetch it.
 func inBothVersions(ctx context.Context, card *a2a.AgentCard) (json.RawMessage, error) {
 	both, err := a2av0.NewStaticAgentCardProducer(card).(a2asrv.AgentCardJSONProducer).CardJSON(ctx)
 	if err != nil || len(card.SecuritySchemes) == 0 {
@@ -73,21 +81,24 @@ func inBothVersions(ctx context.Context, card *a2a.AgentCard) (json.RawMessage, 
 func (c *call) publicCard() *a2a.AgentCard {
 	modes := []string{"text/plain", "application/json"}
 	card := &a2a.AgentCard{
-		Name: "Agent-Reach", Description: "Routes each message to the agent that can handle it.", Version: protocol.Version,
+		Name: "Agent-Reach", Version: protocol.Version,
+		Description:       "Routes each message to the agent that can handle it.",
 		Capabilities:      a2a.AgentCapabilities{PushNotifications: true, ExtendedAgentCard: true},
 		DefaultInputModes: modes, DefaultOutputModes: modes, Skills: []a2a.AgentSkill{},
 	}
 	address := c.baseURL + root
 	if c.agent != "" {
 		card.Name, card.Description = c.agent, "An agent behind an Agent-Reach router."
-		if address += "/"; slices.Contains(resources, c.agent) {
+		address += "/"
+		if slices.Contains(resources, c.agent) {
 			address += escape
 		}
 		address += url.PathEscape(c.agent)
 	}
 	for _, version := range []a2a.ProtocolVersion{a2a.Version, a2av0.Version} {
 		for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON} {
-			card.SupportedInterfaces = append(card.SupportedInterfaces, &a2a.AgentInterface{URL: address, ProtocolBinding: binding, ProtocolVersion: version})
+			offered := &a2a.AgentInterface{URL: address, ProtocolBinding: binding, ProtocolVersion: version}
+			card.SupportedInterfaces = append(card.SupportedInterfaces, offered)
 		}
 	}
 	if c.api.AdminKey != nil {
@@ -103,13 +114,17 @@ func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgent
 	if err != nil {
 		return nil, err
 	}
-	card, room := c.publicCard(), maxSkillBytes
+	card, bytesLeft := c.publicCard(), maxSkillBytes
 	if c.agent != "" {
 		card.Description = cmp.Or(agents[0].Description, card.Description)
 	}
 	for _, offer := range inbound.Capabilities(agents) {
-		skill := a2a.AgentSkill{ID: offer.Name, Name: offer.Name, Description: offer.Description, Examples: offer.Examples, Tags: []string{offer.Name}}
-		if room -= len(jsontext.Raw(skill)); room < 0 {
+		skill := a2a.AgentSkill{
+			ID: offer.Name, Name: offer.Name, Tags: []string{offer.Name},
+			Description: offer.Description, Examples: offer.Examples,
+		}
+		bytesLeft -= len(jsontext.Raw(skill))
+		if bytesLeft < 0 {
 			card.Description += " It has more skills than this card holds; GET /agents lists them all."
 			break
 		}

@@ -19,10 +19,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func invalid(format string, args ...any) error {
-	return protocol.Errorf(protocol.CodeInvalidParams, format, args...)
-}
-
 // translator turns the router's errors into A2A's. Their own codes go along in the error's details.
 type translator struct {
 	a2asrv.PassthroughCallInterceptor
@@ -34,8 +30,8 @@ func (t translator) After(ctx context.Context, _ *a2asrv.CallContext, result *a2
 		return nil
 	}
 	refusal := t.call.api.Refusal(ctx, result.Err)
-	kind := a2a.ErrInvalidParams
-	switch status := refusal.Code.HTTPStatus(); {
+	kind, status := a2a.ErrInvalidParams, refusal.Code.HTTPStatus()
+	switch {
 	case refusal.Code == protocol.CodeTaskNotFound, refusal.Code == protocol.CodeNotFound:
 		kind = a2a.ErrTaskNotFound
 	case status == http.StatusForbidden:
@@ -66,10 +62,11 @@ type response struct {
 
 func (r *response) WriteHeader(status int) {
 	kind := r.Header().Get("Content-Type")
-	if r.unrouted = strings.HasPrefix(kind, "text/plain"); r.unrouted {
+	r.unrouted = strings.HasPrefix(kind, "text/plain")
+	if r.unrouted {
 		return
 	}
-	if kind == "application/problem+json" { // the SDK's own client does not read an error of this type
+	if kind == "application/problem+json" { // The SDK's own client does not read an error of this type.
 		r.Header().Set("Content-Type", "application/json")
 	}
 	r.ResponseWriter.WriteHeader(cmp.Or(r.status, status))
@@ -79,17 +76,16 @@ func (r *response) Write(body []byte) (int, error) {
 	if r.unrouted {
 		return len(body), nil
 	}
-	if _, err := r.ResponseWriter.Write(r.withExactID(r.withCause(body))); err != nil {
-		return 0, err
-	}
-	return len(body), nil
+	_, err := r.ResponseWriter.Write(r.withExactID(r.withCause(body)))
+	return len(body), err
 }
 
 // withExactID undoes the SDK's rounding of a JSON-RPC id.
 func (r *response) withExactID(body []byte) []byte {
 	const exactDigits = 15
-	if id := gjson.GetBytes(r.request, "id"); id.Type == gjson.Number && len(id.Raw) > exactDigits && gjson.GetBytes(body, "id").Type == gjson.Number {
-		body, _ = sjson.SetRawBytes(body, "id", []byte(id.Raw)) // the path is there
+	id := gjson.GetBytes(r.request, "id")
+	if id.Type == gjson.Number && len(id.Raw) > exactDigits && gjson.GetBytes(body, "id").Type == gjson.Number {
+		body, _ = sjson.SetRawBytes(body, "id", []byte(id.Raw)) // The key exists, so this cannot fail.
 	}
 	return body
 }
@@ -100,10 +96,11 @@ func (r *response) withCause(body []byte) []byte {
 		return body
 	}
 	if cause := json.Unmarshal(r.request, new(a2a.SendMessageRequest)); cause != nil {
-		body, _ = sjson.SetBytes(body, "error.message", fmt.Sprintf("%v: %.300v", a2a.ErrParseError, cause)) // the path is there
+		message := fmt.Sprintf("%v: %.300v", a2a.ErrParseError, cause)
+		body, _ = sjson.SetBytes(body, "error.message", message) // The key exists, so this cannot fail.
 	}
 	return body
 }
 
-// Flush lets the SDK get as far as our refusal to stream, on a host that cannot flush.
+// Flush does nothing. The SDK needs it before it calls a streaming method, which can then give its own refusal.
 func (*response) Flush() {}

@@ -11,7 +11,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// hook names a config that has no id after its URL, so that setting it twice makes one.
+// hook converts a push config. One without an id gets an id from its URL, so that setting it twice stores one hook.
 func (c *call) hook(config *a2a.PushConfig) task.Hook {
 	hook := task.Hook{URL: strings.TrimSpace(config.URL), Token: config.Token, Legacy: c.legacy}
 	hook.ID = cmp.Or(config.ID, "p_"+task.Digest(hook.URL))
@@ -34,7 +34,9 @@ func (c *call) CreateTaskPushConfig(ctx context.Context, config *a2a.PushConfig)
 	return config, nil
 }
 
-func (c *call) ListTaskPushConfigs(ctx context.Context, req *a2a.ListTaskPushConfigRequest) (*a2a.ListTaskPushConfigResponse, error) {
+func (c *call) ListTaskPushConfigs(
+	ctx context.Context, req *a2a.ListTaskPushConfigRequest,
+) (*a2a.ListTaskPushConfigResponse, error) {
 	t, err := c.task(ctx, req.TaskID)
 	if err != nil {
 		return nil, err
@@ -64,7 +66,8 @@ func (c *call) GetTaskPushConfig(ctx context.Context, req *a2a.GetTaskPushConfig
 			return config, nil
 		}
 	}
-	return nil, protocol.Errorf(protocol.CodeNotFound, "task %s has no push notification config %.128q", req.TaskID, req.ID)
+	return nil, protocol.Errorf(protocol.CodeNotFound,
+		"task %s has no push notification config %.128q", req.TaskID, req.ID)
 }
 
 func (c *call) DeleteTaskPushConfig(ctx context.Context, req *a2a.DeleteTaskPushConfigRequest) error {

@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -15,14 +16,12 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	options := a2a.SendMessageConfig{}
-	if req.Config != nil {
-		options = *req.Config
-	}
+	options := cmp.Or(req.Config, &a2a.SendMessageConfig{})
 	if err := checkHistoryLength(options.HistoryLength); err != nil {
 		return nil, err
 	}
@@ -38,15 +37,16 @@ func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2
 	}
 	if request.TaskID != "" && protocol.CodeOf(err) == protocol.CodeConflict {
 		return nil, a2a.NewError(a2a.ErrUnsupportedOperation, err.Error()+"; leave taskId out to start a new task")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return show(t, options.HistoryLength), nil
 }
 
-// submit leaves the request to the queue. Its hook is stored before the caller hears of the task, and
-// is owed whatever news it came too late for.
-func (c *call) submit(ctx context.Context, request protocol.Envelope, options a2a.SendMessageConfig) (t protocol.Task, err error) {
+// submit queues a request. It stores the hook before it answers. If the task has moved on by then, the hook is still
+// notified of that.
+func (c *call) submit(ctx context.Context, e protocol.Envelope, options *a2a.SendMessageConfig) (protocol.Task, error) {
 	until := time.Now()
 	if !options.ReturnImmediately {
 		until = until.Add(c.api.SyncBudget)
@@ -55,15 +55,15 @@ func (c *call) submit(ctx context.Context, request protocol.Envelope, options a2
 	if options.PushConfig != nil {
 		hook = c.hook(options.PushConfig)
 		if err := c.api.Outbox.CheckHook(hook); err != nil {
-			return t, err
+			return protocol.Task{}, err
 		}
 	}
-	id, err := inbound.Submit(ctx, c.api.Intake, c.by, request)
+	id, err := inbound.Submit(ctx, c.api.Intake, c.by, e)
 	if err == nil && options.PushConfig != nil {
 		err = c.api.Outbox.SetHook(ctx, c.by, id, hook)
 	}
 	if err != nil {
-		return t, err
+		return protocol.Task{}, err
 	}
 	return c.api.Query.Task(ctx, c.by, id, time.Until(until))
 }
@@ -95,8 +95,10 @@ type rawPart struct {
 	}
 }
 
-// envelopeFields are the keys of a message's metadata that set an envelope's field. The others are notes.
-var envelopeFields = []string{"trace_id", "correlation_id", "parent_task_id", "intent", "labels", "priority", "allow_tools", "timeout", "context"}
+// envelopeFields are the keys of a message's metadata that set an envelope's field. Other keys stay metadata.
+var envelopeFields = []string{
+	"trace_id", "correlation_id", "parent_task_id", "intent", "labels", "priority", "allow_tools", "timeout", "context",
+}
 
 func (c *call) envelope(message *a2a.Message) (protocol.Envelope, error) {
 	var body struct {
@@ -105,14 +107,14 @@ func (c *call) envelope(message *a2a.Message) (protocol.Envelope, error) {
 	}
 	switch {
 	case message == nil:
-		return protocol.Envelope{}, invalid("message is missing")
+		return protocol.Envelope{}, httpapi.Invalid("message is missing")
 	case strings.TrimSpace(message.ID) == "":
-		return protocol.Envelope{}, invalid("message.messageId is missing")
+		return protocol.Envelope{}, httpapi.Invalid("message.messageId is missing")
 	case !utf8.Valid(c.body):
-		return protocol.Envelope{}, invalid("the request is not UTF-8 text")
+		return protocol.Envelope{}, httpapi.Invalid("the request is not UTF-8 text")
 	}
 	if err := json.Unmarshal(c.body, &body); err != nil {
-		return protocol.Envelope{}, invalid("the message cannot be read: %v", err)
+		return protocol.Envelope{}, httpapi.Invalid("the message cannot be read: %v", err)
 	}
 	raw := body.Params.Message
 	if c.rest {
@@ -122,7 +124,9 @@ func (c *call) envelope(message *a2a.Message) (protocol.Envelope, error) {
 	if err != nil {
 		return protocol.Envelope{}, err
 	}
-	fields := map[string]json.RawMessage{"msg_id": jsontext.Raw(message.ID), "receiver": jsontext.Raw(c.agent), "payload": payload}
+	fields := map[string]json.RawMessage{
+		"msg_id": jsontext.Raw(message.ID), "receiver": jsontext.Raw(c.agent), "payload": payload,
+	}
 	for _, name := range envelopeFields {
 		if value, given := raw.Metadata[name]; given {
 			fields[name] = value
@@ -138,8 +142,8 @@ func (c *call) envelope(message *a2a.Message) (protocol.Envelope, error) {
 	return protocol.ParseEnvelope(jsontext.Raw(fields))
 }
 
-// payload makes the text parts its question, and a lone data part the rest of it. Data that cannot
-// take the question without loss goes under "data".
+// payload joins a message's parts. The text becomes "question", and a single data object gives the other fields.
+// Any other data, or an object with a different question of its own, goes into a list under "data".
 func (c *call) payload(parts []rawPart) (json.RawMessage, error) {
 	var texts []string
 	var data []json.RawMessage
@@ -150,13 +154,14 @@ func (c *call) payload(parts []rawPart) (json.RawMessage, error) {
 		case part.Data != nil:
 			data = append(data, c.unwrap(part))
 		default:
-			return nil, a2a.NewError(a2a.ErrUnsupportedContentType, "only text and data parts are taken; put a file's URL in a data part")
+			return nil, a2a.NewError(a2a.ErrUnsupportedContentType,
+				"only text and data parts are taken; put a file's URL in a data part")
 		}
 	}
 	question := strings.Join(texts, "\n")
 	switch {
 	case len(data) == 0 && question == "":
-		return nil, invalid("the message has no text and no data")
+		return nil, httpapi.Invalid("the message has no text and no data")
 	case len(data) == 1 && question == "":
 		return data[0], nil
 	case len(data) == 1 && gjson.ParseBytes(data[0]).IsObject():
@@ -190,5 +195,6 @@ func (*call) SubscribeToTask(context.Context, *a2a.SubscribeToTaskRequest) iter.
 }
 
 func noStream(yield func(a2a.Event, error) bool) {
-	yield(nil, a2a.NewError(a2a.ErrUnsupportedOperation, "this agent does not stream; poll the task, or set a push notification config"))
+	yield(nil, a2a.NewError(a2a.ErrUnsupportedOperation,
+		"this agent does not stream; poll the task, or set a push notification config"))
 }

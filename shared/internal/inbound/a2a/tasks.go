@@ -5,15 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2atask"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -36,34 +34,31 @@ func (c *call) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a
 	}
 	if protocol.CodeOf(err) == protocol.CodeConflict {
 		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, err.Error())
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return show(t, nil), nil
 }
 
-const (
-	// defaultPage and maxPage are A2A's.
-	defaultPage, maxPage = 50, 100
-	// maxPageBytes keeps a page with artifacts within Lambda's 6 MB response.
-	maxPageBytes = 2 << 20
-	maxKeyBytes  = 512
-)
+// The A2A specification sets these page sizes.
+const defaultPage, maxPage = 50, 100
 
 func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
 	if err := c.checkListing(req); err != nil {
 		return nil, err
 	}
-	filter := taskstore.Filter{Agent: c.agent, CorrelationID: req.ContextID, Cursor: req.PageToken, Limit: cmp.Or(req.PageSize, defaultPage)}
+	filter := taskstore.Filter{Agent: c.agent, CorrelationID: req.ContextID, Cursor: req.PageToken}
+	filter.Limit = cmp.Or(req.PageSize, defaultPage)
 	page := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: filter.Limit}
 	if statuses := a2atask.Statuses(string(req.Status)); len(statuses) == 1 {
-		filter.Status = statuses[0] // "working" is three, and is picked out below
+		filter.Status = statuses[0] // "working" covers three statuses, so listed filters for it.
 	}
 	list, err := c.api.Query.List(ctx, c.by, filter)
 	if err != nil {
 		return nil, err
 	}
-	room := maxPageBytes
+	bytesLeft := httpapi.MaxPageBytes
 	for i, summary := range list.Tasks {
 		shown, err := c.listed(ctx, summary, req)
 		if err != nil {
@@ -72,9 +67,11 @@ func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.L
 		if shown == nil {
 			continue
 		}
-		if room -= len(jsontext.Raw(shown)); room < 0 && len(page.Tasks) > 0 {
-			filter.Limit = i // for the cursor of this task
-			if list, err = c.api.Query.List(ctx, c.by, filter); err != nil {
+		bytesLeft -= len(jsontext.Raw(shown))
+		if bytesLeft < 0 && len(page.Tasks) > 0 {
+			filter.Limit = i // List again, to get a cursor that starts at this task.
+			list, err = c.api.Query.List(ctx, c.by, filter)
+			if err != nil {
 				return nil, err
 			}
 			break
@@ -85,17 +82,20 @@ func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.L
 	return page, nil
 }
 
-// listed is a task as a list shows it, or nil if it is not to be there.
+// listed is a task as a list shows it, or nil if the request filters it out.
 func (c *call) listed(ctx context.Context, t protocol.Task, req *a2a.ListTasksRequest) (_ *a2a.Task, err error) {
 	status, anyState := a2atask.Of(t).Status, req.Status.String() == a2a.TaskStateUnspecified.String()
-	if after := req.StatusTimestampAfter; !anyState && status.State != string(req.Status) || after != nil && status.Timestamp.Before(*after) {
+	tooOld := req.StatusTimestampAfter != nil && status.Timestamp.Before(*req.StatusTimestampAfter)
+	if tooOld || !anyState && status.State != string(req.Status) {
 		return nil, nil
 	}
 	history := cmp.Or(req.HistoryLength, new(0))
 	if req.IncludeArtifacts || *history > 0 {
-		if t, err = c.api.Query.Task(ctx, c.by, t.TaskID, 0); protocol.CodeOf(err) == protocol.CodeTaskNotFound {
+		t, err = c.api.Query.Task(ctx, c.by, t.TaskID, 0)
+		if protocol.CodeOf(err) == protocol.CodeTaskNotFound {
 			return nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,23 +109,23 @@ func (c *call) listed(ctx context.Context, t protocol.Task, req *a2a.ListTasksRe
 func (c *call) checkListing(req *a2a.ListTasksRequest) error {
 	// The SDK reads a state that it does not know as no filter at all.
 	given := cmp.Or(c.query.Get("status"), gjson.GetBytes(c.body, "params.status").Str)
-	if given != "" && given != a2a.TaskStateUnspecified.String() && a2a.TaskStateFromString(string(req.Status)) == a2a.TaskStateUnspecified {
-		return invalid("status %.40q must be a task state, such as %s", given, a2a.TaskStateWorking)
+	unfiltered := a2a.TaskStateFromString(string(req.Status)) == a2a.TaskStateUnspecified
+	if unfiltered && given != "" && given != a2a.TaskStateUnspecified.String() {
+		return httpapi.Invalid("status %.40q must be a task state, such as %s", given, a2a.TaskStateWorking)
 	}
-	for name, value := range map[string]string{"contextId": req.ContextID, "pageToken": req.PageToken} {
-		if len(value) > maxKeyBytes || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
-			return invalid("%s must be printable text of at most %d bytes", name, maxKeyBytes)
-		}
+	err := cmp.Or(httpapi.CheckParam("contextId", req.ContextID), httpapi.CheckParam("pageToken", req.PageToken))
+	if err != nil {
+		return err
 	}
 	if req.PageSize < 0 || req.PageSize > maxPage {
-		return invalid("pageSize must be between 1 and %d", maxPage)
+		return httpapi.Invalid("pageSize must be between 1 and %d", maxPage)
 	}
 	return checkHistoryLength(req.HistoryLength)
 }
 
 func checkHistoryLength(length *int) error {
 	if length != nil && *length < 0 {
-		return invalid("historyLength must not be negative")
+		return httpapi.Invalid("historyLength must not be negative")
 	}
 	return nil
 }
@@ -141,13 +141,14 @@ func show(t protocol.Task, historyLength *int) *a2a.Task {
 		shown.SetMeta(key, value)
 	}
 	message := func(m a2atask.Message) *a2a.Message {
-		return &a2a.Message{ID: m.ID, TaskID: shown.ID, ContextID: shown.ContextID, Role: a2a.MessageRole(m.Role), Parts: showParts(m.Parts)}
+		role, parts := a2a.MessageRole(m.Role), showParts(m.Parts)
+		return &a2a.Message{ID: m.ID, TaskID: shown.ID, ContextID: shown.ContextID, Role: role, Parts: parts}
 	}
 	if view.Status.Message != nil {
 		shown.Status.Message = message(*view.Status.Message)
 	}
-	for _, artifact := range view.Artifacts {
-		shown.Artifacts = append(shown.Artifacts, &a2a.Artifact{ID: a2a.ArtifactID(artifact.ID), Parts: showParts(artifact.Parts)})
+	for _, a := range view.Artifacts {
+		shown.Artifacts = append(shown.Artifacts, &a2a.Artifact{ID: a2a.ArtifactID(a.ID), Parts: showParts(a.Parts)})
 	}
 	if historyLength != nil {
 		history = history[max(0, len(history)-*historyLength):]
@@ -161,14 +162,15 @@ func show(t protocol.Task, historyLength *int) *a2a.Task {
 func showParts(parts []a2atask.Part) a2a.ContentParts {
 	shown := make(a2a.ContentParts, len(parts))
 	for i, part := range parts {
-		if shown[i] = a2a.NewTextPart(part.Text); part.Data == nil {
+		if part.Data == nil {
+			shown[i] = a2a.NewTextPart(part.Text)
 			continue
 		}
-		// The SDK's 0.3 knows an object only as a map.
+		// The SDK's 0.3 transport recognises an object only if it is a map.
 		var value any
 		decoder := json.NewDecoder(bytes.NewReader(part.Data))
 		decoder.UseNumber()
-		_ = decoder.Decode(&value) // the payload was parsed on entry
+		_ = decoder.Decode(&value) // The payload was checked when it arrived.
 		shown[i] = a2a.NewDataPart(value)
 	}
 	return shown

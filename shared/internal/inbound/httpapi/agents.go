@@ -33,11 +33,7 @@ type agentRoutes struct {
 }
 
 func (a agentRoutes) register(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
-	body, err := ReadBody(r, protocol.MaxEnvelopeBytes)
-	if err != nil {
-		return err
-	}
-	agent, err := config.ParseRegistration(body)
+	agent, err := parseBody(r, config.ParseRegistration)
 	if err != nil {
 		return err
 	}
@@ -100,7 +96,7 @@ func readGrace(r *http.Request) (time.Duration, error) {
 	case err != nil || rotation.Grace == nil:
 		return time.Hour, err
 	case *rotation.Grace < 0 || *rotation.Grace > protocol.MaxTaskTimeout:
-		return 0, invalid("grace must be between 0 and %.0f seconds", protocol.MaxTaskTimeout)
+		return 0, Invalid("grace must be between 0 and %.0f seconds", protocol.MaxTaskTimeout)
 	}
 	return rotation.Grace.Duration(), nil
 }

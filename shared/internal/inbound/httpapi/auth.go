@@ -14,7 +14,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-var errNoCredential = protocol.Errorf(protocol.CodeUnauthenticated, "send a key or token as Authorization: Bearer <key>")
+var errNoCredential = protocol.Errorf(protocol.CodeUnauthenticated,
+	"send a key or token as Authorization: Bearer <key>")
 
 // BearerToken gives the secret in an Authorization header. It is empty if the header has another scheme.
 func BearerToken(authorization string) string {

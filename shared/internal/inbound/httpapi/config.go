@@ -1,12 +1,14 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/match"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -44,7 +46,10 @@ func (c configRoutes) readConfig(w http.ResponseWriter, r *http.Request, _ auth.
 	cfg := snapshot.Config
 	if version == newest {
 		version = snapshot.Version
-	} else if cfg, err = c.configs.Version(r.Context(), version); err != nil {
+	} else {
+		cfg, err = c.configs.Version(r.Context(), version)
+	}
+	if err != nil {
 		return err
 	}
 	cfg.Version = version
@@ -67,7 +72,7 @@ func writeDocument(w http.ResponseWriter, r *http.Request, version int64, docume
 	}
 	w.Header().Set("Content-Type", "application/yaml")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = w.Write(text) // a caller that has gone cannot be told
+	_, _ = w.Write(text) // A caller that has gone cannot be told.
 	return nil
 }
 
@@ -111,4 +116,78 @@ func (c configRoutes) rollback(w http.ResponseWriter, r *http.Request, by auth.P
 		return err
 	}
 	return c.change(w, r, nil, c.configs.Rollback(r.Context(), body.Version, by.Name))
+}
+
+func (c configRoutes) listRules(ctx context.Context, cursor string, limit int) (protocol.RuleList, error) {
+	cfg, err := c.configs.Fresh(ctx)
+	if err != nil {
+		return protocol.RuleList{}, err
+	}
+	rules := append([]protocol.Rule{}, cfg.Config.Rules...)
+	if cursor != "" {
+		number, name, _ := strings.Cut(cursor, ":")
+		priority, err := strconv.Atoi(number)
+		if err != nil {
+			return protocol.RuleList{}, Invalid("cursor must be the next of an earlier page")
+		}
+		last := protocol.Rule{Name: name, Priority: priority}
+		rules = slices.DeleteFunc(rules, func(rule protocol.Rule) bool { return match.Compare(&rule, &last) <= 0 })
+	}
+	slices.SortFunc(rules, func(a, b protocol.Rule) int { return match.Compare(&a, &b) })
+	list := protocol.RuleList{Version: cfg.Version, Rules: firstPage(rules, limit)}
+	if n := len(list.Rules); n < len(rules) {
+		list.Next = strconv.Itoa(rules[n-1].Priority) + ":" + rules[n-1].Name
+	}
+	return list, nil
+}
+
+func findRule(cfg *protocol.Config, name string) (int, error) {
+	i := slices.IndexFunc(cfg.Rules, func(rule protocol.Rule) bool { return rule.Name == name })
+	if i < 0 {
+		return i, protocol.Errorf(protocol.CodeNotFound, "no rule is named %q", name)
+	}
+	return i, nil
+}
+
+func (c configRoutes) readRule(w http.ResponseWriter, r *http.Request, _ auth.Principal, name string) error {
+	cfg, err := c.configs.Fresh(r.Context())
+	if err != nil {
+		return err
+	}
+	i, err := findRule(&cfg.Config, name)
+	if err != nil {
+		return err
+	}
+	return writeDocument(w, r, cfg.Version, cfg.Config.Rules[i])
+}
+
+func (c configRoutes) putRule(w http.ResponseWriter, r *http.Request, by auth.Principal, name string) error {
+	body, err := ReadBody(r, protocol.MaxConfigBytes)
+	if err != nil {
+		return err
+	}
+	rule, warnings, err := config.ParseRule(name, body)
+	if err != nil {
+		return err
+	}
+	put := func(cfg *protocol.Config) error {
+		if i, err := findRule(cfg, name); err == nil {
+			cfg.Rules[i] = rule
+		} else {
+			cfg.Rules = append(cfg.Rules, rule)
+		}
+		return nil
+	}
+	return c.change(w, r, warnings, configs.Change{Author: by.Name, Note: "put rule " + name, Edit: put})
+}
+
+func (c configRoutes) deleteRule(w http.ResponseWriter, r *http.Request, by auth.Principal, name string) error {
+	remove := func(cfg *protocol.Config) error {
+		i, err := findRule(cfg, name)
+		if err == nil {
+			cfg.Rules = slices.Delete(cfg.Rules, i, i+1)
+		}
+		return err
+	}
+	return c.change(w, r, nil, configs.Change{Author: by.Name, Note: "delete rule " + name, Edit: remove})
 }

@@ -26,7 +26,7 @@ type envelopeHandler func(http.ResponseWriter, *http.Request, auth.Principal, pr
 // withEnvelope reads and checks the body for a handler.
 func (m messageRoutes) withEnvelope(handler envelopeHandler) Handler {
 	return func(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
-		envelope, err := readEnvelope(r)
+		envelope, err := parseBody(r, protocol.ParseEnvelope)
 		if err != nil {
 			refused := telemetry.Hop{Message: protocol.Envelope{Sender: by.Name}, Err: err}
 			telemetry.Record(r.Context(), m.api.Log, &telemetry.Received{Hop: refused})

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"math"
@@ -26,7 +27,8 @@ const (
 	maxParamBytes = 512
 )
 
-func invalid(format string, args ...any) error {
+// Invalid makes an INVALID_PARAMS error.
+func Invalid(format string, args ...any) error {
 	return protocol.Errorf(protocol.CodeInvalidParams, format, args...)
 }
 
@@ -36,7 +38,7 @@ func ReadBody(r *http.Request, limit int) ([]byte, error) {
 	if r.ContentLength <= int64(limit) {
 		body.Grow(int(min(r.ContentLength, maxSmallBody)) + bytes.MinRead)
 		if _, err := body.ReadFrom(io.LimitReader(r.Body, int64(limit)+1)); err != nil {
-			return nil, invalid("the request's body broke off")
+			return nil, Invalid("the request's body broke off")
 		}
 	}
 	if r.ContentLength > int64(limit) || body.Len() > limit {
@@ -46,12 +48,13 @@ func ReadBody(r *http.Request, limit int) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-func readEnvelope(r *http.Request) (protocol.Envelope, error) {
+// parseBody reads a body of up to an envelope's size, and parses it.
+func parseBody[T any](r *http.Request, parse func([]byte) (T, error)) (value T, err error) {
 	body, err := ReadBody(r, protocol.MaxEnvelopeBytes)
 	if err != nil {
-		return protocol.Envelope{}, err
+		return value, err
 	}
-	return protocol.ParseEnvelope(body)
+	return parse(body)
 }
 
 // unknownFields says what readJSON does with a field that it does not know.
@@ -74,12 +77,20 @@ func readJSON[T any](r *http.Request, unknown unknownFields) (value T, err error
 		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(&value); err != nil {
-		return value, invalid("the body cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
+		return value, Invalid("the body cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if decoder.InputOffset() < int64(len(body)) {
-		return value, invalid("the body goes on after its JSON object")
+		return value, Invalid("the body goes on after its JSON object")
 	}
 	return value, nil
+}
+
+// CheckParam refuses a caller's value that is not fit to be part of a store key.
+func CheckParam(name, value string) error {
+	if len(value) > maxParamBytes || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+		return Invalid("%s must be printable text of at most %d bytes", name, maxParamBytes)
+	}
+	return nil
 }
 
 // params reads a request's path and query values, and remembers the first that is wrong.
@@ -88,11 +99,7 @@ type params struct {
 	err     error
 }
 
-func (p *params) fail(name, want string) {
-	if p.err == nil {
-		p.err = invalid("%s must be %s", name, want)
-	}
-}
+func (p *params) fail(name, want string) { p.err = cmp.Or(p.err, Invalid("%s must be %s", name, want)) }
 
 func (p *params) text(name string) string {
 	value := p.request.PathValue(name)
@@ -100,9 +107,7 @@ func (p *params) text(name string) string {
 		value = p.request.URL.Query().Get(name)
 	}
 	value = strings.TrimSpace(value)
-	if len(value) > maxParamBytes || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
-		p.fail(name, "printable text of at most "+strconv.Itoa(maxParamBytes)+" bytes")
-	}
+	p.err = cmp.Or(p.err, CheckParam(name, value))
 	return value
 }
 
@@ -121,7 +126,7 @@ func oneOf[T ~string](p *params, name string, allowed ...T) T {
 func (p *params) flag(name string) bool {
 	text := strings.ToLower(p.text(name))
 	if text == "" {
-		return p.request.URL.Query().Has(name) // a bare ?dry_run must not write
+		return p.request.URL.Query().Has(name) // A bare ?dry_run must not write.
 	}
 	value, err := strconv.ParseBool(text)
 	if err != nil {

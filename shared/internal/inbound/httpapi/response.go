@@ -28,7 +28,7 @@ func WriteJSON(w http.ResponseWriter, status int, value any) error {
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // a caller that has gone cannot be told
+	_, _ = w.Write(body) // A caller that has gone cannot be told.
 	return nil
 }
 
@@ -67,7 +67,7 @@ func (a *API) Refusal(ctx context.Context, err error) *protocol.Error {
 
 // Fail answers with an error envelope.
 func (a *API) Fail(w http.ResponseWriter, r *http.Request, err error) {
-	_ = a.refuse(w, r, err, protocol.Envelope{}) // an error envelope always encodes
+	_ = a.refuse(w, r, err, protocol.Envelope{}) // An error envelope always encodes.
 }
 
 // refuse answers with an error envelope that carries the given ids.
@@ -83,9 +83,9 @@ func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error, ids prot
 // discardBody sends a refusal at once, and then lets the caller finish sending for a moment. Closing on a
 // body in mid-flight resets the connection, and most clients would report that and not the refusal.
 func discardBody(control *http.ResponseController, body io.Reader) {
-	const patience, mostBytes = 2 * time.Second, 256 << 20
-	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(patience)) == nil {
-		_, _ = io.CopyN(io.Discard, body, mostBytes)
+	const timeout, maxBytes = 2 * time.Second, 256 << 20
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(timeout)) == nil {
+		_, _ = io.CopyN(io.Discard, body, maxBytes)
 	}
 }
 
@@ -112,15 +112,15 @@ func errorEnvelope(ctx context.Context, refusal *protocol.Error, ids protocol.En
 	return e
 }
 
-// maxPageBytes keeps a page of large items within Lambda's 6 MB response, escaping included.
-const maxPageBytes = 2 << 20
+// MaxPageBytes keeps a page of large items within Lambda's 6 MB response, escaping included.
+const MaxPageBytes = 2 << 20
 
 // firstPage gives up to limit items, and fewer if they are large, but always at least one.
 func firstPage[T any](items []T, limit int) []T {
 	size := 0
 	for i, item := range items {
 		size += len(jsontext.Raw(item))
-		if i == limit || i > 0 && size > maxPageBytes {
+		if i == limit || i > 0 && size > MaxPageBytes {
 			return items[:i]
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -17,6 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -26,7 +26,10 @@ func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mc
 	if unknown, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return nil, unknown
 	}
-	shown := outcome{TaskID: t.TaskID, Status: t.Status, Agent: t.Receiver, CorrelationID: t.CorrelationID, TraceID: t.TraceID, Error: t.Error}
+	shown := outcome{
+		Status: t.Status, Error: t.Error, Agent: t.Receiver,
+		TaskID: t.TaskID, CorrelationID: t.CorrelationID, TraceID: t.TraceID,
+	}
 	switch {
 	case err != nil:
 		shown = outcome{Error: c.api.Refusal(ctx, err)}
@@ -39,7 +42,8 @@ func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mc
 		shown.Payload = t.Result.Payload
 	}
 	text := jsontext.Raw(shown)
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: text, IsError: shown.Error != nil}, nil
+	content := []mcp.Content{&mcp.TextContent{Text: string(text)}}
+	return &mcp.CallToolResult{Content: content, StructuredContent: text, IsError: shown.Error != nil}, nil
 }
 
 // outcome is the result of every tool. A refusal has only Error.
@@ -60,7 +64,7 @@ func (c caller) run(ctx context.Context, tool string, arguments json.RawMessage)
 	if given := gjson.ParseBytes(arguments); given.Type == gjson.Null {
 		arguments = json.RawMessage(`{}`)
 	} else if !given.IsObject() {
-		return protocol.Task{}, invalid("the arguments must be an object")
+		return protocol.Task{}, httpapi.Invalid("the arguments must be an object")
 	}
 	switch tool {
 	case askTool:
@@ -72,16 +76,15 @@ func (c caller) run(ctx context.Context, tool string, arguments json.RawMessage)
 	if err != nil {
 		return protocol.Task{}, err
 	}
-	if offer == nil {
-		return protocol.Task{}, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.128q", tool)}
-	}
 	if wrapped(offer.Schema) {
-		if arguments = json.RawMessage(gjson.GetBytes(arguments, "payload").Raw); len(arguments) == 0 {
-			return protocol.Task{}, invalid("the argument payload is missing")
+		arguments = json.RawMessage(gjson.GetBytes(arguments, "payload").Raw)
+		if len(arguments) == 0 {
+			return protocol.Task{}, httpapi.Invalid("the argument payload is missing")
 		}
 	}
-	// Naming the capability, not the role, leaves the operator's rules their say.
-	return c.send(ctx, protocol.Envelope{Intent: offer.Name, Labels: map[string]string{task.CapabilityLabel: offer.Name}, Payload: arguments})
+	// The request names a capability and no receiver, so that the operator's rules still apply.
+	labels := map[string]string{task.CapabilityLabel: offer.Name}
+	return c.send(ctx, protocol.Envelope{Intent: offer.Name, Labels: labels, Payload: arguments})
 }
 
 func (c caller) ask(ctx context.Context, arguments json.RawMessage) (protocol.Task, error) {
@@ -96,29 +99,33 @@ func (c caller) ask(ctx context.Context, arguments json.RawMessage) (protocol.Ta
 	if err != nil {
 		return protocol.Task{}, err
 	}
-	switch payload := gjson.ParseBytes(given.Payload); {
+	payload := gjson.ParseBytes(given.Payload)
+	switch {
 	case payload.Type == gjson.Null && given.Question == "":
-		return protocol.Task{}, invalid("give a question, a payload or both")
+		return protocol.Task{}, httpapi.Invalid("give a question, a payload or both")
 	case payload.Type == gjson.Null:
 		given.Payload = json.RawMessage(`{}`)
 	case !payload.IsObject():
-		return protocol.Task{}, invalid("payload must be an object")
+		return protocol.Task{}, httpapi.Invalid("payload must be an object")
 	case given.Question != "" && payload.Get("question").Exists() && payload.Get("question").Str != given.Question:
-		return protocol.Task{}, invalid("question and payload.question differ; give one of them")
+		return protocol.Task{}, httpapi.Invalid("question and payload.question differ; give one of them")
 	}
 	if given.Question != "" {
-		given.Payload, _ = sjson.SetRawBytes(given.Payload, "question", jsontext.Raw(given.Question)) // a fixed key in an object
+		// Setting a fixed key in an object cannot fail.
+		given.Payload, _ = sjson.SetRawBytes(given.Payload, "question", jsontext.Raw(given.Question))
 	}
 	return c.send(ctx, protocol.Envelope{
-		MsgID: given.MsgID, CorrelationID: given.CorrelationID, TaskID: given.TaskID, Receiver: given.Receiver, Payload: given.Payload,
+		MsgID: given.MsgID, CorrelationID: given.CorrelationID, TaskID: given.TaskID,
+		Receiver: given.Receiver, Payload: given.Payload,
 	})
 }
 
-// send holds a request to an envelope's limits, and waits for its task.
+// send checks a request against an envelope's limits, sends it and waits for its task.
 func (c caller) send(ctx context.Context, request protocol.Envelope) (t protocol.Task, err error) {
-	// A request that has a msg_id is never forwarded without being recorded.
+	// With a msg_id, the router never forwards the request without storing a task for it.
 	request.MsgID = cmp.Or(strings.TrimSpace(request.MsgID), task.RandomID("m_"))
-	if request, err = protocol.ParseEnvelope(jsontext.Raw(request)); err != nil {
+	request, err = protocol.ParseEnvelope(jsontext.Raw(request))
+	if err != nil {
 		return t, err
 	}
 	return inbound.Ask(ctx, c.api.Services, c.by, request)
@@ -133,9 +140,9 @@ func (c caller) readTask(ctx context.Context, arguments json.RawMessage) (protoc
 	case err != nil:
 		return protocol.Task{}, err
 	case given.TaskID == "" || len(given.TaskID) > protocol.MaxIDBytes:
-		return protocol.Task{}, invalid("task_id must be given, in at most %d bytes", protocol.MaxIDBytes)
+		return protocol.Task{}, httpapi.Invalid("task_id must be given, in at most %d bytes", protocol.MaxIDBytes)
 	case given.Wait < 0:
-		return protocol.Task{}, invalid("wait must not be negative")
+		return protocol.Task{}, httpapi.Invalid("wait must not be negative")
 	}
 	return c.api.Query.Task(ctx, c.by, given.TaskID, min(given.Wait, protocol.MaxTaskTimeout).Duration())
 }
@@ -144,11 +151,7 @@ func read[T any](arguments json.RawMessage) (value T, _ error) {
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&value); err != nil {
-		return value, invalid("the arguments cannot be read: %.300s", strings.TrimPrefix(err.Error(), "json: "))
+		return value, httpapi.Invalid("the arguments cannot be read: %.300s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return value, nil
-}
-
-func invalid(format string, args ...any) error {
-	return protocol.Errorf(protocol.CodeInvalidParams, format, args...)
 }

@@ -4,12 +4,16 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -17,8 +21,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-const instructions = "Agent-Reach routes requests to AI agents. Call a capability's own tool if one fits, else " + askTool + ". " +
-	"Every call is a task: if it is still running, read it with " + taskTool + "; if it asks a question, answer through " + askTool + " with its task_id."
+const instructions = "Agent-Reach routes requests to AI agents. " +
+	"Call a capability's own tool if one fits, else " + askTool + ". " +
+	"Every call is a task: if it is still running, read it with " + taskTool + "; " +
+	"if it asks a question, answer through " + askTool + " with its task_id."
 
 // Mount adds POST /mcp.
 func Mount(api *httpapi.API) {
@@ -30,17 +36,17 @@ func Mount(api *httpapi.API) {
 		body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 		// Each call of a batch could wait out a sync budget, and all would count once against a rate limit.
 		if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-			return protocol.Errorf(protocol.CodeInvalidParams, "send one JSON-RPC message in a request, not a batch")
+			return httpapi.Invalid("send one JSON-RPC message in a request, not a batch")
 		}
 		r = r.Clone(r.Context())
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		// The SDK insists on both, though the answer is always JSON and the body is read as that anyway.
+		// The SDK insists on both headers, though the answer is always JSON and the body is read as that anyway.
 		r.Header.Set("Accept", "application/json, text/event-stream")
 		r.Header.Set("Content-Type", "application/json")
 		c, answer := caller{api: api, by: by}, &response{ResponseWriter: w}
 		mcp.NewStreamableHTTPHandler(c.server, &mcp.StreamableHTTPOptions{
 			Stateless: true, JSONResponse: true,
-			// The API checks Host itself where it has no key, and with one it may stand behind a proxy.
+			// An open API checks Host itself, and one with a key may be behind a proxy.
 			DisableLocalhostProtection: true,
 		}).ServeHTTP(answer, r)
 		return answer.finish(body)
@@ -53,15 +59,16 @@ type caller struct {
 	by  auth.Principal
 }
 
-// server answers for tools in a middleware: to register them would read every agent on every request.
+// server handles tools in a middleware, because registering them would read every agent on every request.
 func (c caller) server(r *http.Request) *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "agent-reach", Title: "Agent-Reach", Version: protocol.Version}, &mcp.ServerOptions{
+	about := &mcp.Implementation{Name: "agent-reach", Title: "Agent-Reach", Version: protocol.Version}
+	server := mcp.NewServer(about, &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (_ mcp.Result, err error) {
 			defer c.recoverPanic(ctx, &err)
-			// The SDK's context outlives a caller who has gone; the request's does not.
+			// Use the request's context: the SDK's is not cancelled when the caller disconnects.
 			switch req := req.(type) {
 			case *mcp.ListToolsRequest:
 				return c.listTools(r.Context(), req.Params)
@@ -81,4 +88,46 @@ func (c caller) recoverPanic(ctx context.Context, err *error) {
 		failure := telemetry.Panicked(ctx, c.api.Log, cause, "route", "POST /mcp")
 		*err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: failure.Message}
 	}
+}
+
+// response holds back the SDK's refusals, which are plain text, for finish to give as JSON-RPC errors.
+type response struct {
+	http.ResponseWriter
+	refused bool
+	reason  strings.Builder
+}
+
+func (r *response) WriteHeader(status int) {
+	r.refused = status == http.StatusBadRequest && strings.HasPrefix(r.Header().Get("Content-Type"), "text/plain")
+	if !r.refused {
+		r.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (r *response) Write(body []byte) (int, error) {
+	if r.refused {
+		return r.reason.Write(body)
+	}
+	return r.ResponseWriter.Write(body)
+}
+
+func (r *response) finish(request []byte) error {
+	if !r.refused {
+		return nil
+	}
+	status, id := http.StatusBadRequest, ""
+	refusal := jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: strings.TrimSpace(r.reason.String())}
+	if json.Valid(request) {
+		refusal.Code, id = jsonrpc.CodeInvalidRequest, gjson.GetBytes(request, "id").Raw
+	}
+	// Clients ask for methods that a server may lack, and some treat any status but 200 as a broken
+	// connection. The SDK marks this case only by the text of its message.
+	if id != "" && strings.HasPrefix(refusal.Message, "JSON RPC not handled") {
+		status, refusal.Code = http.StatusOK, jsonrpc.CodeMethodNotFound
+	}
+	return httpapi.WriteJSON(r.ResponseWriter, status, struct {
+		Version string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   jsonrpc.Error   `json:"error"`
+	}{"2.0", json.RawMessage(cmp.Or(id, "null")), refusal})
 }

@@ -29,7 +29,8 @@ var askSchema = json.RawMessage(`{
 	"properties": {
 		"question": {"type": "string", "description": "The request, in plain words"},
 		"payload": {"type": "object", "description": "Structured details, beside or instead of the question"},
-		"receiver": {"type": "string", "description": "An agent's id, or role:<capability>. Leave it out to let the router choose"},
+		"receiver": {"type": "string",
+			"description": "An agent's id, or role:<capability>. Leave it out to let the router choose"},
 		"task_id": {"type": "string", "description": "The task whose question this answers"},
 		"correlation_id": {"type": "string", "description": "That of an earlier result, to continue its conversation"},
 		"msg_id": {"type": "string", "description": "An idempotency key: the same one gives the same task"}
@@ -47,7 +48,7 @@ var taskSchema = json.RawMessage(`{
 	"additionalProperties": false
 }`)
 
-// questionSchema stands in where no agent gives a schema.
+// questionSchema is used where no agent gives a schema.
 var questionSchema = json.RawMessage(`{
 	"type": "object",
 	"properties": {"question": {"type": "string", "description": "The request, in plain words"}}
@@ -56,14 +57,15 @@ var questionSchema = json.RawMessage(`{
 func ownTools() []*mcp.Tool {
 	return []*mcp.Tool{{
 		Name: askTool, InputSchema: askSchema,
-		Description: "Send a request to the agent that fits it best and wait for the answer, or answer the question that a task asked.",
+		Description: "Send a request to the agent that fits it best and wait for the answer, " +
+			"or answer the question that a task asked.",
 	}, {
 		Name: taskTool, InputSchema: taskSchema, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 		Description: "Read a task's status and result, waiting for it if asked to.",
 	}}
 }
 
-// listTools pages by capability: a cursor is the last one of the page before.
+// listTools gives a page of tools. A cursor is the name of the last capability on the page before.
 func (c caller) listTools(ctx context.Context, params *mcp.ListToolsParams) (mcp.Result, error) {
 	agents, err := c.api.Agents.List(ctx, c.by, "")
 	if err != nil {
@@ -74,13 +76,14 @@ func (c caller) listTools(ctx context.Context, params *mcp.ListToolsParams) (mcp
 	if params != nil && params.Cursor != "" {
 		cursor, page.Tools = params.Cursor, []*mcp.Tool{}
 	}
-	room := maxPageBytes
+	bytesLeft := maxPageBytes
 	for _, offer := range inbound.Capabilities(agents) {
 		if offer.Name <= cursor {
 			continue
 		}
 		tool := toolFor(offer)
-		if room -= len(jsontext.Raw(tool)); room < 0 && last != "" {
+		bytesLeft -= len(jsontext.Raw(tool))
+		if bytesLeft < 0 && last != "" {
 			page.NextCursor = last
 			break
 		}
@@ -90,17 +93,17 @@ func (c caller) listTools(ctx context.Context, params *mcp.ListToolsParams) (mcp
 }
 
 func toolFor(offer inbound.Capability) *mcp.Tool {
-	tool := &mcp.Tool{Name: toolName(offer.Name), Title: offer.Name, Description: offer.Description, InputSchema: inputSchema(offer.Schema)}
 	if len(offer.Examples) > 0 {
-		tool.Description += "\nFor example: " + strings.Join(offer.Examples, " | ")
+		offer.Description += "\nFor example: " + strings.Join(offer.Examples, " | ")
 	}
-	return tool
+	name, schema := toolName(offer.Name), inputSchema(offer.Schema)
+	return &mcp.Tool{Name: name, Title: offer.Name, Description: offer.Description, InputSchema: schema}
 }
 
-// Model APIs allow fewer names than MCP does: these characters, and 64 of them.
+// Model APIs are stricter than MCP: a tool's name has at most 64 letters, digits, underscores and hyphens.
 var notInName = regexp.MustCompile(`[^\w-]+`)
 
-// toolName is the capability's own name if that will do, else what is left of it and a digest.
+// toolName is the capability's own name if that is valid and free. Otherwise it is a cleaned-up name and a digest.
 func toolName(capability string) string {
 	if len(capability) <= 64 && !notInName.MatchString(capability) && capability != askTool && capability != taskTool {
 		return capability
@@ -124,15 +127,17 @@ func inputSchema(schema json.RawMessage) json.RawMessage {
 		schema, _ = sjson.SetBytes(schema, "type", "object")
 		return schema
 	case !gjson.GetBytes(schema, "$id").Exists():
-		schema, _ = sjson.SetBytes(schema, "$id", "payload.json") // so that its references to "#" still mean itself
+		schema, _ = sjson.SetBytes(schema, "$id", "payload.json") // This keeps "#" pointing at the inner schema.
 	}
 	return json.RawMessage(`{"type":"object","required":["payload"],"properties":{"payload":` + string(schema) + `}}`)
 }
 
-// capabilityOf finds what a tool stands for, or nil. Most names need only that capability's agents read.
+// capabilityOf finds the capability behind a tool. Most tools have their capability's name, so it first reads only
+// the agents that offer that one.
 func (c caller) capabilityOf(ctx context.Context, tool string) (*inbound.Capability, error) {
+	unknown := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.128q", tool)}
 	if tool == "" || len(tool) > 64 || notInName.MatchString(tool) {
-		return nil, nil
+		return nil, unknown
 	}
 	for _, capability := range [...]string{tool, ""} {
 		agents, err := c.api.Agents.List(ctx, c.by, capability)
@@ -145,5 +150,5 @@ func (c caller) capabilityOf(ctx context.Context, tool string) (*inbound.Capabil
 			}
 		}
 	}
-	return nil, nil
+	return nil, unknown
 }

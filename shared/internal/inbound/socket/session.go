@@ -5,30 +5,30 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// sessionLife outlasts a connection, so that a late word of its end still finds whose it was.
+// sessionLife outlasts a connection, so that a late $disconnect event still finds the session.
 const sessionLife = MaxAge + 15*time.Minute
 
-// session says whose a connection is, since only its first request has headers. It holds enough to
-// tell whether the credential still stands, and too little to use it.
+// session records which agent a connection belongs to, since only the handshake has headers. It holds enough to
+// check that the credential is still valid, but not the credential itself.
 type session struct {
 	Agent string `json:"agent"`
 	// Credential is the digest of an issued key or token.
 	Credential string `json:"credential,omitempty"`
-	// AdminProof stands for any other secret, which can only be the first admin key.
+	// AdminProof is an HMAC under any other secret, which can only be the first admin key.
 	AdminProof []byte `json:"admin_proof,omitempty"`
 }
 
 func newSession(connection, authorization, agent string) session {
-	scheme, secret, _ := strings.Cut(strings.TrimSpace(authorization), " ")
-	if secret = strings.TrimSpace(secret); strings.EqualFold(scheme, "Bearer") && auth.Issued(secret) {
+	secret := httpapi.BearerToken(authorization)
+	if auth.Issued(secret) {
 		return session{Agent: agent, Credential: auth.Digest(secret)}
 	}
 	return session{Agent: agent, AdminProof: proof(secret, connection)}
@@ -40,7 +40,7 @@ func proof(secret, connection string) []byte {
 	return mac.Sum(nil)
 }
 
-// principal is the agent and no more, whatever the credential that connected could do.
+// principal has only the agent's rights, even if the credential that connected has more.
 func (s session) principal() auth.Principal {
 	return auth.Principal{Name: s.Agent, Role: protocol.RoleAgent, Credential: s.Credential}
 }
@@ -49,7 +49,7 @@ func sessionKey(connection string) store.Key { return store.Key{Partition: "conn
 
 func (g *Gateway) save(ctx context.Context, connection string, s session) error {
 	err := store.Save(ctx, g.Store, store.Record{Key: sessionKey(connection), Expires: time.Now().Add(sessionLife)}, s)
-	if err != nil && !store.IsConflict(err) { // a conflict is a repeat of the same $connect
+	if err != nil && !store.IsConflict(err) { // A conflict is a repeat of the same $connect.
 		return fmt.Errorf("record the connection: %w", err)
 	}
 	return nil
@@ -63,7 +63,7 @@ func (g *Gateway) load(ctx context.Context, connection string) (s session, known
 	return s, version > 0, nil
 }
 
-// verify gives a connection's session if its credential still stands. A revocation reaches a
+// verify gives a connection's session if its credential is still valid. A revocation reaches a
 // connection as soon as it reaches the HTTP API, and a key's rate limit counts frames too.
 func (g *Gateway) verify(ctx context.Context, connection string) (session, error) {
 	s, known, err := g.load(ctx, connection)
@@ -71,7 +71,8 @@ func (g *Gateway) verify(ctx context.Context, connection string) (session, error
 	case err != nil:
 		return s, err
 	case !known:
-		return s, protocol.Errorf(protocol.CodeUnauthenticated, "the router no longer knows this connection; connect again")
+		return s, protocol.Errorf(protocol.CodeUnauthenticated,
+			"the router no longer knows this connection; connect again")
 	case s.Credential != "":
 		by, err := g.API.Auth.AuthenticateDigest(ctx, s.Credential)
 		if err != nil {

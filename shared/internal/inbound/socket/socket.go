@@ -1,4 +1,4 @@
-// Package socket is the router's side of a WebSocket agent's connection, whoever holds the wire.
+// Package socket is the router's side of a WebSocket agent's connection, on API Gateway or in reach serve.
 // It keeps nothing in memory: on API Gateway each frame may reach another Lambda instance.
 package socket
 
@@ -27,7 +27,7 @@ const (
 	MaxIdle = 10 * time.Minute
 )
 
-// handshakeTime holds back the tasks that wait for an agent: nothing can be posted to a connection
+// handshakeTime delays the tasks that wait for an agent: nothing can be posted to a connection
 // until Connect has returned.
 const handshakeTime = time.Second
 
@@ -37,15 +37,17 @@ type Gateway struct {
 	Store store.Store
 }
 
-// Connect admits a connection for the agent that the Authorization header speaks for, or for id if
-// the credential may speak for that. It gives the agent's id.
+// Connect admits a connection and returns its agent's id. That is the agent whose token is in the Authorization
+// header, or else id, if the credential may act for that agent.
 func (g *Gateway) Connect(ctx context.Context, connection, authorization, id string) (string, error) {
 	by, err := g.API.Authenticate(ctx, authorization)
 	if err != nil {
 		return "", err
 	}
-	if id = strings.TrimSpace(id); id == "" && by.Role != protocol.RoleAgent {
-		return "", protocol.Errorf(protocol.CodeInvalidParams, "connect with the agent's token as Authorization: Bearer <token>, or name the agent with ?id=")
+	id = strings.TrimSpace(id)
+	if id == "" && by.Role != protocol.RoleAgent {
+		return "", httpapi.Invalid(
+			"connect with the agent's token as Authorization: Bearer <token>, or name the agent with ?id=")
 	}
 	id = cmp.Or(id, by.Name)
 	if err := config.CheckID("id", id); err != nil {
@@ -56,7 +58,8 @@ func (g *Gateway) Connect(ctx context.Context, connection, authorization, id str
 		return "", err
 	}
 	if agent.Format != protocol.FormatWebSocket {
-		return "", protocol.Errorf(protocol.CodeConflict, `agent %q must register with "format": "websocket" before it connects`, id)
+		return "", protocol.Errorf(protocol.CodeConflict,
+			`agent %q must register with "format": "websocket" before it connects`, id)
 	}
 	// The session comes first: a connection that gets work must be able to answer.
 	if err := g.save(ctx, connection, newSession(connection, authorization, id)); err != nil {
@@ -78,7 +81,7 @@ type Outcome struct {
 	Close bool
 }
 
-// Receive acts on one message from an agent. Whatever goes wrong is told in the reply.
+// Receive acts on one message from an agent. Any error goes into the reply.
 func (g *Gateway) Receive(ctx context.Context, connection string, message []byte) (outcome Outcome) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -91,31 +94,34 @@ func (g *Gateway) Receive(ctx context.Context, connection string, message []byte
 		msgID = ""
 	}
 	s, err := g.verify(ctx, connection)
-	switch {
-	case err != nil:
-	case unreadable != nil:
-		err = unreadable
-	case frame.Type == wsframe.TypeEnvelope:
-		if err = g.ingest(ctx, s, frame.Envelope); err == nil {
-			return Outcome{Reply: encode(wsframe.Frame{Type: wsframe.TypeAck, MsgID: msgID})}
-		}
-	case frame.Type == wsframe.TypeHeartbeat:
-		err = g.heartbeat(ctx, s, connection, *frame.Heartbeat)
-	case frame.Type == wsframe.TypeChunk:
-		err = protocol.Errorf(protocol.CodeInvalidEnvelope, "an agent sends no chunks; post a large envelope to /events")
-	}
+	err = cmp.Or(err, unreadable)
 	if err == nil {
-		return Outcome{}
+		err = g.handleFrame(ctx, s, connection, frame)
 	}
-	return g.refuse(ctx, connection, msgID, err)
+	if err != nil {
+		return g.refuse(ctx, connection, msgID, err)
+	}
+	if frame.Type == wsframe.TypeEnvelope {
+		outcome.Reply = encode(wsframe.Frame{Type: wsframe.TypeAck, MsgID: msgID})
+	}
+	return outcome
 }
 
-func (g *Gateway) ingest(ctx context.Context, s session, data []byte) error {
-	envelope, err := protocol.ParseEnvelope(data)
-	if err == nil {
-		_, err = g.API.Intake.Ingest(ctx, s.principal(), envelope)
+func (g *Gateway) handleFrame(ctx context.Context, s session, connection string, frame wsframe.Frame) error {
+	switch frame.Type {
+	case wsframe.TypeEnvelope:
+		envelope, err := protocol.ParseEnvelope(frame.Envelope)
+		if err == nil {
+			_, err = g.API.Intake.Ingest(ctx, s.principal(), envelope)
+		}
+		return err
+	case wsframe.TypeHeartbeat:
+		return g.heartbeat(ctx, s, connection, *frame.Heartbeat)
+	case wsframe.TypeChunk:
+		return protocol.Errorf(protocol.CodeInvalidEnvelope,
+			"an agent sends no chunks; post a large envelope to /events")
 	}
-	return err
+	return nil
 }
 
 func (g *Gateway) heartbeat(ctx context.Context, s session, connection string, beat protocol.Heartbeat) error {
@@ -125,10 +131,11 @@ func (g *Gateway) heartbeat(ctx context.Context, s session, connection string, b
 		return err
 	}
 	// The router may have no connection on record: a newer one replaced this and has since ended.
-	if err = g.API.Agents.Connect(ctx, s.principal(), s.Agent, connection); err == nil {
-		g.API.Jobs.WakeAgent(ctx, s.Agent, 0)
+	if err := g.API.Agents.Connect(ctx, s.principal(), s.Agent, connection); err != nil {
+		return err
 	}
-	return err
+	g.API.Jobs.WakeAgent(ctx, s.Agent, 0)
+	return nil
 }
 
 func (g *Gateway) refuse(ctx context.Context, connection, msgID string, err error) Outcome {
@@ -140,16 +147,21 @@ func (g *Gateway) refuse(ctx context.Context, connection, msgID string, err erro
 		Close: refusal.Code == protocol.CodeUnauthenticated || refusal.Code == protocol.CodeAgentNotFound,
 	}
 	if out.Close {
-		if err := g.Disconnect(ctx, connection); err != nil {
-			g.API.Log.WarnContext(ctx, "connection not forgotten", "connection", connection, "error", err)
-		}
+		g.Forget(ctx, connection)
 	}
 	return out
 }
 
 func encode(frame wsframe.Frame) []byte {
-	data, _ := frame.Encode() // its two texts are bounded
+	data, _ := frame.Encode() // It cannot be too large: its id and its error message are bounded.
 	return data
+}
+
+// Forget is Disconnect for a caller that can only log a failure.
+func (g *Gateway) Forget(ctx context.Context, connection string) {
+	if err := g.Disconnect(ctx, connection); err != nil {
+		g.API.Log.WarnContext(ctx, "connection not forgotten", "connection", connection, "error", err)
+	}
 }
 
 // Disconnect forgets a connection. It is safe to repeat.
@@ -158,7 +170,8 @@ func (g *Gateway) Disconnect(ctx context.Context, connection string) error {
 	if err != nil || !known {
 		return err
 	}
-	if err := g.API.Agents.Disconnect(ctx, s.Agent, connection); err != nil && protocol.CodeOf(err) != protocol.CodeAgentNotFound {
+	err = g.API.Agents.Disconnect(ctx, s.Agent, connection)
+	if err != nil && protocol.CodeOf(err) != protocol.CodeAgentNotFound {
 		return err
 	}
 	if err := g.Store.Delete(ctx, sessionKey(connection)); err != nil {

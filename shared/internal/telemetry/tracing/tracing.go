@@ -20,7 +20,7 @@ type Span struct {
 	Sampled   bool
 }
 
-// Origin is what a request said of its trace on arrival. Either part may be zero.
+// Origin holds the trace headers that a request arrived with. Either part may be zero.
 type Origin struct {
 	XRay, W3C Span
 }
@@ -52,7 +52,8 @@ var (
 func ParseXRay(header string) Span {
 	var span Span
 	for field := range strings.SplitSeq(header, ";") {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(field), "="); key {
+		key, value, _ := strings.Cut(strings.TrimSpace(field), "=")
+		switch key {
 		case "Root":
 			if parts := xrayRoot.FindStringSubmatch(value); parts != nil {
 				span.Trace = parts[1] + parts[2]
@@ -96,8 +97,8 @@ func Within(traceID string) Span {
 	return Span{Trace: trace, ID: fmt.Sprintf("%016x", rand.Uint64()|1)}
 }
 
-// Headers gives X-Amzn-Trace-Id and traceparent for a call that a Tracer gave span. A trace_id in the
-// W3C form is the caller's own trace, which goes on even while X-Ray records another.
+// Headers gives X-Amzn-Trace-Id and traceparent for a call to an agent, given the Tracer's span for it. A trace_id in
+// the W3C form is the caller's own trace, so traceparent continues that one even while X-Ray records another.
 func Headers(ctx context.Context, span Span, traceID string) (xray, w3c string) {
 	own := Within(traceID)
 	if span.Trace == "" {
@@ -107,7 +108,7 @@ func Headers(ctx context.Context, span Span, traceID string) (xray, w3c string) 
 		return span.XRay(), span.W3C()
 	}
 	origin := OriginOf(ctx).W3C
-	own.Sampled = origin.Trace != traceID || origin.Sampled // after a queue the caller's choice is unknown
+	own.Sampled = origin.Trace != traceID || origin.Sampled // After a queue, the caller's choice is unknown.
 	return span.XRay(), own.W3C()
 }
 

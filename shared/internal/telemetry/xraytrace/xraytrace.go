@@ -25,7 +25,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// The SDK would write plain text among the JSON lines, and has nothing to say that stops a request.
+// The SDK's log is off: it would put plain text among the JSON lines, and its errors never affect a request.
 func init() { xray.SetLogger(xraylog.NullLogger) }
 
 // Tracer implements tracing.Tracer.
@@ -51,24 +51,28 @@ func (Tracer) Call(ctx context.Context, agent string) (tracing.Span, func(error)
 	span.ID = segment.ID
 	return span, func(err error) {
 		segment.Annotations["agent"] = agent
-		if segment.Fault = err != nil; segment.Fault {
+		if err != nil {
+			segment.Fault = true
 			segment.Annotations["error_code"] = string(protocol.CodeOf(err))
 		}
 		segment.Close(nil)
 	}
 }
 
-// Instrument has the clients that are made from the returned config record each of their calls.
+// Instrument returns a config whose clients record each of their calls.
 func Instrument(config aws.Config) aws.Config {
 	config.APIOptions = append(slices.Clip(config.APIOptions), func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("XRaySubsegment", recordAWSCall), middleware.After)
+		record := middleware.InitializeMiddlewareFunc("XRaySubsegment", recordAWSCall)
+		return stack.Initialize.Add(record, middleware.After)
 	})
 	return config
 }
 
 // recordAWSCall stands in for the SDK's own middleware, which knows no annotations, needs a segment in
 // every context, and drops the Lineage field from the trace header.
-func recordAWSCall(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+func recordAWSCall(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (middleware.InitializeOutput, middleware.Metadata, error) {
 	segment := begin(ctx, awsmiddleware.GetServiceID(ctx), "aws")
 	out, metadata, err := next.HandleInitialize(ctx, in)
 	if segment == nil {
@@ -89,8 +93,8 @@ func recordAWSCall(ctx context.Context, in middleware.InitializeInput, next midd
 	return out, metadata, err
 }
 
-// begin gives nil if the trace is not sampled. Each subsegment has a facade of its own, so that it is
-// sent as it ends, and concurrent ones share nothing.
+// begin starts a subsegment, or gives nil if the trace is not sampled. Each has its own facade segment, so that it
+// is sent as it ends, and concurrent ones share nothing.
 func begin(ctx context.Context, name, namespace string) *xray.Segment {
 	origin := tracing.OriginOf(ctx).XRay
 	if !origin.Sampled || origin.ID == "" || xray.SdkDisabled() {

@@ -56,16 +56,17 @@ func NewStack(t testing.TB) *Stack {
 		return refs[logicalID]
 	}
 
-	stack := &Stack{Endpoint: endpoint, Table: ref("Table"), Bucket: ref("Bucket"), AdminSecret: ref("AdminKeySecret"), Queues: map[queue.Name]string{}}
-	for name, id := range map[queue.Name]string{queue.Requests: "Request", queue.Priority: "Priority", queue.Events: "Event"} {
-		stack.Queues[name], stack.Queues[name.Dead()] = ref(id+"Queue"), ref(id+"DeadLetterQueue")
+	provide := func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{AccessKeyID: credential, SecretAccessKey: credential}, nil
 	}
-	stack.Config = aws.Config{
-		Region:       region,
-		BaseEndpoint: &endpoint,
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: credential, SecretAccessKey: credential}, nil
-		}),
+	stack := &Stack{
+		Endpoint: endpoint, Table: ref("Table"), Bucket: ref("Bucket"), AdminSecret: ref("AdminKeySecret"),
+		Config: aws.Config{Region: region, BaseEndpoint: &endpoint, Credentials: aws.CredentialsProviderFunc(provide)},
+		Queues: map[queue.Name]string{},
+	}
+	ids := map[queue.Name]string{queue.Requests: "Request", queue.Priority: "Priority", queue.Events: "Event"}
+	for name, id := range ids {
+		stack.Queues[name], stack.Queues[name.Dead()] = ref(id+"Queue"), ref(id+"DeadLetterQueue")
 	}
 	return stack
 }

@@ -37,17 +37,18 @@ type Router struct {
 	server  atomic.Pointer[serve.Server]
 }
 
-// Start runs a router until the test ends. It fills in the options' address and key, and a folder if they have none.
+// Start runs a router until the test ends. It sets the options' address and key, and a folder if they have none.
 func Start(t *testing.T, options serve.Options) *Router {
 	options.Listen, options.DataDir, options.AdminKey = "127.0.0.1:0", cmp.Or(options.DataDir, t.TempDir()), AdminKey
 	r := &Router{options: options}
 	r.start(t)
-	gateway := httptest.NewServer(http.StripPrefix("/prod", &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) {
+	proxy := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) {
 		target, _ := url.Parse(r.server.Load().URL())
 		p.SetURL(target)
 		p.Out.Host = p.In.Host
 		p.Out.Header.Set("X-Forwarded-Prefix", "/prod")
-	}}))
+	}}
+	gateway := httptest.NewServer(http.StripPrefix("/prod", proxy))
 	t.Cleanup(func() {
 		require.NoError(t, r.server.Load().Close())
 		gateway.Close()
@@ -71,7 +72,8 @@ func (r *Router) Restart(t *testing.T) {
 
 // Key makes a client key that reaches the given capabilities, or all.
 func (r *Router) Key(t *testing.T, name string, capabilities ...string) string {
-	key, err := r.Admin.CreateKey(t.Context(), protocol.Key{Name: name, Role: protocol.RoleClient, Capabilities: capabilities})
+	wanted := protocol.Key{Name: name, Role: protocol.RoleClient, Capabilities: capabilities}
+	key, err := r.Admin.CreateKey(t.Context(), wanted)
 	require.NoError(t, err)
 	return key.Key
 }
@@ -110,7 +112,8 @@ func Bearer(key string) *http.Client { return &http.Client{Transport: bearer(key
 type bearer string
 
 func (key bearer) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req = req.Clone(req.Context()); key != "" {
+	req = req.Clone(req.Context())
+	if key != "" {
 		req.Header.Set("Authorization", "Bearer "+string(key))
 	}
 	return http.DefaultTransport.RoundTrip(req)
@@ -138,7 +141,8 @@ func (r *Router) Agent(t *testing.T, registration protocol.Registration) *Agent 
 
 func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request protocol.Envelope
-	if json.NewDecoder(r.Body).Decode(&request) != nil || request.Intent == protocol.IntentPing {
+	err := json.NewDecoder(r.Body).Decode(&request)
+	if err != nil || request.Intent == protocol.IntentPing {
 		return
 	}
 	a.Heard <- request
@@ -157,7 +161,8 @@ func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Report sends an event about a task that the agent has.
 func (a *Agent) Report(t *testing.T, taskID, payload string) {
 	t.Helper()
-	_, err := a.client.Report(t.Context(), protocol.Envelope{MsgType: protocol.TypeEvent, TaskID: taskID, Payload: []byte(payload)})
+	event := protocol.Envelope{MsgType: protocol.TypeEvent, TaskID: taskID, Payload: []byte(payload)}
+	_, err := a.client.Report(t.Context(), event)
 	require.NoError(t, err)
 }
 
