@@ -20,11 +20,6 @@ const (
 	FormatWebSocket Format = "websocket"
 )
 
-// FormatNames lists the agent formats.
-func FormatNames() []string {
-	return []string{"json", "plain", "openai", "react", "a2a", "lambda", "sqs", "websocket"}
-}
-
 // AgentStatus is an agent's state. Only an online agent gets work.
 type AgentStatus string
 

@@ -17,7 +17,8 @@ const (
 	maxWarnings    = 100
 )
 
-var strategies = []string{
+// Strategies lists the strategies that a config may name.
+var Strategies = []string{
 	string(protocol.StrategyIntentPriority), string(protocol.StrategyRandom), string(protocol.StrategyLeastLoaded),
 	string(protocol.StrategyWeightedRoundRobin), string(protocol.StrategyFastest), string(protocol.StrategyCheapest),
 }
@@ -115,7 +116,7 @@ func eachNamed[T any](c *checker, noun, nameKey string, items []T, check func(pa
 }
 
 func (c *checker) router(at path, r *protocol.RouterConfig) {
-	oneOf(c, at.key("strategy"), &r.Strategy, strategies)
+	oneOf(c, at.key("strategy"), &r.Strategy, Strategies)
 	c.duration(at.key("default_timeout"), r.DefaultTimeout, protocol.MaxAgentTimeout)
 	c.duration(at.key("connect_timeout"), r.ConnectTimeout, protocol.MaxAgentTimeout)
 	c.duration(at.key("chain_timeout"), r.ChainTimeout, protocol.MaxTaskTimeout)

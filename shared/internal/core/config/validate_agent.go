@@ -14,7 +14,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-var formats = []string{
+// Formats lists the formats that an agent may have.
+var Formats = []string{
 	string(protocol.FormatJSON), string(protocol.FormatPlain), string(protocol.FormatOpenAI),
 	string(protocol.FormatReAct), string(protocol.FormatA2A), string(protocol.FormatLambda),
 	string(protocol.FormatSQS), string(protocol.FormatWebSocket),
@@ -60,7 +61,7 @@ func (c *checker) labels(at path, labels map[string]string) {
 }
 
 func (c *checker) agent(at path, a *protocol.Registration) {
-	oneOf(c, at.key("format"), &a.Format, formats)
+	oneOf(c, at.key("format"), &a.Format, Formats)
 	if a.Format == "" {
 		a.Format = protocol.FormatJSON
 		if strings.HasSuffix(strings.TrimSpace(a.Endpoint), "/.well-known/agent-card.json") {

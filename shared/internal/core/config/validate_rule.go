@@ -103,7 +103,7 @@ func (c *checker) action(at path, a *protocol.Action) {
 		c.fanout(at, a)
 	case protocol.ActionReject: // It has no targets.
 	}
-	oneOf(c, at.key("strategy"), &a.Strategy, strategies)
+	oneOf(c, at.key("strategy"), &a.Strategy, Strategies)
 	inRange(c, at.key("min_confidence"), a.MinConfidence, 0, 1)
 	if a.MinConfidence > 0 && len(a.Fallback) == 0 {
 		c.warnf("%s: min_confidence has no fallback to turn to", at)

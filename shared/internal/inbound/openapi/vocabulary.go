@@ -3,6 +3,7 @@ package openapi
 import (
 	"reflect"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -12,16 +13,14 @@ var enums = map[reflect.Type][]string{
 	of[protocol.Priority]():    {"normal", "high"},
 	of[protocol.AgentStatus](): {"registering", "online", "offline", "faulted"},
 	of[protocol.Health]():      {"ok", "fault"},
-	of[protocol.Format]():      protocol.FormatNames(),
+	of[protocol.Format]():      config.Formats,
 	of[protocol.ActionType]():  {"forward", "preprocess", "fanout", "reject"},
 	of[protocol.Role]():        {"admin", "agent", "client"},
 	of[protocol.TaskStatus](): {
 		"pending", "sent", "accepted", "running", "input_required", "succeeded", "failed", "cancelled",
 	},
-	of[protocol.Stage](): {"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default"},
-	of[protocol.Strategy](): {
-		"intent_priority", "random", "least_loaded", "weighted_round_robin", "fastest", "cheapest",
-	},
+	of[protocol.Stage]():    {"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default"},
+	of[protocol.Strategy](): config.Strategies,
 }
 
 // strictTypes are the types in which the router refuses an unknown key. The other types may gain fields.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -149,7 +150,7 @@ func prefixError(field string, err error) error {
 }
 
 func unknownFormat(name protocol.Format) error {
-	names := protocol.FormatNames()
+	names := config.Formats
 	last := len(names) - 1
 	return protocol.Errorf(protocol.CodeInvalidParams,
 		"format %.40q must be %s or %s", name, strings.Join(names[:last], ", "), names[last])

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -48,8 +49,8 @@ func TestCheck(t *testing.T) {
 
 func TestEveryFormatOfTheProtocolHasAnAdapter(t *testing.T) {
 	set := New(options())
-	assert.Len(t, set.formats, len(protocol.FormatNames()))
-	for _, name := range protocol.FormatNames() {
+	assert.Len(t, set.formats, len(config.Formats))
+	for _, name := range config.Formats {
 		assert.Contains(t, set.formats, protocol.Format(name))
 	}
 	assert.EqualError(t, set.Check(protocol.Registration{Format: "grpc"}),
