@@ -4,6 +4,8 @@ package jsontext
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -32,20 +34,21 @@ func Raw(value any) json.RawMessage {
 	return data
 }
 
-// Strings calls visit with every string value in a JSON document, until it returns false.
-func Strings(document []byte, visit func(string) bool) {
-	var walk func(_, value gjson.Result) bool
-	more := true
-	walk = func(_, value gjson.Result) bool {
-		switch value.Type {
-		case gjson.String:
-			more = visit(value.Str)
-		case gjson.JSON:
-			value.ForEach(walk)
-		}
-		return more
+// Strings yields every string value in a JSON document.
+func Strings(document []byte) iter.Seq[string] {
+	return func(yield func(string) bool) { yieldStrings(gjson.ParseBytes(document), yield) }
+}
+
+func yieldStrings(value gjson.Result, yield func(string) bool) (more bool) {
+	if value.Type != gjson.JSON {
+		return value.Type != gjson.String || yield(value.Str)
 	}
-	walk(gjson.Result{}, gjson.ParseBytes(document))
+	for _, member := range value.ForEach {
+		if !yieldStrings(member, yield) {
+			return false
+		}
+	}
+	return true
 }
 
 // QuestionField returns the name and text of the first field that commonly holds a payload's question. Both are empty
@@ -66,10 +69,5 @@ func Question(payload []byte) string {
 	if question != "" {
 		return question
 	}
-	var parts []string
-	Strings(payload, func(text string) bool {
-		parts = append(parts, text)
-		return true
-	})
-	return strings.Join(parts, " ")
+	return strings.Join(slices.Collect(Strings(payload)), " ")
 }

@@ -3,6 +3,7 @@ package match
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -82,27 +83,27 @@ func compile(m protocol.Match) ([]condition, error) {
 		if !gjson.ValidBytes(m[key]) {
 			return nil, &KeyError{key, errors.New("its value is not JSON")}
 		}
-		var err error
-		add := func(key string, value gjson.Result) bool {
-			c, fault := newCondition(key, value)
-			if fault != nil {
-				err = &KeyError{key, fault}
+		for key, value := range flatten(key, gjson.ParseBytes(m[key])) {
+			c, err := newCondition(key, value)
+			if err != nil {
+				return nil, &KeyError{key, err}
 			}
 			conditions = append(conditions, c)
-			return fault == nil
-		}
-		value := gjson.ParseBytes(m[key])
-		if key == "labels" && value.IsObject() {
-			value.ForEach(func(name, value gjson.Result) bool { return add("labels."+name.Str, value) })
-		} else {
-			add(key, value)
-		}
-		if err != nil {
-			return nil, err
 		}
 	}
 	slices.SortStableFunc(conditions, func(a, b condition) int { return int(a.source - b.source) })
 	return conditions, nil
+}
+
+// flatten yields a key of a match with its value. It yields labels: {tier: gold} as labels.tier: gold.
+func flatten(key string, value gjson.Result) iter.Seq2[string, gjson.Result] {
+	return func(yield func(string, gjson.Result) bool) {
+		if key == "labels" && value.IsObject() {
+			value.ForEach(func(name, label gjson.Result) bool { return yield("labels."+name.Str, label) })
+		} else {
+			yield(key, value)
+		}
+	}
 }
 
 func newCondition(key string, value gjson.Result) (c condition, err error) {
@@ -127,16 +128,17 @@ func newCondition(key string, value gjson.Result) (c condition, err error) {
 	return c, c.parse(c.source, value)
 }
 
-func (t *test) parse(from source, value gjson.Result) (err error) {
+func (t *test) parse(from source, value gjson.Result) error {
 	if value.IsObject() {
-		value.ForEach(func(operator, operand gjson.Result) bool {
-			err = t.parseOperator(from, operator.Str, operand)
-			return err == nil
-		})
-		if err == nil && !t.needsValue() && t.exists == nil && t.not == nil {
+		for operator, operand := range value.ForEach {
+			if err := t.parseOperator(from, operator.Str, operand); err != nil {
+				return err
+			}
+		}
+		if !t.needsValue() && t.exists == nil && t.not == nil {
 			return errors.New("the condition is empty")
 		}
-		return err
+		return nil
 	}
 	options := []gjson.Result{value}
 	if value.IsArray() {

@@ -1,8 +1,10 @@
 package match
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -72,11 +74,10 @@ func (ev *evaluator) hasKeywords(t *test) bool {
 func (ev *evaluator) foundKeywords() map[int32]bool {
 	if !ev.scanned {
 		ev.scanned = true
-		jsontext.Strings(ev.envelope.Payload, func(text string) bool {
+		for text := range jsontext.Strings(ev.envelope.Payload) {
 			ev.folded = appendFolded(ev.folded[:0], text)
 			ev.index.keywords.scan(ev.folded, ev.keywords)
-			return true
-		})
+		}
 	}
 	return ev.keywords
 }
@@ -112,12 +113,11 @@ func (ev *evaluator) texts(texts ...string) (values []string, present bool) {
 func (ev *evaluator) scalars(field gjson.Result) []string {
 	ev.scratch = ev.scratch[:0]
 	if !field.IsObject() {
-		field.ForEach(func(_, item gjson.Result) bool {
+		for _, item := range field.ForEach {
 			if item.Type != gjson.JSON {
 				ev.scratch = append(ev.scratch, scalar(item))
 			}
-			return true
-		})
+		}
 	}
 	return ev.scratch
 }
@@ -130,11 +130,11 @@ func (ev *evaluator) field(c *condition) gjson.Result {
 	field = ev.document(c.source)
 	for _, step := range c.path {
 		var next gjson.Result
-		eachMember(field, func(name string, member gjson.Result) {
-			if name == step {
+		for key, member := range field.ForEach {
+			if stepTo(key) == step {
 				next = member // If a key is repeated, the last one counts, as in most JSON readers.
 			}
-		})
+		}
 		field = next
 	}
 	ev.fields[c.key] = field
@@ -155,19 +155,63 @@ func (ev *evaluator) document(from source) gjson.Result {
 	return ev.documents[from]
 }
 
-// eachMember visits an object's members by name, and a list's by position.
-func eachMember(value gjson.Result, visit func(name string, member gjson.Result)) {
-	if value.Type != gjson.JSON {
-		return
+// stepTo returns the step of a path that leads to a member: its name in an object, or its position in a list. For a
+// plain value, which ForEach visits as its own member, the step is empty and so is in no path.
+func stepTo(key gjson.Result) string {
+	if key.Type == gjson.Number {
+		return strconv.Itoa(int(key.Num))
 	}
-	isList := value.IsArray()
-	position := 0
-	value.ForEach(func(key, member gjson.Result) bool {
-		if isList {
-			key.Str = strconv.Itoa(position)
-			position++
+	return key.Str
+}
+
+// Misses lists the enabled rules that e does not match, each with the first condition that failed. It stops at the
+// rule before, unless that is nil, and after limit rules, unless that is zero.
+func (x *Index) Misses(e *protocol.Envelope, before *protocol.Rule, limit int) []protocol.Considered {
+	ev := x.newEvaluator(e)
+	defer ev.release()
+	var misses []protocol.Considered
+	for i := range x.rules {
+		rule := &x.rules[i]
+		if before != nil && Compare(rule.Rule, before) >= 0 || limit > 0 && len(misses) == limit {
+			break
 		}
-		visit(key.Str, member)
-		return true
-	})
+		failed := ev.firstFailure(rule)
+		if failed != nil {
+			miss := protocol.Considered{Stage: protocol.StageRule, Rule: rule.Name, Reason: ev.describe(failed)}
+			misses = append(misses, miss)
+		}
+	}
+	return misses
+}
+
+func (ev *evaluator) describe(c *condition) string {
+	wanted := shorten(c.written)
+	if c.source == fromKeywords {
+		if c.not != nil {
+			return "the payload's text fails the keyword condition " + wanted
+		}
+		return "the payload has none of the keywords " + wanted
+	}
+	if strings.HasPrefix(wanted, "[") {
+		wanted = "one of " + wanted
+	}
+	values, present := ev.values(c)
+	var found string
+	switch {
+	case !present:
+		found = "missing"
+	case c.source >= fromPayload:
+		found = shorten(ev.field(c).Raw)
+	default:
+		found = shorten(fmt.Sprintf("%q", values[0]))
+	}
+	return fmt.Sprintf("%s is %s, and the rule needs %s", c.key, found, wanted)
+}
+
+func shorten(text string) string {
+	short := fmt.Sprintf("%.120s", text)
+	if len(short) < len(text) {
+		short += "…"
+	}
+	return short
 }

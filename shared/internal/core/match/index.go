@@ -179,11 +179,11 @@ func (ev *evaluator) selectCandidates() {
 func (ev *evaluator) selectWithin(node *fieldNode, field gjson.Result) {
 	ev.candidates.addAnchoredOn(node, ev.scalars(field)...)
 	if node.children != nil {
-		eachMember(field, func(name string, member gjson.Result) {
-			if child, ok := node.children[name]; ok {
+		for key, member := range field.ForEach {
+			if child, ok := node.children[stepTo(key)]; ok {
 				ev.selectWithin(child, member)
 			}
-		})
+		}
 	}
 }
 

@@ -152,7 +152,9 @@ func naiveMatches(rule protocol.Rule, e protocol.Envelope) bool {
 			return ok && order == 0 || value == option
 		}
 		if key == keywordsKey {
-			jsontext.Strings(e.Payload, func(text string) bool { values = append(values, text); return true })
+			for text := range jsontext.Strings(e.Payload) {
+				values = append(values, text)
+			}
 			equal = func(value, option any) bool {
 				return strings.Contains(naiveFold(value.(string)), naiveFold(option.(string)))
 			}

@@ -2,6 +2,7 @@
 package prose
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,18 +45,13 @@ func Payload(payload []byte) string {
 	return "Details:" + details + "\n\n" + question
 }
 
+var messageKinds = map[protocol.MsgType]string{
+	protocol.TypeResponse: "a response", protocol.TypeEvent: "an event", protocol.TypeError: "an error",
+}
+
 func opening(e protocol.Envelope) string {
 	var out strings.Builder
-	switch e.MsgType {
-	case protocol.TypeResponse:
-		out.WriteString("This is a response")
-	case protocol.TypeEvent:
-		out.WriteString("This is an event")
-	case protocol.TypeError:
-		out.WriteString("This is an error")
-	default:
-		out.WriteString("This is a request")
-	}
+	out.WriteString("This is " + cmp.Or(messageKinds[e.MsgType], "a request"))
 	if e.Sender != "" {
 		out.WriteString(" from " + e.Sender)
 	}
@@ -93,9 +89,9 @@ func writeMembers(out *strings.Builder, parent gjson.Result, skip, newline strin
 		deeper += "  "
 	}
 	named := parent.IsObject()
-	parent.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range parent.ForEach {
 		if skip != "" && key.Str == skip {
-			return true
+			continue
 		}
 		out.WriteString(newline + "-")
 		if named {
@@ -112,8 +108,7 @@ func writeMembers(out *strings.Builder, parent gjson.Result, skip, newline strin
 		if out.Len() == before {
 			out.WriteString(" (none)")
 		}
-		return true
-	})
+	}
 }
 
 // scalarText returns the text of a string, or a number or boolean as it was written. For anything else it is empty.

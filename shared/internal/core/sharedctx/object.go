@@ -29,10 +29,9 @@ type object struct {
 func parseObject(value gjson.Result) *object {
 	o := &object{values: map[string]gjson.Result{}}
 	if value.IsObject() {
-		value.ForEach(func(key, member gjson.Result) bool {
+		for key, member := range value.ForEach {
 			o.set(key.Str, member)
-			return true
-		})
+		}
 	}
 	return o
 }

@@ -39,11 +39,10 @@ func readReAct(got response) (delivery.Reply, error) {
 		original = jsontext.Raw(string(got.body))
 	}
 	var final string
-	jsontext.Strings(original, func(transcript string) bool {
+	for transcript := range jsontext.Strings(original) {
 		// The last answer wins, because an echoed prompt comes first.
 		final = cmp.Or(finalAnswer(transcript), final)
-		return true
-	})
+	}
 	if final == "" {
 		return delivery.Reply{}, invalidReply(`the agent's transcript has no "Final Answer:" with text after it`)
 	}

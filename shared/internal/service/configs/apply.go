@@ -98,7 +98,7 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 		return applied, nil, store.ErrUnchanged
 	}
 	old := base.snapshot.Config
-	cfg, warnings, err := applyEdit(old, change.Edit)
+	cfg, warnings, err := applyEdit(base.snapshot, change.Edit)
 	if err != nil {
 		return applied, nil, err
 	}
@@ -139,8 +139,8 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 
 // applyEdit returns the edited and validated config, with warnings. The config is copied through JSON, so it shares
 // no memory with old or with what edit put in, and is exactly what other instances will read from the store.
-func applyEdit(old protocol.Config, edit func(*protocol.Config) error) (protocol.Config, []string, error) {
-	cfg, err := clone(old)
+func applyEdit(old *config.Snapshot, edit func(*protocol.Config) error) (protocol.Config, []string, error) {
+	cfg, err := clone(old.Config)
 	if err != nil {
 		return cfg, nil, err
 	}

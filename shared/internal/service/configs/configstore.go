@@ -23,6 +23,12 @@ const (
 	loadTimeout  = 10 * time.Second
 )
 
+// Source is the part of a Store that the other services need.
+type Source interface {
+	Current(ctx context.Context) (*config.Snapshot, error)
+	Fresh(ctx context.Context) (*config.Snapshot, error)
+}
+
 // Store reads and changes the config. It is safe for concurrent use.
 type Store struct {
 	// Vet, if not nil, may refuse or amend each valid config before it is stored. Set it before the first change.

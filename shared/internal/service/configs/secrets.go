@@ -4,20 +4,17 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // restoreSecrets replaces protocol.Redacted with the stored header values, so that a config can be read, edited and
 // written back. It refuses to do so if the address has changed, so that a secret is never sent to a new address.
-func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
-	before := make(map[string]*protocol.Registration, len(old.Agents))
-	for i := range old.Agents {
-		before[old.Agents[i].ID] = &old.Agents[i]
-	}
+func restoreSecrets(cfg *protocol.Config, old *config.Snapshot) error {
 	for _, agent := range cfg.Agents {
 		var stored map[string]string
-		was := before[agent.ID]
-		if was != nil && was.Endpoint == agent.Endpoint && was.HealthURL == agent.HealthURL {
+		was := old.Agents[agent.ID]
+		if was.Endpoint == agent.Endpoint && was.HealthURL == agent.HealthURL {
 			stored = was.Headers
 		}
 		if err := restoreHeaders(fmt.Sprintf("agent %q", agent.ID), agent.Headers, stored); err != nil {
@@ -29,7 +26,7 @@ func restoreSecrets(cfg *protocol.Config, old protocol.Config) error {
 		return nil
 	}
 	var stored map[string]string
-	was := old.Router.Embeddings
+	was := old.Config.Router.Embeddings
 	if was != nil && was.Endpoint == embeddings.Endpoint {
 		stored = was.Headers
 	}

@@ -44,10 +44,6 @@ type cache struct {
 	generation atomic.Int64
 }
 
-func newCache(s store.Store, now func() time.Time, log *slog.Logger) *cache {
-	return &cache{store: s, now: now, log: log, reading: semaphore.NewWeighted(1)}
-}
-
 func (c *cache) expire() { c.generation.Add(1) }
 
 func (c *cache) expireIfChanged(version int64) {

@@ -58,7 +58,7 @@ type Service struct {
 func New(s store.Store, embedders map[string]embeddings.Embedder, now func() time.Time, log *slog.Logger) *Service {
 	return &Service{
 		store: s, embedders: embedders, log: log,
-		cache:    newCache(s, now, log),
+		cache:    &cache{store: s, now: now, log: log, reading: semaphore.NewWeighted(1)},
 		training: semaphore.NewWeighted(1), embedding: semaphore.NewWeighted(1),
 	}
 }

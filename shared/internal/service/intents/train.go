@@ -2,12 +2,64 @@ package intents
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
+
+// SmallCorpus is the most examples that a registration or a config change waits to have learned.
+// More are left to the sweep.
+const SmallCorpus = 3000
+
+// Trainer keeps the classifier up to date with the examples of the config and the agents. It logs a failure, and the
+// next sweep tries again.
+type Trainer struct {
+	Service *Service
+	Agents  interface {
+		Registrations(ctx context.Context, cfg *config.Snapshot) ([]protocol.Registration, error)
+	}
+}
+
+// Corpus gathers all examples under a config.
+func (t *Trainer) Corpus(ctx context.Context, cfg *config.Snapshot) (Corpus, error) {
+	registrations, err := t.Agents.Registrations(ctx, cfg)
+	return Collect(cfg.Config.Intents, registrations), err
+}
+
+// Train learns the examples, however many there are.
+func (t *Trainer) Train(ctx context.Context, cfg *config.Snapshot) {
+	t.train(ctx, cfg, protocol.MaxExamples, 40*time.Second)
+}
+
+// TrainIfSmall learns the examples if a caller can wait for that, and reports whether it did.
+func (t *Trainer) TrainIfSmall(ctx context.Context, cfg *config.Snapshot) bool {
+	return t.train(ctx, cfg, SmallCorpus, 20*time.Second)
+}
+
+func (t *Trainer) train(ctx context.Context, cfg *config.Snapshot, maxExamples int, within time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	corpus, err := t.Corpus(ctx, cfg)
+	if err == nil && corpus.Size() > maxExamples {
+		return false
+	}
+	if err == nil {
+		err = t.Service.Train(ctx, corpus, cfg.Config.Router.Embeddings)
+	}
+	if err != nil {
+		t.Service.log.WarnContext(ctx, "training unfinished; the sweep will go on with it", "error", err)
+	}
+	return err == nil
+}
 
 // Train brings the stored models up to date with corpus, and this instance uses them at once. If they are up to date
 // already, it costs one small read. The built-in model is stored first, so it is in use even if the embedder fails.
@@ -67,4 +119,56 @@ func (s *Service) trainIndex(ctx context.Context, corpus Corpus, cfg *protocol.E
 		}
 		return newIndex(digest, corpus, vectors)
 	})
+}
+
+// Corpus holds the examples of each intent.
+type Corpus map[string][]string
+
+// Collect gathers the examples of the config's intents and of agents, sorted and without repeats.
+// An intent without examples is left out.
+func Collect(intents map[string]protocol.Intent, agents []protocol.Registration) Corpus {
+	corpus := Corpus{}
+	add := func(intent string, examples []string) {
+		for _, example := range examples {
+			example = strings.TrimSpace(example)
+			if example != "" && intent != "" {
+				corpus[intent] = append(corpus[intent], example)
+			}
+		}
+	}
+	for name, intent := range intents {
+		add(name, intent.Examples)
+	}
+	for _, agent := range agents {
+		for capability, examples := range agent.Examples {
+			add(capability, examples)
+		}
+	}
+	for intent, examples := range corpus {
+		slices.Sort(examples)
+		corpus[intent] = slices.Compact(examples)
+	}
+	return corpus
+}
+
+// Size is the number of examples.
+func (c Corpus) Size() int {
+	size := 0
+	for _, examples := range c {
+		size += len(examples)
+	}
+	return size
+}
+
+// digest identifies the model that c trains. It is empty if there are no examples.
+func (c Corpus) digest() string {
+	if c.Size() == 0 {
+		return ""
+	}
+	return digestOf(classify.FormatVersion, c)
+}
+
+func digestOf(parts ...any) string {
+	sum := sha256.Sum256(jsontext.Raw(parts))
+	return hex.EncodeToString(sum[:16])
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // countersPerUpdate keeps an update, at ten bytes a counter, under the 4 KB limit on expressions.
@@ -22,12 +21,12 @@ const countersPerUpdate = 250
 
 // Add implements store.Store. A set of counters is one item, so it holds at most 400 KB of names and values.
 func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, expires time.Time) (store.Counts, error) {
-	if err := contract.CheckKey(key); err != nil || len(deltas) == 0 {
+	if err := key.Check(); err != nil || len(deltas) == 0 {
 		return nil, err
 	}
 	totals := make(store.Counts, len(deltas))
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(deltas)), countersPerUpdate) {
-		updated, err := s.updateLive(ctx, s.addInput(key, names, deltas, contract.ExpiryAt(expires)))
+		updated, err := s.updateLive(ctx, s.addInput(key, names, deltas, store.ExpiryAt(expires)))
 		if err != nil {
 			return nil, err
 		}
@@ -39,7 +38,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, exp
 }
 
 func (s *Store) addInput(
-	key store.Key, names []string, deltas store.Counts, expiry contract.Expiry,
+	key store.Key, names []string, deltas store.Counts, expiry store.Expiry,
 ) *dynamodb.UpdateItemInput {
 	aliases := map[string]string{}
 	values := item{":now": number(s.now().Unix())}

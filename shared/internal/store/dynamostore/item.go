@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // Attribute names are short because writes are billed by the kilobyte, names included.
@@ -59,7 +58,7 @@ func recordItem(record store.Record, token string) item {
 	it[attrVersion] = number(record.Version + 1)
 	it[attrToken] = text(token)
 	if !record.Expires.IsZero() {
-		it[attrExpiry] = number(int64(contract.ExpiryAt(record.Expires)))
+		it[attrExpiry] = number(int64(store.ExpiryAt(record.Expires)))
 	}
 	if record.Note != "" {
 		it[attrNote] = text(record.Note)
@@ -92,7 +91,7 @@ func (it item) key() store.Key {
 	return store.Key{Partition: partition, Sort: sort}
 }
 
-func (it item) expiry() contract.Expiry { return contract.Expiry(it.number(attrExpiry)) }
+func (it item) expiry() store.Expiry { return store.Expiry(it.number(attrExpiry)) }
 
 func (it item) text(name string) string {
 	if value, ok := it[name].(*types.AttributeValueMemberS); ok {

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // maxPageItems bounds the items in one page of a query. DynamoDB also ends a page at one megabyte.
@@ -34,7 +33,7 @@ func (s *Store) Scan(ctx context.Context, partition string, within store.Range) 
 			return nil, err
 		}
 		records = append(records, record)
-		if contract.Full(within, len(records)) {
+		if within.Full(len(records)) {
 			break
 		}
 	}
@@ -56,7 +55,7 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 				}
 				entry := store.Entry{Key: it.key(), Sort: it.text(keys.sort), Note: it.text(attrNote)}
 				shards[i] = append(shards[i], entry)
-				if contract.Full(within, len(shards[i])) {
+				if within.Full(len(shards[i])) {
 					break
 				}
 			}
@@ -66,15 +65,7 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	entries := slices.Concat(shards...)
-	slices.SortFunc(entries, func(a, b store.Entry) int { return strings.Compare(a.Sort, b.Sort) })
-	if within.Descending {
-		slices.Reverse(entries)
-	}
-	if contract.Full(within, len(entries)) {
-		entries = entries[:within.Limit]
-	}
-	return entries, nil
+	return store.Page(slices.Concat(shards...), within, func(e store.Entry) string { return e.Sort }), nil
 }
 
 // source is a partition of the table, or of an index.
@@ -91,7 +82,8 @@ func tableSource(prefix, partition string) source {
 // query yields the items within a range, page by page, until the caller stops.
 func (s *Store) query(ctx context.Context, from source, within store.Range) iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
-		if contract.Empty(within) || len(from.partition) > contract.MaxKeyPart+len(prefixRecords) {
+		empty := within.Below != "" && within.Above >= within.Below
+		if empty || len(from.partition) > store.MaxKeyPart+len(prefixRecords) {
 			return
 		}
 		pages := dynamodb.NewQueryPaginator(s.client, s.queryInput(from, within))
@@ -103,7 +95,7 @@ func (s *Store) query(ctx context.Context, from source, within store.Range) iter
 			}
 			for _, it := range page.Items {
 				sort := item(it).text(from.keys.sort)[len(from.sortPrefix):]
-				if contract.Contains(within, sort) && !yield(it, nil) {
+				if within.Contains(sort) && !yield(it, nil) {
 					return
 				}
 			}
@@ -144,5 +136,5 @@ func (s *Store) queryInput(from source, within store.Range) *dynamodb.QueryInput
 // asBound turns a bound into a key that DynamoDB accepts. A bound may come from a user's cursor, or end in "\xff".
 func asBound(bound string) string {
 	bound = strings.ToValidUTF8(bound, string(utf8.MaxRune))
-	return strings.ToValidUTF8(bound[:min(len(bound), contract.MaxKeyPart+utf8.UTFMax)], "")
+	return strings.ToValidUTF8(bound[:min(len(bound), store.MaxKeyPart+utf8.UTFMax)], "")
 }

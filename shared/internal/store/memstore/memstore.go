@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // Store implements store.Store. As in the other stores, an expired record stays in its listings.
@@ -18,28 +17,34 @@ type Store struct {
 	now func() time.Time
 
 	mu       sync.RWMutex
-	records  ordered[store.Record]
-	indexes  map[store.Index]ordered[store.Entry]
-	counters ordered[counterSet]
+	records  groups[string, store.Record]
+	listings groups[store.Listing, store.Entry]
+	counters groups[string, counterSet]
+}
+
+// groups holds values by their partition or listing, and then by their sort key. A read sorts what it selects.
+type groups[G comparable, V any] map[G]map[string]V
+
+func (g groups[G, V]) set(group G, sort string, value V) {
+	if g[group] == nil {
+		g[group] = map[string]V{}
+	}
+	g[group][sort] = value
 }
 
 type counterSet struct {
 	values store.Counts
-	expiry contract.Expiry
+	expiry store.Expiry
 }
 
 // New returns an empty store that uses the clock now to expire records.
 func New(now func() time.Time) *Store {
-	s := &Store{
+	return &Store{
 		now:      now,
-		records:  newOrdered[store.Record](),
-		indexes:  map[store.Index]ordered[store.Entry]{},
-		counters: newOrdered[counterSet](),
+		records:  groups[string, store.Record]{},
+		listings: groups[store.Listing, store.Entry]{},
+		counters: groups[string, counterSet]{},
 	}
-	for _, index := range store.Indexes {
-		s.indexes[index] = newOrdered[store.Entry]()
-	}
-	return s
 }
 
 // Get implements store.Store.
@@ -61,7 +66,7 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := contract.CheckRecord(record); err != nil {
+	if err := record.Check(); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -74,8 +79,7 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 	record.Version++
 	s.records.set(record.Key.Partition, record.Key.Sort, record)
 	for _, p := range record.Positions {
-		entry := store.Entry{Key: record.Key, Sort: p.Sort, Note: record.Note}
-		s.indexes[p.Listing.Index].set(p.Listing.Name, p.Sort, entry)
+		s.listings.set(p.Listing, p.Sort, store.Entry{Key: record.Key, Sort: p.Sort, Note: record.Note})
 	}
 	return nil
 }
@@ -88,7 +92,7 @@ func (s *Store) Delete(ctx context.Context, key store.Key) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.removeFromListings(key)
-	s.records.delete(key.Partition, key.Sort)
+	delete(s.records[key.Partition], key.Sort)
 	return nil
 }
 
@@ -100,16 +104,12 @@ func (s *Store) Scan(ctx context.Context, partition string, within store.Range) 
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var records []store.Record
-	for _, stored := range s.records.walk(partition, within) {
-		if s.expired(stored) {
-			continue
-		}
-		records = append(records, asRead(stored))
-		if contract.Full(within, len(records)) {
-			break
+	for sort, stored := range s.records[partition] {
+		if within.Contains(sort) && !s.expired(stored) {
+			records = append(records, asRead(stored))
 		}
 	}
-	return records, nil
+	return store.Page(records, within, func(r store.Record) string { return r.Key.Sort }), nil
 }
 
 // List implements store.Store.
@@ -120,13 +120,12 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var entries []store.Entry
-	for _, entry := range s.indexes[listing.Index].walk(listing.Name, within) {
-		entries = append(entries, entry)
-		if contract.Full(within, len(entries)) {
-			break
+	for sort, entry := range s.listings[listing] {
+		if within.Contains(sort) {
+			entries = append(entries, entry)
 		}
 	}
-	return entries, nil
+	return store.Page(entries, within, func(e store.Entry) string { return e.Sort }), nil
 }
 
 // Add implements store.Store.
@@ -134,16 +133,16 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, exp
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := contract.CheckKey(key); err != nil || len(deltas) == 0 {
+	if err := key.Check(); err != nil || len(deltas) == 0 {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	set, ok := s.counters.get(key.Partition, key.Sort)
+	set, ok := s.counters[key.Partition][key.Sort]
 	if !ok || set.expiry.Passed(s.now()) {
 		set.values = store.Counts{}
 	}
-	set.expiry = contract.ExpiryAt(expires)
+	set.expiry = store.ExpiryAt(expires)
 	totals := make(store.Counts, len(deltas))
 	for name, delta := range deltas {
 		set.values[name] += delta
@@ -161,7 +160,7 @@ func (s *Store) Counters(ctx context.Context, partition string) (map[string]stor
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	sets := map[string]store.Counts{}
-	for sort, set := range s.counters.walk(partition, store.Range{}) {
+	for sort, set := range s.counters[partition] {
 		if !set.expiry.Passed(s.now()) {
 			sets[sort] = maps.Clone(set.values)
 		}
@@ -170,7 +169,7 @@ func (s *Store) Counters(ctx context.Context, partition string) (map[string]stor
 }
 
 func (s *Store) live(key store.Key) (store.Record, bool) {
-	stored, ok := s.records.get(key.Partition, key.Sort)
+	stored, ok := s.records[key.Partition][key.Sort]
 	if !ok || s.expired(stored) {
 		return store.Record{Key: key}, false
 	}
@@ -178,13 +177,12 @@ func (s *Store) live(key store.Key) (store.Record, bool) {
 }
 
 func (s *Store) expired(record store.Record) bool {
-	return contract.ExpiryAt(record.Expires).Passed(s.now())
+	return store.ExpiryAt(record.Expires).Passed(s.now())
 }
 
 func (s *Store) removeFromListings(key store.Key) {
-	stored, _ := s.records.get(key.Partition, key.Sort)
-	for _, p := range stored.Positions {
-		s.indexes[p.Listing.Index].delete(p.Listing.Name, p.Sort)
+	for _, p := range s.records[key.Partition][key.Sort].Positions {
+		delete(s.listings[p.Listing], p.Sort)
 	}
 }
 
@@ -194,6 +192,6 @@ func asRead(stored store.Record) store.Record {
 		Key:     stored.Key,
 		Version: stored.Version,
 		Data:    bytes.Clone(stored.Data),
-		Expires: contract.ExpiryAt(stored.Expires).Time(),
+		Expires: store.ExpiryAt(stored.Expires).Time(),
 	}
 }

@@ -9,12 +9,11 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // Add implements store.Store.
 func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, expires time.Time) (store.Counts, error) {
-	if err := contract.CheckKey(key); err != nil || len(deltas) == 0 {
+	if err := key.Check(); err != nil || len(deltas) == 0 {
 		return nil, err
 	}
 	totals := make(store.Counts, len(deltas))
@@ -30,7 +29,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, exp
 			totals[name] = values[name]
 		}
 		data, err := json.Marshal(values)
-		return row{version: current.version + 1, expiry: contract.ExpiryAt(expires), data: data}, err
+		return row{version: current.version + 1, expiry: store.ExpiryAt(expires), data: data}, err
 	})
 	if err != nil {
 		return nil, err

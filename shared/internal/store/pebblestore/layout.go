@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // format names the layout of keys and values below. text(x) stands for x preceded by its length.
@@ -34,7 +33,7 @@ var errDamaged = errors.New("a value in the data folder is damaged")
 // row is the stored form of a record or a set of counters. The zero row stands for an absent one.
 type row struct {
 	version   int64
-	expiry    contract.Expiry
+	expiry    store.Expiry
 	note      string
 	positions []store.Position
 	data      []byte
@@ -55,7 +54,7 @@ func (r row) encode() []byte {
 // decodeRow copies what it returns, because Pebble reuses the memory of a value.
 func decodeRow(value []byte) (row, error) {
 	in := reader{rest: value}
-	r := row{version: int64(in.number()), expiry: contract.Expiry(in.number()), note: in.text()}
+	r := row{version: int64(in.number()), expiry: store.Expiry(in.number()), note: in.text()}
 	for n := in.number(); n > 0 && in.err == nil; n-- {
 		listing := store.Listing{Index: store.Index(in.text()), Name: in.text()}
 		r.positions = append(r.positions, store.Position{Listing: listing, Sort: in.text()})
@@ -99,7 +98,7 @@ func decodeEntry(sort string, value []byte) (store.Entry, error) {
 	return entry, in.err
 }
 
-func expiryKey(expiry contract.Expiry, key []byte) []byte {
+func expiryKey(expiry store.Expiry, key []byte) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{spaceExpiries}, uint64(expiry)), key...)
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
@@ -108,7 +107,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 
 // Put implements store.Store.
 func (s *Store) Put(ctx context.Context, record store.Record) error {
-	if err := contract.CheckRecord(record); err != nil {
+	if err := record.Check(); err != nil {
 		return err
 	}
 	return s.changeRow(ctx, spaceRecords, record.Key, record.Lazy, func(current row) (row, error) {
@@ -117,7 +116,7 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 		}
 		return row{
 			version:   record.Version + 1,
-			expiry:    contract.ExpiryAt(record.Expires),
+			expiry:    store.ExpiryAt(record.Expires),
 			note:      record.Note,
 			positions: record.Positions,
 			data:      record.Data,

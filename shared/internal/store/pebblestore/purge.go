@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // Purge compacts once it has removed at least compactAfterBytes and 1/compactAfterShare of the folder. Compaction
@@ -16,7 +15,7 @@ const (
 
 // Purge removes expired records and counters, and frees their disk space. It can run at the same time as other calls.
 func (s *Store) Purge(ctx context.Context) error {
-	firstLive := expiryKey(contract.ExpiryAt(s.now())+1, nil)
+	firstLive := expiryKey(store.ExpiryAt(s.now())+1, nil)
 	expired := store.Range{Below: string(firstLive[1:])}
 	err := s.walk(ctx, []byte{spaceExpiries}, expired, func(dbKey, _ []byte) (bool, error) {
 		if err := ctx.Err(); err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/internal/contract"
 )
 
 // Scan implements store.Store.
@@ -21,7 +20,7 @@ func (s *Store) scan(ctx context.Context, space byte, partition string, within s
 	err := s.walk(ctx, prefix, within, func(dbKey, value []byte) (bool, error) {
 		stored, err := decodeRow(value)
 		sort := string(dbKey[len(prefix):])
-		if err != nil || s.live(stored).version == 0 || !contract.Contains(within, sort) {
+		if err != nil || s.live(stored).version == 0 || !within.Contains(sort) {
 			return true, err
 		}
 		// The row's writer may still be waiting for the disk. Taking the lock waits for it.
@@ -29,7 +28,7 @@ func (s *Store) scan(ctx context.Context, space byte, partition string, within s
 		lock.RLock()
 		defer lock.RUnlock()
 		records = append(records, stored.record(store.Key{Partition: partition, Sort: sort}))
-		return !contract.Full(within, len(records)), nil
+		return !within.Full(len(records)), nil
 	})
 	return records, err
 }
@@ -40,10 +39,10 @@ func (s *Store) List(ctx context.Context, listing store.Listing, within store.Ra
 	prefix := listingPrefix(listing)
 	err := s.walk(ctx, prefix, within, func(dbKey, value []byte) (bool, error) {
 		entry, err := decodeEntry(string(dbKey[len(prefix):len(dbKey)-entrySuffixLen]), value)
-		if err == nil && contract.Contains(within, entry.Sort) {
+		if err == nil && within.Contains(entry.Sort) {
 			entries = append(entries, entry)
 		}
-		return !contract.Full(within, len(entries)), err
+		return !within.Full(len(entries)), err
 	})
 	return entries, err
 }

@@ -14,30 +14,27 @@ import (
 
 // Run checks a store against the port. open returns an empty store that uses the clock now.
 func Run(t *testing.T, open func(t *testing.T, now func() time.Time) store.Store) {
-	for _, c := range []struct {
-		name  string
-		check func(fixture)
-	}{
-		{"versions", versions},
-		{"keys stay apart", keysStayApart},
-		{"bad records are refused", badRecords},
-		{"a race has one winner", oneWinner},
-		{"no update is lost", noLostUpdate},
-		{"a write repeated by its caller finds itself", repeatedWrite},
-		{"expiry", expiry},
-		{"large values", largeValues},
-		{"a large value is read whole while it is replaced", largeValueReplaced},
-		{"ranges and pages", ranges},
-		{"listings follow the record", listingsFollow},
-		{"a stale listing leaves reads fresh", staleListing},
-		{"counters", counters},
-		{"counters race", countersRace},
-		{"counters expire", countersExpire},
-		{"many counters", manyCounters},
+	for name, check := range map[string]func(fixture){
+		"versions":                versions,
+		"keys stay apart":         keysStayApart,
+		"bad records are refused": badRecords,
+		"a race has one winner":   oneWinner,
+		"no update is lost":       noLostUpdate,
+		"a write repeated by its caller finds itself": repeatedWrite,
+		"expiry":       expiry,
+		"large values": largeValues,
+		"a large value is read whole while it is replaced": largeValueReplaced,
+		"ranges and pages":                   ranges,
+		"listings follow the record":         listingsFollow,
+		"a stale listing leaves reads fresh": staleListing,
+		"counters":                           counters,
+		"counters race":                      countersRace,
+		"counters expire":                    countersExpire,
+		"many counters":                      manyCounters,
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			clock := &Clock{}
-			c.check(fixture{T: t, Store: open(t, clock.Now), clock: clock})
+			check(fixture{T: t, Store: open(t, clock.Now), clock: clock})
 		})
 	}
 }

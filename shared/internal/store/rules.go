@@ -1,38 +1,36 @@
-// Package contract holds the rules that all stores share, so that they accept and refuse the same things.
-package contract
+package store
 
 import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
 // MaxKeyPart is the most bytes in a partition, a listing's name or a sort key. It leaves room for
 // a prefix within DynamoDB's 1,024.
 const MaxKeyPart = 1000
 
-// CheckKey refuses a key under which nothing can be stored.
-func CheckKey(key store.Key) error {
+// Check refuses a key under which nothing can be stored.
+func (key Key) Check() error {
 	if key.Partition == "" {
 		return errors.New("a key needs a partition")
 	}
 	return checkParts(key.Partition, key.Sort)
 }
 
-// CheckRecord refuses a record that breaks the port's rules.
-func CheckRecord(record store.Record) error {
-	if err := CheckKey(record.Key); err != nil {
+// Check refuses a record that breaks the port's rules. Every store calls it, so that all accept the same records.
+func (record Record) Check() error {
+	if err := record.Key.Check(); err != nil {
 		return err
 	}
 	for i, position := range record.Positions {
 		index := position.Listing.Index
-		sameIndex := func(p store.Position) bool { return p.Listing.Index == index }
+		sameIndex := func(p Position) bool { return p.Listing.Index == index }
 		switch {
-		case !slices.Contains(store.Indexes, index):
+		case !slices.Contains(Indexes, index):
 			return fmt.Errorf("record %v: there is no index %q", record.Key, index)
 		case position.Listing.Name == "" || position.Sort == "":
 			return fmt.Errorf("record %v: its position in index %q needs a name and a sort key", record.Key, index)
@@ -77,13 +75,22 @@ func (e Expiry) Time() time.Time {
 	return time.Unix(int64(e), 0).UTC()
 }
 
-// Contains reports whether a sort key lies strictly between the bounds of a range.
-func Contains(within store.Range, sort string) bool {
-	return (within.Above == "" || sort > within.Above) && (within.Below == "" || sort < within.Below)
+// Contains reports whether a sort key lies strictly between the bounds.
+func (r Range) Contains(sort string) bool {
+	return (r.Above == "" || sort > r.Above) && (r.Below == "" || sort < r.Below)
 }
 
-// Empty reports whether the bounds of a range leave nothing between them.
-func Empty(within store.Range) bool { return within.Below != "" && within.Above >= within.Below }
+// Full reports whether n results reach the limit.
+func (r Range) Full(n int) bool { return r.Limit > 0 && n >= r.Limit }
 
-// Full reports whether n results reach the limit of a range.
-func Full(within store.Range, n int) bool { return within.Limit > 0 && n >= within.Limit }
+// Page sorts items in the direction of a range, and cuts them at its limit.
+func Page[T any](items []T, within Range, sortKey func(T) string) []T {
+	slices.SortFunc(items, func(a, b T) int { return strings.Compare(sortKey(a), sortKey(b)) })
+	if within.Descending {
+		slices.Reverse(items)
+	}
+	if within.Full(len(items)) {
+		return items[:within.Limit]
+	}
+	return items
+}
