@@ -49,8 +49,9 @@ func TestParseNormalizes(t *testing.T) {
 	cfg, warnings, err := Parse([]byte(sample))
 	require.NoError(t, err)
 	require.Len(t, warnings, 2)
-	require.Equal(t, `{"name":"rule1","match":{"labels":{"tier":1,"zip":"007","v":1.10},"payload.id":9007199254740993},`+
-		`"action":{"type":"forward","target":"orders","fallback":["role:care"]}}`, string(jsontext.Raw(cfg.Rules[2])))
+	want := `{"name":"rule1","match":{"labels":{"tier":1,"zip":"007","v":1.10},"payload.id":9007199254740993},` +
+		`"action":{"type":"forward","target":"orders","fallback":["role:care"]}}`
+	require.Equal(t, want, string(jsontext.Raw(cfg.Rules[2])))
 	require.Equal(t, cfg.Rules[0].Action, cfg.Rules[1].Action)
 	require.False(t, *cfg.Rules[1].Enabled)
 	require.Equal(t, []string{"12345", "true", "two\n lines ", "null", "<<"}, cfg.Intents["order"].Examples)
@@ -59,9 +60,10 @@ func TestParseNormalizes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "order", snapshot.Agents["orders"].MainCapability)
 	require.Equal(t, Settings{
-		HeartbeatInterval: 500 * time.Millisecond, HeartbeatTimeout: 1500 * time.Millisecond, DefaultTimeout: 30 * time.Second,
-		ConnectTimeout: 5 * time.Second, ChainTimeout: 90 * time.Second, TaskTimeout: time.Hour, TaskRetention: 7 * 24 * time.Hour,
-		RetryDelay: time.Second, MaxDepth: 10, AsyncMaxAttempts: 5, ContextQuota: 4000, Strategy: protocol.StrategyLeastLoaded,
+		HeartbeatInterval: 500 * time.Millisecond, HeartbeatTimeout: 1500 * time.Millisecond,
+		DefaultTimeout: 30 * time.Second, ConnectTimeout: 5 * time.Second, ChainTimeout: 90 * time.Second,
+		TaskTimeout: time.Hour, TaskRetention: 7 * 24 * time.Hour, RetryDelay: time.Second,
+		MaxDepth: 10, AsyncMaxAttempts: 5, ContextQuota: 4000, Strategy: protocol.StrategyLeastLoaded,
 	}, snapshot.Settings)
 }
 
@@ -97,12 +99,15 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{"rules: []\nrules: []", "line 2: the key \"rules\" already stands on line 1"},
 		{"rules: []\n---\nagents: []", "second document"}, {"rules:\n\t- a", "line 2 is indented with a tab"},
 		{"router:\n  max_depth:\u00a05\n  max_retries: 1", "line 2 has a no-break"},
-		{"```yaml\n{}\n```", "Markdown fence"}, {"// note\n{\n\"rules\": []}", "// comment"}, {"router：{}", "ASCII colon"},
+		{"```yaml\n{}\n```", "Markdown fence"}, {"// note\n{\n\"rules\": []}", "// comment"},
+		{"router：{}", "ASCII colon"},
 		{"rules:\n- {name: a, target: x}\n- {name: a, target: x}", `line 3: rule "a": rules[1].name: is a duplicate`},
 		{"rules:\n- name: a", "target: is required"}, {"rules:\n- target: a", "name: is required"},
 		{"rules:\n- name: a\n  target: a b", `line 3: rule "a": rules[0].action.target: "a b" may hold only`},
-		{"router:\n rules:\n - name: a\n   match:\n    lables: {}", `line 5: rule "a": rules[0].match.lables: unknown key; did you mean "labels"?`},
-		{"rules:\n- name: a\n  match:\n    labels:\n      x: {regex: (}", "line 5: rule \"a\": rules[0].match.labels.x: error parsing regexp"},
+		{"router:\n rules:\n - name: a\n   match:\n    lables: {}",
+			`line 5: rule "a": rules[0].match.lables: unknown key; did you mean "labels"?`},
+		{"rules:\n- name: a\n  match:\n    labels:\n      x: {regex: (}",
+			"line 5: rule \"a\": rules[0].match.labels.x: error parsing regexp"},
 		{"rules: [{name: a, target: x, action: {type: reject}}]", "does not belong to an action of type reject"},
 		{"rules: [{name: a, action: {type: fanout, targets: [x], wait: 2}}]", "between 0 and 1"},
 		{"agents:\n- id: a\n  endpoint: localhost:80", `line 3: agent "a": agents[0].endpoint: must be an http`},
@@ -131,7 +136,8 @@ func TestLimits(t *testing.T) {
 func TestParseRule(t *testing.T) {
 	rule, _, err := ParseRule("vip", []byte("target: care"))
 	require.NoError(t, err)
-	require.Equal(t, protocol.Rule{Name: "vip", Action: protocol.Action{Type: protocol.ActionForward, Target: protocol.Target{Agent: "care"}}}, rule)
+	forward := protocol.Action{Type: protocol.ActionForward, Target: protocol.Target{Agent: "care"}}
+	require.Equal(t, protocol.Rule{Name: "vip", Action: forward}, rule)
 	_, warnings, err := ParseRule("vip", []byte("{match: {payload.keywords: [投诉，退款]}, target: care}"))
 	require.NoError(t, err)
 	require.Contains(t, warnings[0], "full-width comma")
@@ -176,7 +182,8 @@ func TestParseRegistration(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		require.Equal(t, protocol.CodeInvalidParams, protocol.CodeOf(err))
 	}
-	for _, id := range []string{"", "Router", "admin", "anonymous", "..", "a/b", "role:x", "a\x1b", strings.Repeat("诉", 43)} {
+	tooLong := strings.Repeat("诉", 43)
+	for _, id := range []string{"", "Router", "admin", "anonymous", "..", "a/b", "role:x", "a\x1b", tooLong} {
 		require.ErrorContains(t, CheckID("name", id), "INVALID_PARAMS: name: ")
 	}
 }
@@ -204,8 +211,13 @@ func BenchmarkParse(b *testing.B) {
 		var cfg protocol.Config
 		for i := range n {
 			cfg.Rules = append(cfg.Rules, protocol.Rule{
-				Name: fmt.Sprint("shop_", i), Description: strings.Repeat("text", 85), Target: protocol.Target{Agent: "orders"},
-				Match: protocol.Match{"labels": []byte(`{"tier":"gold"}`), "payload.keywords": fmt.Appendf(nil, `["shop%dx","投诉"]`, i)},
+				Name:        fmt.Sprint("shop_", i),
+				Description: strings.Repeat("text", 85),
+				Target:      protocol.Target{Agent: "orders"},
+				Match: protocol.Match{
+					"labels":           []byte(`{"tier":"gold"}`),
+					"payload.keywords": fmt.Appendf(nil, `["shop%dx","投诉"]`, i),
+				},
 			})
 		}
 		written, err := YAML(cfg)

@@ -34,25 +34,34 @@ func TestLanguage(t *testing.T) {
 		Sender: "web", Labels: map[string]string{"tier": "1", "app.version": "1.10"},
 		Context:  []byte(`{"fields":{"lang":"zh"}}`),
 		Metadata: protocol.Metadata{Intent: "refund", Notes: map[string]json.RawMessage{"channel": []byte(`"chat"`)}},
-		Payload: []byte(`{"id":9007199254740993,"amount":5.0e2,"price":"19.90","tags":["vip","new"],"gone":null,"paid":true,
-			"items":[{"sku":"A-1"}],"a*":1,"notes":{"secret":["ＲＥＦＵＮＤ for STRASSE, \u6295诉 ｶﾞｽ cafe\u0301","ab","cd"]}}`),
+		Payload: []byte(`{"id":9007199254740993,"amount":5.0e2,"price":"19.90","tags":["vip","new"],
+			"gone":null,"paid":true,"items":[{"sku":"A-1"}],"a*":1,
+			"notes":{"secret":["ＲＥＦＵＮＤ for STRASSE, \u6295诉 ｶﾞｽ cafe\u0301","ab","cd"]}}`),
 	}
 	for match, want := range map[string]bool{
 		`{}`: true, `{"sender":["app","web"]}`: true, `{"sender":"Web"}`: false,
 		`{"msg_type":"Query"}`: true, `{"msg_type":"event"}`: false,
 		`{"intent":"refund"}`: true, `{"intent":{"exists":false}}`: false,
 		`{"labels":{"tier":1}}`: true, `{"labels.app.version":1.10}`: true, `{"labels.tier":{"lt":2}}`: true,
-		`{"payload.id":9007199254740993}`: true, `{"payload.id":9007199254740992}`: false, `{"payload.id":{"gt":9007199254740992}}`: true,
-		`{"payload.amount":500}`: true, `{"payload.amount":{"gte":500,"lt":500.01}}`: true, `{"payload.amount":{"gt":500}}`: false,
-		`{"payload.price":{"gt":19}}`: true, `{"payload.tags":{"gt":0}}`: false, `{"payload.amount":{"lt":1e999999999}}`: true,
-		`{"payload.tags":"vip"}`: true, `{"payload.tags":{"not":"vip"}}`: false, `{"payload.items.0.sku":{"regex":"^A-"}}`: true,
-		`{"payload.gone":null}`: true, `{"payload.gone":"null"}`: false, `{"payload.gone":{"exists":true}}`: true, `{"payload.paid":true}`: true,
-		`{"payload.absent":{"not":1}}`: true, `{"payload.absent":null}`: false, `{"payload.a*":1}`: true, `{"payload.am*":500}`: false,
+		`{"payload.id":9007199254740993}`: true, `{"payload.id":9007199254740992}`: false,
+		`{"payload.id":{"gt":9007199254740992}}`: true,
+		`{"payload.amount":500}`:                 true, `{"payload.amount":{"gte":500,"lt":500.01}}`: true,
+		`{"payload.amount":{"gt":500}}`: false,
+		`{"payload.price":{"gt":19}}`:   true, `{"payload.tags":{"gt":0}}`: false,
+		`{"payload.amount":{"lt":1e999999999}}`: true,
+		`{"payload.tags":"vip"}`:                true, `{"payload.tags":{"not":"vip"}}`: false,
+		`{"payload.items.0.sku":{"regex":"^A-"}}`: true,
+		`{"payload.gone":null}`:                   true, `{"payload.gone":"null"}`: false,
+		`{"payload.gone":{"exists":true}}`: true, `{"payload.paid":true}`: true,
+		`{"payload.absent":{"not":1}}`: true, `{"payload.absent":null}`: false,
+		`{"payload.a*":1}`: true, `{"payload.am*":500}`: false,
 		`{"context.fields.lang":"zh"}`: true, `{"metadata.channel":"chat"}`: true, `{"metadata.intent":"refund"}`: true,
-		`{"payload.keywords":"Refund"}`: true, `{"payload.keywords":["x9","投诉"]}`: true, `{"payload.keywords":"straße"}`: true,
-		`{"payload.keywords":"ガス"}`: true, `{"payload.keywords":"CAFÉ"}`: true,
-		`{"payload.keywords":"secret"}`: false, `{"payload.keywords":"bc"}`: false, `{"payload.keywords":{"not":"refund"}}`: false,
-		`{"sender":"web","labels":{"tier":2}}`: false,
+		`{"payload.keywords":"Refund"}`: true, `{"payload.keywords":["x9","投诉"]}`: true,
+		`{"payload.keywords":"straße"}`: true,
+		`{"payload.keywords":"ガス"}`:     true, `{"payload.keywords":"CAFÉ"}`: true,
+		`{"payload.keywords":"secret"}`: false, `{"payload.keywords":"bc"}`: false,
+		`{"payload.keywords":{"not":"refund"}}`: false,
+		`{"sender":"web","labels":{"tier":2}}`:  false,
 	} {
 		require.Equal(t, want, len(matching(indexOf(t, `[{"name":"r","match":`+match+`}]`), e)) == 1, match)
 	}
@@ -80,7 +89,8 @@ func TestFaultsNameTheRuleAndKey(t *testing.T) {
 
 func TestMisses(t *testing.T) {
 	x := indexOf(t, `[{"name":"a","match":{"labels":{"tier":["gold"]}}},{"name":"b","match":{"payload.n":{"gt":5}}},
-		{"name":"c"},{"name":"d","match":{"payload.keywords":"x"}},{"name":"aa","enabled":false,"match":{"sender":"z"}}]`)
+		{"name":"c"},{"name":"d","match":{"payload.keywords":"x"}},
+		{"name":"aa","enabled":false,"match":{"sender":"z"}}]`)
 	e := &protocol.Envelope{Payload: []byte(`{"n":3}`)}
 	require.Equal(t, []protocol.Considered{
 		{Stage: protocol.StageRule, Rule: "a", Reason: `labels.tier is missing, and the rule needs one of ["gold"]`},
@@ -135,8 +145,9 @@ func BenchmarkMatching(b *testing.B) {
 				x, err := NewIndex(manyRules(b, c.match, n))
 				require.NoError(b, err)
 				e := &protocol.Envelope{
-					Labels:  map[string]string{"capability": fmt.Sprint("c", n-1)},
-					Payload: fmt.Appendf(nil, `{"shop":%d,"f%[1]d":2,"question":"%s ORDER%[1]dX"}`, n-1, strings.Repeat("Where is my order today? ", 40)),
+					Labels: map[string]string{"capability": fmt.Sprint("c", n-1)},
+					Payload: fmt.Appendf(nil, `{"shop":%d,"f%[1]d":2,"question":"%s ORDER%[1]dX"}`,
+						n-1, strings.Repeat("Where is my order today? ", 40)),
 				}
 				require.Len(b, matching(x, *e), 1)
 				b.ReportAllocs()

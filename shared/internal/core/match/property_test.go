@@ -68,7 +68,10 @@ func (g generator) rules() []protocol.Rule {
 				m[key] = []byte(g.test(func() string { return `"` + g.word() + `"` }))
 			}
 		}
-		rules[i] = protocol.Rule{Name: fmt.Sprint("r", i), Match: m, Priority: g.IntN(3), Enabled: new(g.IntN(9) > 0), Fallthrough: g.IntN(9) == 0}
+		rules[i] = protocol.Rule{
+			Name: fmt.Sprint("r", i), Match: m,
+			Priority: g.IntN(3), Enabled: new(g.IntN(9) > 0), Fallthrough: g.IntN(9) == 0,
+		}
 	}
 	return rules
 }
@@ -76,9 +79,11 @@ func (g generator) rules() []protocol.Rule {
 func (g generator) envelope() protocol.Envelope {
 	field := func() string { return g.pick(g.value(), "["+g.value()+","+g.value()+"]", "{}") }
 	return protocol.Envelope{
-		Sender: g.pick("", g.word()), Intent: g.pick("", g.word()), Metadata: protocol.Metadata{Intent: g.pick("", g.word())},
-		Labels:  map[string]string{g.pick("a", "b"): g.word()},
-		Payload: fmt.Appendf(nil, `{%q:%s,"b":{%q:%s},"t":[%q,%q]}`, g.pick("a", "z"), field(), g.pick("c", "z"), field(), g.text()+g.text(), g.text()),
+		Sender: g.pick("", g.word()), Intent: g.pick("", g.word()),
+		Metadata: protocol.Metadata{Intent: g.pick("", g.word())},
+		Labels:   map[string]string{g.pick("a", "b"): g.word()},
+		Payload: fmt.Appendf(nil, `{%q:%s,"b":{%q:%s},"t":[%q,%q]}`,
+			g.pick("a", "z"), field(), g.pick("c", "z"), field(), g.text()+g.text(), g.text()),
 	}
 }
 
@@ -134,7 +139,8 @@ func naiveHolds(want any, values []any, equal func(value, option any) bool) bool
 					return !regexp.MustCompile(operand.(string)).MatchString(fmt.Sprint(value))
 				}
 				order, ok := naiveCompare(value, operand)
-				return !ok || !map[string]bool{"gt": order > 0, "gte": order >= 0, "lt": order < 0, "lte": order <= 0}[name]
+				holds := map[string]bool{"gt": order > 0, "gte": order >= 0, "lt": order < 0, "lte": order <= 0}
+				return !ok || !holds[name]
 			})
 			if len(left) == 0 {
 				return false
@@ -165,7 +171,9 @@ func naiveMatches(rule protocol.Rule, e protocol.Envelope) bool {
 			}
 			values = asList(field)
 		} else {
-			values = map[string][]any{"sender": {e.Sender}, "intent": {e.Intent, e.Metadata.Intent}, "labels.a": {e.Labels["a"]}}[key]
+			values = map[string][]any{
+				"sender": {e.Sender}, "intent": {e.Intent, e.Metadata.Intent}, "labels.a": {e.Labels["a"]},
+			}[key]
 		}
 		values = slices.DeleteFunc(values, func(value any) bool { return value == nil || value == "" })
 		if !naiveHolds(decodeAny(want), values, equal) {

@@ -20,7 +20,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestFitsCountsCharacters(t *testing.T) {
-	for _, doc := range []string{`{"a":"订 😀"}`, `{"a":"\u8ba2 \ud83d\uDE00"}`, "{ \"a\" :\r\n\t\"订 😀\" }", `{"a":"\" "}`} {
+	docs := []string{`{"a":"订 😀"}`, `{"a":"\u8ba2 \ud83d\uDE00"}`, "{ \"a\" :\r\n\t\"订 😀\" }", `{"a":"\" "}`}
+	for _, doc := range docs {
 		assert.True(t, Fits([]byte(doc), 11), doc)
 		assert.False(t, Fits([]byte(doc), 10), doc)
 	}
@@ -61,7 +62,8 @@ func contexts() *rapid.Generator[json.RawMessage] {
 			parts := make([]string, rapid.IntRange(0, 5).Draw(t, "members"))
 			for i := range parts {
 				if parts[i] = value(depth + 1); keyed {
-					parts[i] = rapid.SampledFrom([]string{`"summary"`, `"fields"`, `"history"`, `"a.b"`, `"键\""`}).Draw(t, "key") + ": " + parts[i]
+					keys := []string{`"summary"`, `"fields"`, `"history"`, `"a.b"`, `"键\""`}
+					parts[i] = rapid.SampledFrom(keys).Draw(t, "key") + ": " + parts[i]
 				}
 			}
 			return strings.Join(parts, ",\n ")
@@ -94,7 +96,8 @@ func TestTrimmedContextIsValidAndWithinQuota(t *testing.T) {
 			require.True(t, utf8.Valid(trimmed) && gjson.ParseBytes(trimmed).IsObject())
 			require.LessOrEqual(t, utf8.RuneCountInString(unescape.Replace(compact.String())), quota)
 			require.True(t, Fits(trimmed, quota))
-			require.NotContains(t, unescape.Replace(strings.ReplaceAll(string(trimmed), exactNumber, "")), "1", "a number was rounded")
+			rest := unescape.Replace(strings.ReplaceAll(string(trimmed), exactNumber, ""))
+			require.NotContains(t, rest, "1", "a number was rounded")
 		}
 	})
 }

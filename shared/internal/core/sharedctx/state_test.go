@@ -14,18 +14,21 @@ import (
 func TestOnlyTheOwnerChangesAKey(t *testing.T) {
 	start := Start([]byte(`{"id":12345678901234567890,"summary":"a","fields":{"order":"7"}}`), "user", State{})
 	s := Merge(start, []byte(`{"id":1,"summary":"b","note":"x","fields":{"order":"8","carrier":"DHL"}}`), "orders")
-	assert.Equal(t, `{"id":12345678901234567890,"summary":"b","fields":{"order":"7","carrier":"DHL"},"note":"x"}`, string(s.Doc))
+	want := `{"id":12345678901234567890,"summary":"b","fields":{"order":"7","carrier":"DHL"},"note":"x"}`
+	assert.Equal(t, want, string(s.Doc))
 	assert.Len(t, start.Owners, 2, "the argument is left as it was")
 
 	assert.Equal(t, s, Merge(s, []byte(`{"note":"y","fields":{"carrier":"UPS"}}`), "refunds"))
 	assert.Equal(t, s, Merge(s, []byte(`{"summary":null,"history":null,"fields":"gone"}`), "refunds"))
 	s = Merge(s, []byte(`{"note":"z","fields":{"carrier":"UPS"}}`), "orders")
-	assert.Equal(t, `{"id":12345678901234567890,"summary":"b","fields":{"order":"7","carrier":"UPS"},"note":"z"}`, string(s.Doc))
+	want = `{"id":12345678901234567890,"summary":"b","fields":{"order":"7","carrier":"UPS"},"note":"z"}`
+	assert.Equal(t, want, string(s.Doc))
 }
 
 func TestPassingAContextOnKeepsItsOwners(t *testing.T) {
 	earlier := Start([]byte(`{"a":{"x":1.0,"y":"订"},"b":9007199254740992,"fields":{"c":1,"d":1}}`), "user", State{})
-	s := Start([]byte(`{"a": {"y": "\u8ba2", "x": 1}, "b": 9007199254740993, "fields": {"c": 1, "d": 2}, "e": 1}`), "planner", earlier)
+	passedOn := `{"a": {"y": "\u8ba2", "x": 1}, "b": 9007199254740993, "fields": {"c": 1, "d": 2}, "e": 1}`
+	s := Start([]byte(passedOn), "planner", earlier)
 	assert.Equal(t, map[string]string{
 		"/a": "user", "/b": "planner", "fields/c": "user", "fields/d": "planner", "/e": "planner",
 	}, s.Owners)
@@ -53,7 +56,8 @@ func TestHistory(t *testing.T) {
 		"re-encoded":             {`[{"a":"订","b":1.0}]`, `[{"b":1,"a":"\u8ba2"},2]`, `[{"a":"订","b":1.0},2]`},
 		"a bare entry":           {`[1]`, `"done"`, `[1,"done"]`},
 	} {
-		s := Merge(Start([]byte(`{"history":`+c.have+`}`), "user", State{}), []byte(`{"history":`+c.proposed+`}`), "agent")
+		start := Start([]byte(`{"history":`+c.have+`}`), "user", State{})
+		s := Merge(start, []byte(`{"history":`+c.proposed+`}`), "agent")
 		assert.Equal(t, `{"history":`+c.want+`}`, string(s.Doc), name)
 	}
 }
@@ -76,7 +80,8 @@ func TestMergingTwiceChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		entries := rapid.SliceOfN(rapid.IntRange(0, 2), 0, 8)
 		start := Start(withHistory(entries.Draw(t, "history")), "user", State{})
-		for _, proposed := range []json.RawMessage{withHistory(entries.Draw(t, "proposed")), contexts().Draw(t, "context")} {
+		proposals := []json.RawMessage{withHistory(entries.Draw(t, "proposed")), contexts().Draw(t, "context")}
+		for _, proposed := range proposals {
 			once := Merge(start, proposed, "agent")
 			require.True(t, json.Valid(once.Doc), "%s", once.Doc)
 			require.Equal(t, once, Merge(once, proposed, "agent"))

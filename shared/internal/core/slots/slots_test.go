@@ -38,10 +38,13 @@ func TestCheckNamesTheSlots(t *testing.T) {
 		`{"order_id": 7, "amount": 1}`:           "payload.order_id: got number, want string",
 		`{"order_id": "7", "amount": 1, "x": 1}`: "payload.x is not allowed",
 		`{"order_id": "7", "amount": 1, "items": [{}]}`: "payload.items.0.sku is required",
-		`{"order_id": "7", "amount": 1, "contact": {}}`: "either payload.contact.email is required or payload.contact.phone is required",
-		`{"order_id": "7", "amount": 9007199254740993}`: "payload.amount: must be at most 9007199254740992, got 9007199254740993",
-		`{"order_id": "7", "amount": 0.015}`:            "payload.amount: must be a multiple of 0.01, got 0.015",
-		`{"order_id": "7", "amount": 1e999999999}`:      "payload.amount: a number's length and exponent may be 1000 at most",
+		`{"order_id": "7", "amount": 1, "contact": {}}`: "either payload.contact.email is required " +
+			"or payload.contact.phone is required",
+		`{"order_id": "7", "amount": 9007199254740993}`: "payload.amount: " +
+			"must be at most 9007199254740992, got 9007199254740993",
+		`{"order_id": "7", "amount": 0.015}`: "payload.amount: must be a multiple of 0.01, got 0.015",
+		`{"order_id": "7", "amount": 1e999999999}`: "payload.amount: " +
+			"a number's length and exponent may be 1000 at most",
 	} {
 		assert.Equal(t, protocol.Errorf(protocol.CodeInvalidParams, "%s", want), schema.Check([]byte(payload)))
 	}
@@ -60,7 +63,9 @@ func TestMessageIsBounded(t *testing.T) {
 }
 
 func TestReferencesAreNeverLoaded(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a reference was fetched") }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a reference was fetched")
+	}))
 	defer server.Close()
 	file := filepath.Join(t.TempDir(), "other.json")
 	require.NoError(t, os.WriteFile(file, []byte(`{}`), 0o600))

@@ -22,7 +22,8 @@ func TestSplitEnvelopesAreJoinedInAnyOrder(t *testing.T) {
 	fits := MaxBytes - len(`{"type":"envelope","envelope":}`)
 	var frames [][]byte
 	var want, got []string
-	for size, count := range map[int]int{20: 1, fits: 1, fits + 1: 2, 2 * chunkBytes: 2, protocol.MaxEnvelopeBytes + 4096: 45} {
+	framesBySize := map[int]int{20: 1, fits: 1, fits + 1: 2, 2 * chunkBytes: 2, protocol.MaxEnvelopeBytes + 4096: 45}
+	for size, count := range framesBySize {
 		split, err := Split(envelopeOf(size))
 		require.NoError(t, err)
 		require.Len(t, split, count)
@@ -54,7 +55,9 @@ func TestAssemblerIsBounded(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Len(t, assembler.pending, maxPending)
-	for _, bad := range []Frame{{Part: 0, Parts: 1}, {Part: 3, Parts: 2}, {Part: 1, Parts: 1 << 30}, {ID: "100", Part: 3, Parts: 3}} {
+	for _, bad := range []Frame{
+		{Part: 0, Parts: 1}, {Part: 3, Parts: 2}, {Part: 1, Parts: 1 << 30}, {ID: "100", Part: 3, Parts: 3},
+	} {
 		bad.Type, bad.Data = TypeChunk, []byte("x")
 		_, err := assembler.Add(bad)
 		assert.Error(t, err, "%+v", bad)
@@ -63,9 +66,13 @@ func TestAssemblerIsBounded(t *testing.T) {
 
 func TestFramesOnTheWire(t *testing.T) {
 	for wire, frame := range map[string]Frame{
-		`{"type":"envelope","envelope":{"payload":"<"}}`:   {Type: TypeEnvelope, Envelope: json.RawMessage(`{"payload":"<"}`)},
-		`{"type":"heartbeat","heartbeat":{"status":"ok"}}`: {Type: TypeHeartbeat, Heartbeat: &protocol.Heartbeat{Status: protocol.HealthOK}},
-		`{"type":"ack","msg_id":"m1"}`:                     {Type: TypeAck, MsgID: "m1"},
+		`{"type":"envelope","envelope":{"payload":"<"}}`: {
+			Type: TypeEnvelope, Envelope: json.RawMessage(`{"payload":"<"}`),
+		},
+		`{"type":"heartbeat","heartbeat":{"status":"ok"}}`: {
+			Type: TypeHeartbeat, Heartbeat: &protocol.Heartbeat{Status: protocol.HealthOK},
+		},
+		`{"type":"ack","msg_id":"m1"}`: {Type: TypeAck, MsgID: "m1"},
 	} {
 		data, err := frame.Encode()
 		require.NoError(t, err)

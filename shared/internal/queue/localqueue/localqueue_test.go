@@ -22,7 +22,8 @@ func openOn(t testing.TB, files vfs.FS, dir string) *Queue {
 }
 
 func send(t testing.TB, q *Queue, body string, delay time.Duration) {
-	assert.NoError(t, q.Send(t.Context(), queue.Requests, queue.Message{Body: []byte(body), Delay: delay, TraceHeader: "trace"}))
+	message := queue.Message{Body: []byte(body), Delay: delay, TraceHeader: "trace"}
+	assert.NoError(t, q.Send(t.Context(), queue.Requests, message))
 }
 
 func receive(t testing.TB, q *Queue, visibility, wait time.Duration) []queue.Received {

@@ -27,7 +27,8 @@ func TestSendToAForeignQueueSendsOnlyWhatSQSAccepts(t *testing.T) {
 	message := queue.Message{Body: []byte("\"\uFFFE\uFFFF\""), TraceHeader: "Root=mine"}
 	require.NoError(t, sqsqueue.New(stack.Config, nil).SendTo(t.Context(), stack.Queues[queue.Events], message))
 
-	received, err := sqsqueue.New(stack.Config, stack.Queues).Receive(t.Context(), queue.Events, 100, time.Minute, time.Minute)
+	receiver := sqsqueue.New(stack.Config, stack.Queues)
+	received, err := receiver.Receive(t.Context(), queue.Events, 100, time.Minute, time.Minute)
 	require.NoError(t, err)
 	require.Len(t, received, 1)
 	assert.Equal(t, `"\ufffe\uffff"`, string(received[0].Body))

@@ -126,11 +126,12 @@ func TestConcurrentWriters(t *testing.T) {
 		for i := range 8 {
 			add, arrive := addRule(fmt.Sprint("w", i)), sync.OnceFunc(arrived.Done)
 			group.Go(func() {
-				_, _, err := f.instance().Apply(t.Context(), Change{IfVersion: ifVersion, Edit: func(cfg *protocol.Config) error {
+				edit := func(cfg *protocol.Config) error {
 					arrive()
 					arrived.Wait()
 					return add.Edit(cfg)
-				}})
+				}
+				_, _, err := f.instance().Apply(t.Context(), Change{IfVersion: ifVersion, Edit: edit})
 				if protocol.CodeOf(err) == protocol.CodeConflict {
 					conflicts.Add(1)
 				}
@@ -228,7 +229,9 @@ func manyRules(n int, target string) Change {
 	var cfg protocol.Config
 	for i := range n {
 		cfg.Rules = append(cfg.Rules, protocol.Rule{
-			Name: fmt.Sprint("shop_", i), Match: protocol.Match{"payload.keywords": fmt.Appendf(nil, `"shop%dx"`, i)}, Target: protocol.Target{Agent: target},
+			Name:   fmt.Sprint("shop_", i),
+			Match:  protocol.Match{"payload.keywords": fmt.Appendf(nil, `"shop%dx"`, i)},
+			Target: protocol.Target{Agent: target},
 		})
 	}
 	return Change{Edit: replaceWith(cfg)}

@@ -29,7 +29,9 @@ type fixture struct {
 	counter     *Counter
 }
 
-func (f *fixture) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
+func (f *fixture) Add(
+	ctx context.Context, key store.Key, deltas store.Counts, expires time.Time,
+) (store.Counts, error) {
 	f.adds.Add(1)
 	if f.unavailable {
 		return nil, errors.New("away")
@@ -60,7 +62,8 @@ func setup(t testing.TB, autoDisable bool) *fixture {
 	now, log := func() time.Time { return f.now }, slog.New(slog.DiscardHandler)
 	f.Store = memstore.New(now)
 	f.configs, f.counter = configs.New(f, now, log), NewCounter(f, now, log)
-	_, _, err := f.configs.ApplyFile(t.Context(), fmt.Appendf(nil, "router: {auto_disable: %t}%s", autoDisable, rules), "test")
+	file := fmt.Appendf(nil, "router: {auto_disable: %t}%s", autoDisable, rules)
+	_, _, err := f.configs.ApplyFile(t.Context(), file, "test")
 	require.NoError(t, err)
 	return f
 }
@@ -105,7 +108,8 @@ func TestFirstHitIsWrittenAtOnceAndTheRestInBatches(t *testing.T) {
 	require.EqualValues(t, 2, f.adds.Load())
 	report := f.report()
 	require.EqualValues(t, 100, report.Requests)
-	require.Equal(t, protocol.RuleDay{Day: "2026-03-01", Hits: 50, HitRate: 0.5, MeanLatencyMS: 20}, report.Rules[0].Days[windowDays])
+	today := protocol.RuleDay{Day: "2026-03-01", Hits: 50, HitRate: 0.5, MeanLatencyMS: 20}
+	require.Equal(t, today, report.Rules[0].Days[windowDays])
 	require.Equal(t, []string{"busy"}, report.Rules[3].ShadowedBy)
 
 	f.now = f.now.AddDate(0, 0, 1)
@@ -160,7 +164,8 @@ func TestAutoDisable(t *testing.T) {
 	require.Empty(t, f.sweep(), "the rules were made at noon of the window's first day")
 	f.pass(1)
 	report := f.report()
-	require.Equal(t, []bool{false, true, false, true}, []bool{report.Rules[0].Dead, report.Rules[1].Dead, report.Rules[2].Dead, report.Rules[3].Dead})
+	dead := []bool{report.Rules[0].Dead, report.Rules[1].Dead, report.Rules[2].Dead, report.Rules[3].Dead}
+	require.Equal(t, []bool{false, true, false, true}, dead)
 	require.Equal(t, []string{"unused"}, f.sweep())
 	require.False(t, f.report().Rules[3].Enabled)
 

@@ -22,7 +22,8 @@ func TestEmbeddingsAnswerWhenConfigured(t *testing.T) {
 	w, cfg := newWorld(t), &protocol.Embeddings{}
 	w.train(both, cfg)
 	result := w.classify(nil, "money back", cfg)
-	assert.Equal(t, Result{Intent: "refunds", Score: 1, Threshold: 0.5, Closest: result.Closest, Source: SourceEmbeddings}, result)
+	want := Result{Intent: "refunds", Score: 1, Threshold: 0.5, Closest: result.Closest, Source: SourceEmbeddings}
+	assert.Equal(t, want, result)
 	assert.Empty(t, w.classify(nil, "a poem", cfg).Intent)
 	assert.Equal(t, "orders", w.classify(nil, "a poem", &protocol.Embeddings{Threshold: new(0.1)}).Intent)
 	assert.Contains(t, w.classify(nil, "money back", &protocol.Embeddings{Model: "other"}).Note, "not ready")
@@ -130,7 +131,9 @@ func TestBadAnswersAreErrorsWithoutSecrets(t *testing.T) {
 		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 	}
 	for want, handler := range map[string]http.HandlerFunc{
-		"HTTP 401":                 func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "bad key s3cret", http.StatusUnauthorized) },
+		"HTTP 401": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "bad key s3cret", http.StatusUnauthorized)
+		},
 		"call the embeddings":      func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"read the embeddings":      answer("<html>"),
 		"0 embeddings for 2 texts": answer(`{}`),

@@ -44,7 +44,8 @@ func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
 
 func (w *world) instance() (*Service, *watchedStore) {
 	watched := &watchedStore{Store: w.store}
-	return New(watched, map[string]embeddings.Embedder{"openai": w.embedder}, w.clock, slog.New(slog.DiscardHandler)), watched
+	embedders := map[string]embeddings.Embedder{"openai": w.embedder}
+	return New(watched, embedders, w.clock, slog.New(slog.DiscardHandler)), watched
 }
 
 func (w *world) train(corpus Corpus, embeddings *protocol.Embeddings) {

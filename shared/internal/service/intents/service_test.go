@@ -17,7 +17,9 @@ import (
 func TestCollect(t *testing.T) {
 	corpus := Collect(
 		map[string]protocol.Intent{"orders": {Examples: []string{"b", " a ", ""}}, "empty": {}},
-		[]protocol.Registration{{Capabilities: []string{"untaught"}, Examples: map[string][]string{"orders": {"a"}, "refunds": {"c"}}}},
+		[]protocol.Registration{
+			{Capabilities: []string{"untaught"}, Examples: map[string][]string{"orders": {"a"}, "refunds": {"c"}}},
+		},
 	)
 	assert.Equal(t, Corpus{"orders": {"a", "b"}, "refunds": {"c"}}, corpus)
 	assert.Equal(t, 3, corpus.Size())
@@ -36,7 +38,8 @@ func TestTheTrainerUsesItsModelAtOnce(t *testing.T) {
 
 	strict, err := service.Classify(t.Context(), "track my order", protocol.RouterConfig{IntentThreshold: new(0.99)})
 	require.NoError(t, err)
-	assert.Equal(t, Result{Score: result.Score, Threshold: 0.99, Closest: result.Closest, Source: SourceBuiltIn}, strict)
+	want := Result{Score: result.Score, Threshold: 0.99, Closest: result.Closest, Source: SourceBuiltIn}
+	assert.Equal(t, want, strict)
 
 	require.NoError(t, service.Train(t.Context(), Corpus{}, nil))
 	assert.Equal(t, none, w.classify(service, "track my order", nil))
@@ -161,7 +164,8 @@ func TestTrainingWhileClassifying(t *testing.T) {
 		workers.Go(func() {
 			corpus := Corpus{"orders": orders["orders"], "other": {fmt.Sprint("sing a song ", worker)}}
 			assert.NoError(t, service.Train(t.Context(), corpus, &protocol.Embeddings{}))
-			result, err := service.Classify(t.Context(), "track my order", protocol.RouterConfig{Embeddings: &protocol.Embeddings{}})
+			settings := protocol.RouterConfig{Embeddings: &protocol.Embeddings{}}
+			result, err := service.Classify(t.Context(), "track my order", settings)
 			assert.NoError(t, err)
 			assert.Equal(t, "orders", result.Intent)
 		})

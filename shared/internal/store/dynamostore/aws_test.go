@@ -34,7 +34,10 @@ func direct(stack *awstest.Stack) store.Store {
 
 // intercepted returns a store whose first request that matches is handled by intercept, and a
 // count of all its requests.
-func intercepted(t *testing.T, stack *awstest.Stack, matches func(*http.Request) bool, intercept func(http.ResponseWriter, *http.Request, http.Handler)) (store.Store, *atomic.Int32) {
+func intercepted(
+	t *testing.T, stack *awstest.Stack, matches func(*http.Request) bool,
+	intercept func(http.ResponseWriter, *http.Request, http.Handler),
+) (store.Store, *atomic.Int32) {
 	target, err := url.Parse(stack.Endpoint)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)

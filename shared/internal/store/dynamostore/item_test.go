@@ -31,7 +31,9 @@ func TestATaskCostsAtMostTenWriteUnits(t *testing.T) {
 	id := strings.Repeat("i", 36)
 	record := store.Record{Key: store.Key{Partition: "task/" + id}, Note: id + id, Expires: time.Now()}
 	for _, index := range []store.Index{store.IndexDue, store.IndexRecent, store.IndexTrace, store.IndexConversation} {
-		record.Positions = append(record.Positions, store.Position{Listing: store.Listing{Index: index, Name: id}, Sort: "2030-01-01T00:00:00.000Z" + id})
+		listing := store.Listing{Index: index, Name: id}
+		position := store.Position{Listing: listing, Sort: "2030-01-01T00:00:00.000Z" + id}
+		record.Positions = append(record.Positions, position)
 	}
 	units, before := 0, item{}
 	for _, size := range []int{1300, 2048} {
@@ -56,14 +58,16 @@ func TestAWideListingUsesEveryShard(t *testing.T) {
 	used := map[string]bool{}
 	position := store.Position{Listing: store.Listing{Index: store.IndexDue, Name: "all"}, Sort: "1"}
 	for range 1000 {
-		it := recordItem(store.Record{Key: store.Key{Partition: rand.Text()}, Positions: []store.Position{position}}, "")
+		record := store.Record{Key: store.Key{Partition: rand.Text()}, Positions: []store.Position{position}}
+		it := recordItem(record, "")
 		used[it.text(indexKeys[store.IndexDue].partition)] = true
 	}
 	assert.Len(t, used, wideShards)
 }
 
 func TestAFullUpdateOfCountersFitsAnExpression(t *testing.T) {
-	input := New(aws.Config{}, "table", "bucket", time.Now).addInput(store.Key{}, make([]string, countersPerUpdate), nil, 1)
+	s := New(aws.Config{}, "table", "bucket", time.Now)
+	input := s.addInput(store.Key{}, make([]string, countersPerUpdate), nil, 1)
 	assert.Less(t, len(*input.UpdateExpression), 4000)
 }
 

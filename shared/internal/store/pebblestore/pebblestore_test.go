@@ -45,7 +45,9 @@ func storedKeys(t *testing.T, s *Store, space byte) (live, stepped int) {
 }
 
 func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T, now func() time.Time) store.Store { return openOn(t, vfs.Default, t.TempDir(), now) })
+	storetest.Run(t, func(t *testing.T, now func() time.Time) store.Store {
+		return openOn(t, vfs.Default, t.TempDir(), now)
+	})
 }
 
 func TestAPowerCutKeepsAcknowledgedWritesThatReplacedLazyOnes(t *testing.T) {
@@ -53,7 +55,9 @@ func TestAPowerCutKeepsAcknowledgedWritesThatReplacedLazyOnes(t *testing.T) {
 	s := openOn(t, files, "/data", time.Now)
 	for version, lazy := range []bool{false, true, true, false} {
 		position := store.Position{Listing: due, Sort: fmt.Sprint(4 - version)}
-		require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(2), Version: int64(version), Positions: []store.Position{position}, Lazy: lazy}))
+		positions := []store.Position{position}
+		record := store.Record{Key: keyOf(2), Version: int64(version), Positions: positions, Lazy: lazy}
+		require.NoError(t, s.Put(t.Context(), record))
 	}
 
 	s = openOn(t, files.CrashClone(vfs.CrashCloneCfg{}), "/data", time.Now)
@@ -68,7 +72,8 @@ func TestAPowerCutKeepsAcknowledgedWritesThatReplacedLazyOnes(t *testing.T) {
 func TestALazyWriteIsReadListedAndKeptAtClose(t *testing.T) {
 	files := vfs.NewMem()
 	s := openOn(t, files, "/data", time.Now)
-	require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(1), Positions: []store.Position{{Listing: due, Sort: "1"}}, Lazy: true}))
+	lazy := store.Record{Key: keyOf(1), Positions: []store.Position{{Listing: due, Sort: "1"}}, Lazy: true}
+	require.NoError(t, s.Put(t.Context(), lazy))
 	assert.True(t, store.IsConflict(s.Put(t.Context(), store.Record{Key: keyOf(1)})))
 	entries, err := s.List(t.Context(), due, store.Range{})
 	require.NoError(t, err)
@@ -85,7 +90,8 @@ func TestAPowerCutKeepsCounters(t *testing.T) {
 	files := vfs.NewCrashableMem()
 	_, err := openOn(t, files, "/data", time.Now).Add(t.Context(), keyOf(1), map[string]int64{"n": 3}, time.Time{})
 	require.NoError(t, err)
-	sets, err := openOn(t, files.CrashClone(vfs.CrashCloneCfg{}), "/data", time.Now).Counters(t.Context(), keyOf(1).Partition)
+	restarted := openOn(t, files.CrashClone(vfs.CrashCloneCfg{}), "/data", time.Now)
+	sets, err := restarted.Counters(t.Context(), keyOf(1).Partition)
 	require.NoError(t, err)
 	assert.EqualValues(t, 3, sets[""]["n"])
 }
@@ -169,7 +175,8 @@ func TestPurgeRemovesWhatExpiredAndGivesTheDiskBack(t *testing.T) {
 		data := make([]byte, 8<<10)
 		_, _ = rand.Read(data)
 		positions := []store.Position{{Listing: recent, Sort: fmt.Sprint(i)}}
-		require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(i), Data: data, Expires: soon, Positions: positions}))
+		record := store.Record{Key: keyOf(i), Data: data, Expires: soon, Positions: positions}
+		require.NoError(t, s.Put(t.Context(), record))
 	}
 	require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(0), Version: 1, Expires: soon.Add(time.Second)}))
 	_, err := s.Add(t.Context(), keyOf(0), map[string]int64{"n": 1}, soon)
@@ -212,7 +219,9 @@ func BenchmarkTask(b *testing.B) {
 			}
 			_, _ = rand.Read(record.Data[:400]) // the rest compresses, as JSON does
 			assert.NoError(b, s.Put(b.Context(), record))
-			record.Version, record.Positions, record.Data = 1, record.Positions[1:], append(record.Data, make([]byte, 700)...)
+			record.Version = 1
+			record.Positions = record.Positions[1:]
+			record.Data = append(record.Data, make([]byte, 700)...)
 			assert.NoError(b, s.Put(b.Context(), record))
 		}
 	})
