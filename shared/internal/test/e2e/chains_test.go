@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func handsTo(receiver string) behaviour {
@@ -46,16 +48,18 @@ func TestAToBToAIsStoppedHoweverTheParentIsNamed(t *testing.T) {
 	for own, received := range map[string]string{"parent_task_id": "task_id", "correlation_id": "correlation_id", "trace_id": "trace_id"} {
 		t.Run(own, func(t *testing.T) {
 			r := clusterRouter(t, "")
-			refusals := make(chan reply, 1)
+			var refusal atomic.Pointer[reply]
 			a := r.agent("a", func(c call) any { return c.agent.route(merge(to("b"), obj{own: c.text(received)})).body })
 			r.agent("b", func(c call) any {
-				refusals <- c.agent.route(merge(to("a"), obj{own: c.text(received)}))
+				got := c.agent.route(merge(to("a"), obj{own: c.text(received)}))
+				refusal.Store(&got)
 				return answers(c)
 			})
 
 			r.route(to("a")).ok()
 
-			(<-refusals).fails(508, "ROUTING_LOOP", "a -> b -> a").has(obj{"payload.path": list{"a", "b", "a"}})
+			require.NotNil(t, refusal.Load(), "b was never called")
+			refusal.Load().fails(508, "ROUTING_LOOP", "a -> b -> a").has(obj{"payload.path": list{"a", "b", "a"}})
 			a.requests.holds(1)
 		})
 	}

@@ -39,6 +39,7 @@ func (c *cluster) drain() {
 
 // finishAndClose drains the router of `reach serve`, whose queue a test cannot see. It waits for the
 // outcome of every task and then closes the router, so it can only be a test's last step.
+// Unlike drain, it leaves delayed queue messages unhandled.
 func (h *host) finishAndClose() {
 	h.t.Helper()
 	for _, id := range h.everyPage("/tasks?", "tasks.#.task_id") {

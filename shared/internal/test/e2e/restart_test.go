@@ -56,7 +56,7 @@ func TestOpenTasksGoOnAfterARestart(t *testing.T) {
 	for hook.notices.next().text("payload.status") != "succeeded" {
 		continue // the acceptance may come twice
 	}
-	r.await(paying, "failed")
+	r.await(paying, "failed").has(obj{"attempts.#": 1})
 	payer.requests.holds(1)
 }
 

@@ -243,6 +243,7 @@ func TestAnOpenRouterServesOnlyThisMachinesPrograms(t *testing.T) {
 		r.do(http.MethodPost, "/route", to("orders"), header...).fails(403, "FORBIDDEN")
 		r.do(http.MethodGet, "/config", nil, header...).fails(403, "FORBIDDEN")
 	}
+	r.get("/tasks").ok().has(obj{"tasks.#": 2})
 	orders.requests.holds(2)
 }
 

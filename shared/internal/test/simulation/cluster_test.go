@@ -31,10 +31,10 @@ type sim struct {
 	ledger *ledger
 
 	faultDice, agentDice *dice
-	// calm switches the faults off.
-	calm    atomic.Bool
-	slots   [instances]atomic.Pointer[instance]
-	running sync.WaitGroup
+	// faultsOff is set while the cluster is configured, and while it settles at the end.
+	faultsOff atomic.Bool
+	slots     [instances]atomic.Pointer[instance]
+	running   sync.WaitGroup
 }
 
 // instance is one router process. Once crashed, nothing that it does reaches the world.
@@ -48,11 +48,11 @@ type instance struct {
 
 func (in *instance) crashed() bool { return in.alive.Err() != nil }
 
-// newSim starts a calm cluster. sabotage wraps the store, to show what the checks would catch.
+// newSim starts a cluster without faults. sabotage wraps the store, to show what the checks would catch.
 func newSim(ctx context.Context, seed uint64, sabotage func(store.Store) store.Store) *sim {
 	s := &sim{ctx: ctx, queue: localqueue.InMemory(), ledger: newLedger(), faultDice: newDice(seed, 1), agentDice: newDice(seed, 2)}
 	s.store = sabotage(storetest.Stale(audited{memstore.New(time.Now), s.ledger}, indexLag, time.Now))
-	s.calm.Store(true)
+	s.faultsOff.Store(true)
 	for slot := range s.slots {
 		s.slots[slot].Store(s.boot())
 		s.running.Go(func() { s.keepRunning(slot) })

@@ -53,7 +53,7 @@ func (d *dice) upTo(limit time.Duration) time.Duration {
 }
 
 func (s *sim) drawFault(operation string) fault {
-	if s.calm.Load() {
+	if s.faultsOff.Load() {
 		return ""
 	}
 	roll := s.faultDice.roll()

@@ -19,8 +19,8 @@ import (
 const (
 	arrivalInterval = 100 * time.Millisecond
 	// Together these stay under a task's deadline of an hour, so that expiry hides no stuck task.
-	stormAfterLastSend = 5 * time.Minute
-	settlingTime       = 25 * time.Minute
+	faultsAfterLastSend = 5 * time.Minute
+	settlingTime        = 25 * time.Minute
 )
 
 // result is the ledger once all has settled.
@@ -38,7 +38,7 @@ func simulate(t *testing.T, seed uint64, tasks int, sabotage func(store.Store) s
 		defer s.running.Wait()
 		defer stop()
 		require.NoError(t, s.anyInstance().configure(ctx, configFile))
-		s.calm.Store(false)
+		s.faultsOff.Store(false)
 		s.running.Go(s.flapHealth)
 
 		workload, jobs := rand.New(rand.NewPCG(seed, 0)), make([]*job, tasks)
@@ -47,8 +47,8 @@ func simulate(t *testing.T, seed uint64, tasks int, sabotage func(store.Store) s
 			s.running.Go(func() { s.run(jobs[i]) })
 			time.Sleep(arrivalInterval)
 		}
-		time.Sleep(stormAfterLastSend)
-		s.calm.Store(true)
+		time.Sleep(faultsAfterLastSend)
+		s.faultsOff.Store(true)
 		time.Sleep(settlingTime)
 
 		inLimiter, err := tasksInLimiter(ctx, s.store, "capped")

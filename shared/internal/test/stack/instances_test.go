@@ -69,7 +69,7 @@ func TestSixteenConcurrentSendsOfOneMessageCallTheAgentOnce(t *testing.T) {
 		assert.Equal(t, "paid", got.Get("payload").Str, got.Raw)
 		assert.Equal(t, replies[0].Get("task_id").Str, got.Get("task_id").Str)
 	}
-	assert.Equal(t, 1, refunds.heard())
+	s.assertReceived(refunds, 1)
 }
 
 func TestAnInstanceWritesItsLastRuleCountsAsItEnds(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 )
 
-func TestAPlannerHearsEachStepOfItsExecutor(t *testing.T) {
+func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 	t.Parallel()
 	for name, wrap := range map[string]func(id, envelope string) string{
 		"bare": func(_, envelope string) string { return envelope },
@@ -32,20 +32,20 @@ func TestAPlannerHearsEachStepOfItsExecutor(t *testing.T) {
 			planner, executor := s.serveAgent(always("{}")), s.serveAgent(always(`{"status":"accepted"}`))
 			token := s.register("planner", planner)
 			s.register("executor", executor)
-			hears := func(status string) {
+			awaitNotice := func(status string) {
 				s.workUntil(func() bool { return strings.Contains(planner.inbox.String(), `"status":"`+status+`"`) })
 				planner.inbox.await(t, "envelope.payload.status", status, "envelope.correlation_id", "c1", "envelope.trace_id", "the export")
 			}
 
 			s.produce(queue.Requests, wrap("m0", `{"sender":"planner","receiver":"executor","correlation_id":"c1","trace_id":"the export","payload":{"task_id":"job-7"}}`))
-			hears("accepted")
+			awaitNotice("accepted")
 			for _, status := range []string{"running", "succeeded"} {
 				s.produce(queue.Events, wrap(status, `{"sender":"executor","msg_type":"event","correlation_id":"c1","payload":{"task_id":"job-7","status":"`+status+`"}}`))
-				hears(status)
+				awaitNotice(status)
 			}
 
 			given := executor.inbox.await(t, "envelope.trace_id", "the export", "envelope.correlation_id", "c1")
-			assert.Equal(t, 1, executor.heard())
+			s.assertReceived(executor, 1)
 			assert.Contains(t, given.Get("xray").Str, "Root="+sampleRoot, "the producer's X-Ray trace survives the queue")
 			s.segments.await(t, "name", "executor", "trace_id", sampleRoot, "annotations.trace_id", "the export")
 			task := s.must(token, "GET /tasks/"+given.Get("envelope.task_id").Str, "")
@@ -105,5 +105,6 @@ func TestWhatTheQueuesGaveUpOnCanBeRedriven(t *testing.T) {
 	s.workUntil(func() bool { return s.sample("sweep").Get("dead_letters").Int() == 1 })
 	id := s.must(adminKey, "GET /dead-letters", "").Get("dead_letters.0.id").Str
 	s.must(adminKey, "POST /dead-letters/"+id+"/redrive", "")
-	s.workUntil(func() bool { return worker.heard() == 1 })
+	s.workUntil(func() bool { return worker.received() > 0 })
+	s.assertReceived(worker, 1)
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
@@ -179,8 +180,20 @@ func (s *stack) produce(to queue.Name, body string) {
 // poll does once what an event source mapping does, and gives the ids of the messages that failed.
 func (s *stack) poll(from queue.Name, function string) (failed []string) {
 	s.t.Helper()
+	return s.deliver(from, function, s.receive(from))
+}
+
+// receive takes a batch of the messages that are due, and hides them for an hour.
+func (s *stack) receive(from queue.Name) []queue.Received {
+	s.t.Helper()
 	messages, err := s.queues.Receive(s.t.Context(), from, 10, time.Hour, 0)
 	require.NoError(s.t, err)
+	return messages
+}
+
+// deliver invokes a function with a batch. It deletes the messages that succeeded, and gives the others' ids.
+func (s *stack) deliver(from queue.Name, function string, messages []queue.Received) (failed []string) {
+	s.t.Helper()
 	if len(messages) == 0 {
 		return nil
 	}
@@ -200,15 +213,36 @@ func (s *stack) poll(from queue.Name, function string) (failed []string) {
 	return failed
 }
 
+// consumers names the function that the template connects to each queue.
+var consumers = map[queue.Name]string{queue.Priority: "dispatch", queue.Requests: "dispatch", queue.Events: "ingest"}
+
+// pollAll polls each queue once, and reports whether any had a message.
+func (s *stack) pollAll() (found bool) {
+	s.t.Helper()
+	for _, from := range []queue.Name{queue.Priority, queue.Requests, queue.Events} {
+		messages := s.receive(from)
+		s.deliver(from, consumers[from], messages)
+		found = found || len(messages) > 0
+	}
+	return found
+}
+
 // workUntil lets dispatch and ingest work off the queues until done holds.
 func (s *stack) workUntil(done func() bool) {
 	s.t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(moment) {
 		require.True(s.t, time.Now().Before(deadline), "the queues did not bring it about")
-		s.poll(queue.Priority, "dispatch")
-		s.poll(queue.Requests, "dispatch")
-		s.poll(queue.Events, "ingest")
+		s.pollAll()
 	}
+}
+
+// assertReceived checks how many messages an agent got. It first runs a sweep and handles every queue
+// message that is due, so that a duplicate that is still on its way counts.
+func (s *stack) assertReceived(a *agent, want int) {
+	s.t.Helper()
+	s.sample("sweep")
+	s.workUntil(func() bool { return !s.pollAll() })
+	assert.Equal(s.t, want, a.received(), "%s", a.inbox.String())
 }
 
 // agent is an HTTP agent. Its inbox has a line {"envelope":…,"xray":…} for each message but probes.
@@ -235,7 +269,7 @@ func always(payload string) func(gjson.Result) string {
 	return func(gjson.Result) string { return payload }
 }
 
-func (a *agent) heard() int { return strings.Count(a.inbox.String(), "\n") }
+func (a *agent) received() int { return strings.Count(a.inbox.String(), "\n") }
 
 // register gives the agent's token.
 func (s *stack) register(id string, a *agent) string {
