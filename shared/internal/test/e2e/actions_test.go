@@ -17,14 +17,21 @@ func TestForwardSetsFieldsButCannotLoosenThem(t *testing.T) {
 rules:
   - name: tighten
     match: {intent: tighten}
-    action: {target: care, set: {priority: high, intent: complain, labels: {desk: vip}, allow_tools: false, timeout: 60}}
+    action:
+      target: care
+      set: {priority: high, intent: complain, labels: {desk: vip}, allow_tools: false, timeout: 60}
   - {name: loosen, match: {intent: loosen}, action: {target: care, set: {timeout: 6000}}}
 `)
 	care := r.agent("care", answers)
 
 	r.route(obj{"intent": "tighten", "labels": obj{"tier": "gold"}, "payload": 1}).ok()
 	request := care.requests.next()
-	request.has(obj{"priority": "high", "intent": "complain", "labels": obj{"tier": "gold", "desk": "vip"}, "allow_tools": false})
+	request.has(obj{
+		"priority":    "high",
+		"intent":      "complain",
+		"labels":      obj{"tier": "gold", "desk": "vip"},
+		"allow_tools": false,
+	})
 	assert.LessOrEqual(t, request.Get("timeout").Num, 60.0)
 
 	r.route(obj{"intent": "loosen", "timeout": 60, "payload": 1}).ok()
@@ -32,7 +39,10 @@ rules:
 }
 
 func TestRejectRefusesWithItsMessage(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: no_spam, match: {payload.keywords: lottery}, action: {type: reject, message: Not here.}}]`)
+	r := serveRouter(t, `
+rules:
+  - {name: no_spam, match: {payload.keywords: lottery}, action: {type: reject, message: Not here.}}
+`)
 	r.route(ask("lottery")).fails(403, "FORBIDDEN", "no_spam", "Not here.")
 	r.post("/tasks", ask("lottery")).fails(403, "FORBIDDEN")
 	r.get("/reports/rules").ok().has(obj{"rules.0.hits": 2})
@@ -92,7 +102,8 @@ func TestAPayloadThatMissesASlotReachesNoAgent(t *testing.T) {
 func TestASchemaLoadsNoRemoteReference(t *testing.T) {
 	r := clusterRouter(t, "")
 	remote := r.listener("remote", says(`{}`))
-	r.post("/register", merge(can("track"), obj{"id": "orders", "endpoint": remote.endpoint, "schemas": obj{"track": obj{"$ref": remote.endpoint}}})).
+	schemas := obj{"track": obj{"$ref": remote.endpoint}}
+	r.post("/register", merge(can("track"), obj{"id": "orders", "endpoint": remote.endpoint, "schemas": schemas})).
 		fails(400, "INVALID_PARAMS")
 	remote.probes.holds(0)
 }

@@ -30,7 +30,8 @@ func TestAQueuedTaskWaitsForItsAgentWithoutSpendingAttempts(t *testing.T) {
 func TestAParkedTaskEndsAtItsDeadlineOrByCancel(t *testing.T) {
 	r := clusterRouter(t, "")
 	late := r.agent("late", answers, obj{"ready": false})
-	expiring, cancelled, wanted := r.submit(merge(to("late"), obj{"timeout": 60})), r.submit(to("late")), r.submit(to("late"))
+	expiring := r.submit(merge(to("late"), obj{"timeout": 60}))
+	cancelled, wanted := r.submit(to("late")), r.submit(to("late"))
 	r.post("/tasks/"+cancelled+"/cancel", nil).ok()
 	r.skip(time.Minute)
 
@@ -46,7 +47,9 @@ func TestPastMaxConcurrencyWorkQueuesHighPriorityFirst(t *testing.T) {
 	worker := r.agent("worker", accepts, obj{"max_concurrency": 1, "max_queue": 4})
 	other := r.another()
 	high := merge(to("worker"), obj{"priority": "high"})
-	running, normal1, high1, normal2, high2 := r.submit(to("worker")), other.submit(to("worker")), r.submit(high), r.submit(to("worker")), other.submit(high)
+	running := r.submit(to("worker"))
+	normal1, high1 := other.submit(to("worker")), r.submit(high)
+	normal2, high2 := r.submit(to("worker")), other.submit(high)
 
 	overflow := merge(high, obj{"msg_id": "overflow"})
 	for _, path := range []string{"/tasks", "/route"} {

@@ -15,7 +15,8 @@ func handsTo(receiver string) behaviour {
 
 func TestAHandOffPassesTheWorkOn(t *testing.T) {
 	r := serveRouter(t, "")
-	r.agent("triage", says(obj{"msg_type": "request", "intent": "refund", "allow_tools": true, "payload": obj{"order": 7}}), can("triage"))
+	handOff := obj{"msg_type": "request", "intent": "refund", "allow_tools": true, "payload": obj{"order": 7}}
+	r.agent("triage", says(handOff), can("triage"))
 	care := r.agent("care", answers, can("refund"))
 
 	for _, result := range r.bothWays(obj{"intent": "triage", "allow_tools": false, "payload": 1}) {
@@ -24,7 +25,10 @@ func TestAHandOffPassesTheWorkOn(t *testing.T) {
 			"sender": "triage", "payload": obj{"order": 7}, "metadata.path": list{"triage"}, "allow_tools": false,
 			"trace_id": result.text("trace_id"), "correlation_id": result.text("correlation_id"),
 		})
-		r.get("/traces/" + result.text("trace_id")).ok().has(obj{"hops.#.agent": list{"triage", "care"}, "hops.#.depth": list{0, 1}})
+		r.get("/traces/" + result.text("trace_id")).ok().has(obj{
+			"hops.#.agent": list{"triage", "care"},
+			"hops.#.depth": list{0, 1},
+		})
 	}
 }
 
@@ -45,11 +49,17 @@ func TestAHandOffBackToAnAncestorIsALoop(t *testing.T) {
 
 func TestAToBToAIsStoppedHoweverTheParentIsNamed(t *testing.T) {
 	t.Parallel()
-	for own, received := range map[string]string{"parent_task_id": "task_id", "correlation_id": "correlation_id", "trace_id": "trace_id"} {
+	for own, received := range map[string]string{
+		"parent_task_id": "task_id",
+		"correlation_id": "correlation_id",
+		"trace_id":       "trace_id",
+	} {
 		t.Run(own, func(t *testing.T) {
 			r := clusterRouter(t, "")
 			var refusal atomic.Pointer[reply]
-			a := r.agent("a", func(c call) any { return c.agent.route(merge(to("b"), obj{own: c.text(received)})).body })
+			a := r.agent("a", func(c call) any {
+				return c.agent.route(merge(to("b"), obj{own: c.text(received)})).body
+			})
 			r.agent("b", func(c call) any {
 				got := c.agent.route(merge(to("a"), obj{own: c.text(received)}))
 				refusal.Store(&got)
@@ -71,7 +81,10 @@ func TestAPlannerMayCallOneWorkerSixTimes(t *testing.T) {
 	r.agent("planner", func(c call) any {
 		var statuses []int
 		for step := range 6 {
-			statuses = append(statuses, c.agent.route(obj{"receiver": "worker", "correlation_id": c.text("correlation_id"), "allow_tools": true, "payload": step}).status)
+			got := c.agent.route(obj{
+				"receiver": "worker", "correlation_id": c.text("correlation_id"), "allow_tools": true, "payload": step,
+			})
+			statuses = append(statuses, got.status)
 		}
 		return obj{"payload": statuses}
 	})
@@ -80,9 +93,15 @@ func TestAPlannerMayCallOneWorkerSixTimes(t *testing.T) {
 
 	got.has(obj{"payload": list{200, 200, 200, 200, 200, 200}})
 	worker.requests.next().has(obj{
-		"parent_task_id": got.text("task_id"), "trace_id": got.text("trace_id"), "metadata.path": list{"planner"}, "allow_tools": false,
+		"parent_task_id": got.text("task_id"),
+		"trace_id":       got.text("trace_id"),
+		"metadata.path":  list{"planner"},
+		"allow_tools":    false,
 	})
-	r.get("/traces/" + got.text("trace_id")).ok().has(obj{"hops.#.depth": list{0, 1, 1, 1, 1, 1, 1}, "hops.6.status": "succeeded"})
+	r.get("/traces/" + got.text("trace_id")).ok().has(obj{
+		"hops.#.depth":  list{0, 1, 1, 1, 1, 1, 1},
+		"hops.6.status": "succeeded",
+	})
 }
 
 func TestARoleSkipsTheAgentsThatAreAlreadyInTheChain(t *testing.T) {
@@ -112,7 +131,8 @@ func TestOnlyATaskGivenToTheSenderCanBeAParent(t *testing.T) {
 	worker, stranger := r.agent("worker", answers), r.agent("stranger", answers)
 	parent := r.route(merge(to("planner"), obj{"context": obj{"card": "4111"}})).is(202)
 
-	stranger.route(merge(to("worker"), obj{"parent_task_id": parent.text("task_id"), "correlation_id": parent.text("correlation_id")})).ok()
+	claim := obj{"parent_task_id": parent.text("task_id"), "correlation_id": parent.text("correlation_id")}
+	stranger.route(merge(to("worker"), claim)).ok()
 
 	worker.requests.next().has(obj{"parent_task_id": nil, "metadata.path": nil, "context": nil})
 }

@@ -62,7 +62,8 @@ func TestIfMatchMakesAWriteConditional(t *testing.T) {
 func TestABadConfigIsRefusedByLineAndChangesNothing(t *testing.T) {
 	r := serveRouter(t, `router: {max_depth: 3}`)
 	r.put("/config", "router:\n  stratgy: random").fails(400, "INVALID_CONFIG", "line 2", "stratgy", `"strategy"`)
-	r.put("/config", `rules: [{name: twice, target: a}, {name: twice, target: b}]`).fails(400, "INVALID_CONFIG", "twice")
+	r.put("/config", `rules: [{name: twice, target: a}, {name: twice, target: b}]`).
+		fails(400, "INVALID_CONFIG", "twice")
 	r.put("/config", "").fails(400, "INVALID_CONFIG")
 	r.put("/rules/bad_pattern", `{match: {payload.a: {regex: "("}}, target: a}`).fails(400, "INVALID_CONFIG", "regex")
 	r.get("/config").ok().has(obj{"version": 1, "router.max_depth": 3})
@@ -127,7 +128,10 @@ func TestADryRunReplaysRecentRequests(t *testing.T) {
 	r.route(ask("where is my parcel")).ok()
 	moved := r.route(ask("a refund, please")).ok().text("task_id")
 
-	got := r.put("/config?dry_run=true", `{router: {default_target: orders}, rules: [{name: refunds, match: {payload.keywords: refund}, target: care}]}`).ok()
+	got := r.put("/config?dry_run=true", `{
+  router: {default_target: orders},
+  rules: [{name: refunds, match: {payload.keywords: refund}, target: care}]
+}`).ok()
 
 	got.has(obj{"version": 1, "replay": obj{"replayed": 2, "changed": list{
 		obj{"task_id": moved, "text": "a refund, please", "from": "orders", "to": "care", "to_rule": "refunds"},

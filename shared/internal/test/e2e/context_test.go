@@ -11,13 +11,27 @@ import (
 func TestAnAgentChangesOnlyWhatIsItsOwnInTheContext(t *testing.T) {
 	r := serveRouter(t, "")
 	r.agent("triage", says(obj{"msg_type": "request", "receiver": "care", "payload": 1, "context": obj{
-		"user": "mallory", "mood": "calm", "summary": "triaged", "history": list{"triage was here"}, "fields": obj{"order": "0", "desk": "vip"},
+		"user":    "mallory",
+		"mood":    "calm",
+		"summary": "triaged",
+		"history": list{"triage was here"},
+		"fields":  obj{"order": "0", "desk": "vip"},
 	}}))
-	care := r.agent("care", says(obj{"payload": obj{"status": "accepted"}, "context": obj{"mood": "angry", "step": 1, "fields": obj{"desk": "none"}}}))
+	care := r.agent("care", says(obj{
+		"payload": obj{"status": "accepted"},
+		"context": obj{"mood": "angry", "step": 1, "fields": obj{"desk": "none"}},
+	}))
 
-	id := r.route(merge(to("triage"), obj{"context": obj{"user": "ann", "summary": "new", "history": list{"hello"}, "fields": obj{"order": "7"}}})).is(202).text("task_id")
+	original := obj{"user": "ann", "summary": "new", "history": list{"hello"}, "fields": obj{"order": "7"}}
+	id := r.route(merge(to("triage"), obj{"context": original})).is(202).text("task_id")
 
-	shared := obj{"user": "ann", "mood": "calm", "summary": "triaged", "history": list{"hello", "triage was here"}, "fields": obj{"order": "7", "desk": "vip"}}
+	shared := obj{
+		"user":    "ann",
+		"mood":    "calm",
+		"summary": "triaged",
+		"history": list{"hello", "triage was here"},
+		"fields":  obj{"order": "7", "desk": "vip"},
+	}
 	care.requests.next().has(obj{"context": shared})
 	care.post("/events", obj{"task_id": id, "payload": obj{"status": "succeeded"}, "context": obj{"step": 2}}).is(202)
 	r.task(id).has(obj{"result.context": merge(shared, obj{"step": 2})})
@@ -27,7 +41,8 @@ func TestASubRequestCarriesItsParentsContext(t *testing.T) {
 	r := serveRouter(t, "")
 	worker := r.agent("worker", answers)
 	r.agent("planner", func(c call) any {
-		return c.agent.route(merge(to("worker"), obj{"parent_task_id": c.text("task_id"), "context": obj{"user": "mallory", "plan": "b"}})).body
+		child := obj{"parent_task_id": c.text("task_id"), "context": obj{"user": "mallory", "plan": "b"}}
+		return c.agent.route(merge(to("worker"), child)).body
 	})
 	r.route(merge(to("planner"), obj{"context": obj{"user": "ann"}})).ok()
 	worker.requests.next().has(obj{"context": obj{"user": "ann", "plan": "b"}})
@@ -48,14 +63,21 @@ func TestContextIsHeldToItsQuotaInCharacters(t *testing.T) {
 
 	id := r.route(merge(to("care"), obj{"context": longContext})).ok().text("task_id")
 	request := care.requests.next()
-	request.has(obj{"context": merge(longContext, obj{"history": list{"the newest turn"}}), "metadata.context_trimmed": true})
+	request.has(obj{
+		"context":                  merge(longContext, obj{"history": list{"the newest turn"}}),
+		"metadata.context_trimmed": true,
+	})
 	r.task(id).has(obj{"request.context": longContext})
 }
 
 func TestTheSummarizerCondensesAndTrimmingStandsInForIt(t *testing.T) {
 	r := clusterRouter(t, `router: {context_quota: 200, summarizer: scribe}`)
 	care := r.agent("care", answers)
-	scribe := r.agent("scribe", inTurn(says(obj{"payload": obj{"summary": "condensed"}}), status(500), says(obj{"payload": obj{"summary": strings.Repeat("long ", 99)}})))
+	scribe := r.agent("scribe", inTurn(
+		says(obj{"payload": obj{"summary": "condensed"}}),
+		status(500),
+		says(obj{"payload": obj{"summary": strings.Repeat("long ", 99)}}),
+	))
 
 	for _, summary := range []string{"condensed", "a late parcel", "long long"} {
 		r.route(merge(to("care"), obj{"context": longContext})).ok()
@@ -74,7 +96,11 @@ func TestEventsCannotGrowTheContextPastTheEnvelopeLimit(t *testing.T) {
 	worker := r.agent("worker", accepts)
 	id := r.route(to("worker")).is(202).text("task_id")
 	for _, page := range []string{"a", "b", "c", "d"} {
-		worker.post("/events", obj{"task_id": id, "payload": obj{"status": "running", "page": page}, "context": obj{"history": list{strings.Repeat(page, 600_000)}}})
+		worker.post("/events", obj{
+			"task_id": id,
+			"payload": obj{"status": "running", "page": page},
+			"context": obj{"history": list{strings.Repeat(page, 600_000)}},
+		})
 	}
 	worker.report(id, "succeeded")
 	assert.LessOrEqual(t, len(r.task(id).Get("result").Raw), 1<<20)
@@ -85,7 +111,11 @@ func TestAProgressEventThatChangesOnlyTheContextIsKept(t *testing.T) {
 	worker := r.agent("worker", accepts)
 	id := r.route(to("worker")).is(202).text("task_id")
 	for _, step := range []string{"fetched", "checked"} {
-		worker.post("/events", obj{"task_id": id, "payload": obj{"status": "running"}, "context": obj{"history": list{step}}}).is(202)
+		worker.post("/events", obj{
+			"task_id": id,
+			"payload": obj{"status": "running"},
+			"context": obj{"history": list{step}},
+		}).is(202)
 	}
 	worker.report(id, "succeeded")
 	r.task(id).has(obj{"result.context.history": list{"fetched", "checked"}})

@@ -35,7 +35,8 @@ func TestPayloadsAndUnknownFieldsPassUntouched(t *testing.T) {
 	const payload = `{"z":9007199254740993,"a":1.10,"huge":1e400,"text":"<b>&退款\u0000","none":null}`
 	r := serveRouter(t, "")
 	echo := r.agent("echo", says(`{"payload":`+payload+`,"x_reply":[1.0]}`))
-	envelope := `{"receiver":"echo","payload":` + payload + `,"x_tenant":{"n":12345678901234567890},"metadata":{"note":1.50}}`
+	envelope := `{"receiver":"echo","payload":` + payload +
+		`,"x_tenant":{"n":12345678901234567890},"metadata":{"note":1.50}}`
 
 	inline := r.route(envelope).ok().Result
 	queued := r.await(r.submit(envelope), "succeeded").Get("result")
@@ -64,8 +65,16 @@ func TestTheSendersFieldsReachTheAgent(t *testing.T) {
 	r := serveRouter(t, "")
 	orders := r.agent("orders", answers)
 	sent := obj{
-		"msg_id": "m1", "correlation_id": "c1", "trace_id": "订单 7/a?b", "sender": "shop", "receiver": "orders", "intent": "track",
-		"labels": obj{"tier": "gold"}, "priority": "high", "allow_tools": false, "payload": 1,
+		"msg_id":         "m1",
+		"correlation_id": "c1",
+		"trace_id":       "订单 7/a?b",
+		"sender":         "shop",
+		"receiver":       "orders",
+		"intent":         "track",
+		"labels":         obj{"tier": "gold"},
+		"priority":       "high",
+		"allow_tools":    false,
+		"payload":        1,
 	}
 
 	r.route(merge(sent, obj{
@@ -133,11 +142,20 @@ func TestEveryFailureIsAnErrorEnvelope(t *testing.T) {
 	r.get("/tasks/none").fails(404, "TASK_NOT_FOUND")
 	r.post("/tasks/none/cancel", nil).fails(404, "TASK_NOT_FOUND")
 	r.post("/tasks/none/retry", nil).fails(404, "TASK_NOT_FOUND")
-	for _, path := range []string{"/nowhere", "/traces/none", "/rules/none", "/dead-letters/none", "/config?version=9"} {
+	for _, path := range []string{
+		"/nowhere",
+		"/traces/none",
+		"/rules/none",
+		"/dead-letters/none",
+		"/config?version=9",
+	} {
 		r.get(path).fails(404, "NOT_FOUND")
 	}
 	for path, name := range map[string]string{
-		"/tasks?status=lost": "status", "/agents?status=lost": "status", "/tasks?limit=0": "limit", "/tasks/x?wait=soon": "wait",
+		"/tasks?status=lost":  "status",
+		"/agents?status=lost": "status",
+		"/tasks?limit=0":      "limit",
+		"/tasks/x?wait=soon":  "wait",
 	} {
 		r.get(path).fails(400, "INVALID_PARAMS", name)
 	}

@@ -19,23 +19,44 @@ func states(task reply) []string {
 func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 	r := serveRouter(t, "")
 	planner := r.agent("planner", answers)
-	executor := r.agent("executor", says(obj{"intent": "task_ack", "payload": obj{"task_id": "job-1", "status": "accepted"}}))
+	executor := r.agent("executor", says(obj{
+		"intent":  "task_ack",
+		"payload": obj{"task_id": "job-1", "status": "accepted"},
+	}))
 
-	receipt := planner.post("/tasks", obj{"receiver": "executor", "correlation_id": "c1", "trace_id": "t1", "payload": obj{"task_id": "job-1"}}).is(202)
+	receipt := planner.post("/tasks", obj{
+		"receiver":       "executor",
+		"correlation_id": "c1",
+		"trace_id":       "t1",
+		"payload":        obj{"task_id": "job-1"},
+	}).is(202)
 	id := receipt.text("task_id")
 	receipt.has(obj{"msg_type": "response", "payload.status": "accepted"})
 	assert.Equal(t, "/tasks/"+id, receipt.header.Get("Location"))
 	ids := obj{"task_id": id, "correlation_id": "c1", "trace_id": "t1", "sender": "executor", "receiver": "planner"}
-	planner.notices.next().has(ids).has(obj{"intent": "task_ack", "payload": obj{"task_id": "job-1", "status": "accepted"}})
+	planner.notices.next().has(ids).has(obj{
+		"intent":  "task_ack",
+		"payload": obj{"task_id": "job-1", "status": "accepted"},
+	})
 
 	for _, status := range []string{"running", "succeeded"} {
-		reported := obj{"msg_type": "event", "intent": "task_" + status, "payload": obj{"task_id": "job-1", "status": status, "rows": 3}}
+		reported := obj{
+			"msg_type": "event",
+			"intent":   "task_" + status,
+			"payload":  obj{"task_id": "job-1", "status": status, "rows": 3},
+		}
 		executor.post("/events", merge(reported, obj{"correlation_id": "c1"})).is(202)
 		planner.notices.next().has(ids).has(reported)
 	}
 
 	task := planner.task(id)
-	task.has(obj{"status": "succeeded", "sender": "planner", "receiver": "executor", "request.payload.task_id": "job-1", "result.payload.rows": 3})
+	task.has(obj{
+		"status":                  "succeeded",
+		"sender":                  "planner",
+		"receiver":                "executor",
+		"request.payload.task_id": "job-1",
+		"result.payload.rows":     3,
+	})
 	assert.Equal(t, []string{"pending", "sent", "accepted", "running", "succeeded"}, states(task))
 	r.get("/tasks").ok().has(obj{"tasks.#": 1}) // the planner's answers to its notices started nothing
 }
@@ -48,8 +69,13 @@ func TestAResponseSucceedsUnlessItsStatusSaysOtherwise(t *testing.T) {
 		http int
 		task string
 	}{
-		"shipped": {200, "succeeded"}, "cancelled": {200, "succeeded"}, "pending": {200, "succeeded"}, "accepted": {202, "accepted"},
-		"running": {202, "running"}, "input_required": {200, "input_required"}, "failed": {502, "failed"},
+		"shipped":        {200, "succeeded"},
+		"cancelled":      {200, "succeeded"},
+		"pending":        {200, "succeeded"},
+		"accepted":       {202, "accepted"},
+		"running":        {202, "running"},
+		"input_required": {200, "input_required"},
+		"failed":         {502, "failed"},
 	} {
 		got := r.route(obj{"receiver": "echo", "payload": obj{"status": reported}}).is(want.http)
 		got.has(obj{"payload.status": reported, "sender": "echo"})
@@ -78,7 +104,11 @@ func TestAnEventMayOvertakeTheAgentsOwnReply(t *testing.T) {
 	r := clusterRouter(t, quickRetries)
 	for id, then := range map[string]behaviour{"accepts": accepts, "breaks": status(503)} {
 		worker := r.agent(id, func(c call) any {
-			c.agent.post("/events", obj{"msg_type": "event", "correlation_id": c.text("correlation_id"), "payload": obj{"status": "succeeded", "rows": 3}})
+			c.agent.post("/events", obj{
+				"msg_type":       "event",
+				"correlation_id": c.text("correlation_id"),
+				"payload":        obj{"status": "succeeded", "rows": 3},
+			})
 			return then(c)
 		})
 		for _, result := range r.bothWays(to(id)) {
@@ -94,7 +124,12 @@ func TestADuplicateEventIsPassedOnOnce(t *testing.T) {
 	id := planner.route(to("worker")).is(202).text("task_id")
 
 	for _, n := range []string{"1", "2", "1", "2"} {
-		worker.post("/events", obj{"msg_id": n, "msg_type": "event", "task_id": id, "payload": obj{"status": "running", "step": n}}).is(202)
+		worker.post("/events", obj{
+			"msg_id":   n,
+			"msg_type": "event",
+			"task_id":  id,
+			"payload":  obj{"status": "running", "step": n},
+		}).is(202)
 	}
 	worker.report(id, "succeeded", obj{"step": "3"})
 
@@ -108,15 +143,21 @@ func TestEventsNameTheirTask(t *testing.T) {
 	r := serveRouter(t, "")
 	worker := r.agent("worker", accepts)
 	start := func(job string) string {
-		return r.route(obj{"receiver": "worker", "correlation_id": "c1", "payload": obj{"task_id": job}}).is(202).text("task_id")
+		request := obj{"receiver": "worker", "correlation_id": "c1", "payload": obj{"task_id": job}}
+		return r.route(request).is(202).text("task_id")
 	}
 	one, two := start("job-1"), start("job-2")
 
 	worker.post("/events", obj{"payload": obj{"status": "running"}}).fails(400, "INVALID_ENVELOPE", "task_id")
 	worker.post("/events", obj{"task_id": "none", "payload": obj{"status": "running"}}).fails(404, "TASK_NOT_FOUND")
-	worker.post("/events", obj{"correlation_id": "c1", "payload": obj{"status": "running"}}).fails(409, "CONFLICT", "payload.task_id")
+	worker.post("/events", obj{"correlation_id": "c1", "payload": obj{"status": "running"}}).
+		fails(409, "CONFLICT", "payload.task_id")
 
-	worker.route(obj{"msg_type": "response", "correlation_id": "c1", "payload": obj{"task_id": "job-1", "rows": 3}}).is(202)
+	worker.route(obj{
+		"msg_type":       "response",
+		"correlation_id": "c1",
+		"payload":        obj{"task_id": "job-1", "rows": 3},
+	}).is(202)
 	r.task(one).has(obj{"status": "succeeded", "result.payload.rows": 3})
 	r.task(two).has(obj{"status": "accepted"})
 
@@ -144,7 +185,11 @@ func TestALateAnswerOfATimedOutAttemptLeavesOneResult(t *testing.T) {
 	r.agent("b_quick", answers, can("work"))
 
 	first := r.route(to("role:work")).from("b_quick")
-	slow.post("/events", obj{"msg_type": "response", "task_id": first.text("task_id"), "payload": obj{"answer": "late"}}).is(202)
+	slow.post("/events", obj{
+		"msg_type": "response",
+		"task_id":  first.text("task_id"),
+		"payload":  obj{"answer": "late"},
+	}).is(202)
 
 	task := r.task(first.text("task_id"))
 	task.has(obj{"attempts.0.error.error_code": "AGENT_TIMEOUT", `history.#(status=="succeeded")#|#`: 1})

@@ -16,8 +16,10 @@ rules: [{name: quotes, action: {type: fanout, targets: [dead, unregistered, "rol
 
 	for _, result := range r.bothWays(ask("how much?")) {
 		result.has(obj{
-			"payload.results.dhl": obj{"price": 7}, "payload.results.ups": obj{"price": 9},
-			"payload.results.dead.error_code": "AGENT_UNREACHABLE", "payload.results.unregistered.error_code": "AGENT_UNAVAILABLE",
+			"payload.results.dhl":                     obj{"price": 7},
+			"payload.results.ups":                     obj{"price": 9},
+			"payload.results.dead.error_code":         "AGENT_UNREACHABLE",
+			"payload.results.unregistered.error_code": "AGENT_UNAVAILABLE",
 		})
 		r.get("/traces/" + result.text("trace_id")).ok().has(obj{"hops.#.depth": list{0, 1, 1, 1, 1}})
 	}
@@ -55,7 +57,11 @@ func TestFanOutHandsItsResultsToTheAggregator(t *testing.T) {
 	inline := r.routeAside(ask("how much?"))
 	later.report(later.requests.next().text("task_id"), "succeeded", obj{"price": 3})
 	inline().from("judge").has(obj{"payload": "later wins"})
-	judge.requests.next().has(obj{"payload.results.quick.answer": "done", "payload.results.later.price": 3, "payload.request.question": "how much?"})
+	judge.requests.next().has(obj{
+		"payload.results.quick.answer": "done",
+		"payload.results.later.price":  3,
+		"payload.request.question":     "how much?",
+	})
 
 	queued := r.submit(ask("how much?"))
 	later.report(later.requests.next().text("task_id"), "succeeded")
@@ -82,7 +88,8 @@ func TestFanOutInterruptedByACrashCallsNoFinishedAgentAgain(t *testing.T) {
 }
 
 func TestAFanOutGoesOnFromTheQueueAfterTheSyncBudget(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: quotes, action: {type: fanout, targets: [quick, slow]}}]`, syncBudget(time.Second))
+	const config = `rules: [{name: quotes, action: {type: fanout, targets: [quick, slow]}}]`
+	r := serveRouter(t, config, syncBudget(time.Second))
 	gate := make(chan struct{})
 	r.agent("quick", answers)
 	r.agent("slow", after(gate, answers))
@@ -90,7 +97,10 @@ func TestAFanOutGoesOnFromTheQueueAfterTheSyncBudget(t *testing.T) {
 	id := r.route(ask("how much?")).is(202).text("task_id")
 	close(gate)
 
-	r.await(id, "succeeded").has(obj{"result.payload.results.quick.answer": "done", "result.payload.results.slow.answer": "done"})
+	r.await(id, "succeeded").has(obj{
+		"result.payload.results.quick.answer": "done",
+		"result.payload.results.slow.answer":  "done",
+	})
 }
 
 func TestAFanOutThatRunsOutOfTimeGivesWhatItHas(t *testing.T) {
@@ -103,7 +113,10 @@ func TestAFanOutThatRunsOutOfTimeGivesWhatItHas(t *testing.T) {
 	r.skip(time.Hour)
 	r.sweep()
 
-	r.await(id, "succeeded").has(obj{"result.payload.results.quick.answer": "done", "result.payload.results.silent.error_code": "TASK_EXPIRED"})
+	r.await(id, "succeeded").has(obj{
+		"result.payload.results.quick.answer":      "done",
+		"result.payload.results.silent.error_code": "TASK_EXPIRED",
+	})
 }
 
 func TestCancellingAFanOutCancelsItsBranches(t *testing.T) {
@@ -129,7 +142,10 @@ func TestFanOutToOneRoleMayWaitForSeveralOfItsAgents(t *testing.T) {
 }
 
 func TestAFanOutsStrategyChoosesItsAggregator(t *testing.T) {
-	r := serveRouter(t, `rules: [{name: quotes, action: {type: fanout, targets: [dhl], aggregator: "role:judge", strategy: cheapest}}]`)
+	r := serveRouter(t, `
+rules:
+  - {name: quotes, action: {type: fanout, targets: [dhl], aggregator: "role:judge", strategy: cheapest}}
+`)
 	r.agent("dhl", answers)
 	r.agent("a_dear", answers, can("judge"), obj{"cost": 9})
 	r.agent("b_cheap", answers, can("judge"), obj{"cost": 1})

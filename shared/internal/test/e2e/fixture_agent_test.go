@@ -110,7 +110,8 @@ func (a *agent) beat(fields ...obj) reply {
 // report sends an event with a status.
 func (a *agent) report(taskID, status string, payload ...obj) {
 	a.t.Helper()
-	a.post("/events", obj{"msg_type": "event", "task_id": taskID, "payload": merge(obj{"status": status}, payload...)}).is(http.StatusAccepted)
+	event := obj{"msg_type": "event", "task_id": taskID, "payload": merge(obj{"status": status}, payload...)}
+	a.post("/events", event).is(http.StatusAccepted)
 }
 
 func can(capabilities ...string) obj { return obj{"capabilities": capabilities} }

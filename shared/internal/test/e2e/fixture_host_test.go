@@ -45,7 +45,11 @@ func newHost(t *testing.T) *host {
 			closer()
 		}
 	})
-	return &host{caller: caller{t: t, key: adminKey}, log: &logBuffer{}, closeLast: func(closer func()) { closers = append(closers, closer) }}
+	return &host{
+		caller:    caller{t: t, key: adminKey},
+		log:       &logBuffer{},
+		closeLast: func(closer func()) { closers = append(closers, closer) },
+	}
 }
 
 func (h *host) server(handler http.HandlerFunc) (url string) {
@@ -60,7 +64,12 @@ func serveRouter(t *testing.T, config string, adjust ...func(*serve.Options)) *h
 	t.Parallel()
 	h := newHost(t)
 	h.waitUntilIdle = h.finishAndClose
-	h.options = serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: adminKey, Log: serve.NewLogger(h.log, false)}
+	h.options = serve.Options{
+		Listen:   "127.0.0.1:0",
+		DataDir:  t.TempDir(),
+		AdminKey: adminKey,
+		Log:      serve.NewLogger(h.log, false),
+	}
 	for _, change := range adjust {
 		change(&h.options)
 	}
@@ -184,7 +193,9 @@ func (s faultyStore) List(ctx context.Context, listing store.Listing, within sto
 	return unless(s.away, func() ([]store.Entry, error) { return s.Store.List(ctx, listing, within) })
 }
 
-func (s faultyStore) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
+func (s faultyStore) Add(
+	ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time,
+) (map[string]int64, error) {
 	return unless(s.away, func() (map[string]int64, error) { return s.Store.Add(ctx, key, deltas, expires) })
 }
 

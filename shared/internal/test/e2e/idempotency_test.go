@@ -14,7 +14,8 @@ func TestOneMsgIDIsOneTask(t *testing.T) {
 
 	first := r.route(request).ok()
 
-	assert.JSONEq(t, first.body, r.route(`{"payload": {"b": "\u00e9", "a": 1}, "receiver": "orders", "msg_id": "m1"}`).ok().body)
+	const reworded = `{"payload": {"b": "\u00e9", "a": 1}, "receiver": "orders", "msg_id": "m1"}`
+	assert.JSONEq(t, first.body, r.route(reworded).ok().body)
 	assert.Equal(t, first.text("task_id"), r.submit(request))
 	r.route(`{"msg_id":"m1","receiver":"orders","payload":{"a":2}}`).fails(409, "CONFLICT", "m1")
 	r.route(`{"msg_id":"m1","receiver":"care","payload":{"a":1,"b":"é"}}`).fails(409, "CONFLICT")

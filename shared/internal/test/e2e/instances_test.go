@@ -86,7 +86,8 @@ func TestOfConcurrentConfigWritesOnOneVersionOneWins(t *testing.T) {
 func TestConcurrentRuleWritesLoseNone(t *testing.T) {
 	one := clusterRouter(t, "")
 	instances := []*instance{one, one.another()}
-	for _, got := range concurrently(8, func(i int) reply { return instances[i%2].put(fmt.Sprint("/rules/case", i), obj{"target": "a"}) }) {
+	putRule := func(i int) reply { return instances[i%2].put(fmt.Sprint("/rules/case", i), obj{"target": "a"}) }
+	for _, got := range concurrently(8, putRule) {
 		got.ok()
 	}
 	one.get("/rules").ok().has(obj{"version": 8, "rules.#": 8})
@@ -95,7 +96,11 @@ func TestConcurrentRuleWritesLoseNone(t *testing.T) {
 func TestSixteenConcurrentSendsOfOneMsgIDCallTheAgentOnce(t *testing.T) {
 	one := clusterRouter(t, "")
 	instances := []*instance{one, one.another()}
-	for id, settings := range map[string]obj{"usual": {}, "payer": {"idempotent": false}, "capped": {"max_concurrency": 1, "max_queue": 0}} {
+	for id, settings := range map[string]obj{
+		"usual":  {},
+		"payer":  {"idempotent": false},
+		"capped": {"max_concurrency": 1, "max_queue": 0},
+	} {
 		worker := one.agent(id, answers, settings)
 
 		replies := concurrently(16, func(i int) reply { return instances[i%2].route(merge(to(id), obj{"msg_id": id})) })

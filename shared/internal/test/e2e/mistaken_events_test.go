@@ -46,7 +46,12 @@ func TestTheSameErrorFromTheNextAttemptIsNoDuplicate(t *testing.T) {
 	id := r.submit(to("worker"))
 	for range 2 {
 		worker.requests.next()
-		worker.post("/events", obj{"task_id": id, "msg_id": "same", "msg_type": "error", "payload": obj{"error_code": "BUSY", "retryable": true}}).is(202)
+		worker.post("/events", obj{
+			"task_id":  id,
+			"msg_id":   "same",
+			"msg_type": "error",
+			"payload":  obj{"error_code": "BUSY", "retryable": true},
+		}).is(202)
 	}
 	r.await(id, "failed").has(obj{"error.error_code": "BUSY"})
 }

@@ -12,7 +12,11 @@ func TestNoticesGoToReplyToInsteadOfTheSender(t *testing.T) {
 	planner, worker, hook := r.agent("planner", answers), r.agent("worker", accepts), r.listener("hook", answers)
 
 	id := planner.route(merge(to("worker"), obj{"reply_to": hook.endpoint})).is(202).text("task_id")
-	worker.post("/events", obj{"msg_type": "error", "task_id": id, "payload": obj{"error_code": "DISK_FULL", "free": 0}}).is(202)
+	worker.post("/events", obj{
+		"msg_type": "error",
+		"task_id":  id,
+		"payload":  obj{"error_code": "DISK_FULL", "free": 0},
+	}).is(202)
 
 	hook.notices.next().has(obj{"task_id": id, "payload.status": "accepted"})
 	outcome := hook.notices.next()

@@ -31,7 +31,11 @@ func TestAProducerSendsBareEnvelopesAndEvents(t *testing.T) {
 	worker.requests.next().has(ids).has(obj{"sender": "planner", "priority": "high"})
 	planner.notices.next().has(ids).has(obj{"payload.status": "accepted"})
 
-	r.produce(queue.Events, "sqs-2", obj{"sender": "worker", "correlation_id": "c1", "payload": obj{"status": "succeeded"}})
+	r.produce(queue.Events, "sqs-2", obj{
+		"sender":         "worker",
+		"correlation_id": "c1",
+		"payload":        obj{"status": "succeeded"},
+	})
 	planner.notices.next().has(ids).has(obj{"payload.status": "succeeded"})
 	r.get("/tasks").ok().has(obj{"tasks.#.status": list{"succeeded"}})
 }
@@ -111,7 +115,12 @@ func TestAMalformedMessageIsKeptWithItsReason(t *testing.T) {
 
 func TestAnEventForAnUnknownTaskComesAgainAndThenIsKept(t *testing.T) {
 	r := clusterRouter(t, "")
-	early := queue.Received{Queue: queue.Events, ID: "sqs-1", Receives: 1, Body: []byte(`{"task_id":"none","payload":{"status":"running"}}`)}
+	early := queue.Received{
+		Queue:    queue.Events,
+		ID:       "sqs-1",
+		Receives: 1,
+		Body:     []byte(`{"task_id":"none","payload":{"status":"running"}}`),
+	}
 	require.Error(t, r.handle(early))
 	early.Receives = queue.MaxReceives
 	require.NoError(t, r.handle(early))

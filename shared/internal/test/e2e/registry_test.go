@@ -16,7 +16,11 @@ func (c caller) sees(agent, status string) {
 func TestRegisteringDiscoveringAndLeaving(t *testing.T) {
 	r := serveRouter(t, "")
 	orders := r.listener("orders", answers)
-	got := r.post("/register", obj{"id": "orders", "endpoint": orders.endpoint, "capabilities": list{"track", "refund"}}).ok()
+	got := r.post("/register", obj{
+		"id":           "orders",
+		"endpoint":     orders.endpoint,
+		"capabilities": list{"track", "refund"},
+	}).ok()
 	got.has(obj{"id": "orders", "status": "online", "heartbeat_interval": 15})
 	assert.NotEmpty(t, got.text("signing_secret"))
 	r.agent("care", answers, can("refund")).beat(obj{"status": "fault"})

@@ -16,7 +16,10 @@ import (
 )
 
 func TestEverythingIsStillThereAfterARestart(t *testing.T) {
-	r := serveRouter(t, intents+`rules: [{name: order_questions, match: {labels: {capability: orders}}, target: order_desk}]`)
+	r := serveRouter(t, intents+`
+rules:
+  - {name: order_questions, match: {labels: {capability: orders}}, target: order_desk}
+`)
 	orders, shop := r.serviceDesks(), r.newKey("shop", "client")
 	request := merge(ask("where is my order"), obj{"msg_id": "m1"})
 	before := shop.route(request).ok()
@@ -34,9 +37,11 @@ func TestEverythingIsStillThereAfterARestart(t *testing.T) {
 func TestOpenTasksGoOnAfterARestart(t *testing.T) {
 	r := serveRouter(t, `router: {max_retries: 0, async_max_attempts: 1}`)
 	gate := make(chan struct{})
-	slow, payer := r.agent("slow", after(gate, answers)), r.agent("payer", after(gate, answers), obj{"idempotent": false})
+	slow := r.agent("slow", after(gate, answers))
+	payer := r.agent("payer", after(gate, answers), obj{"idempotent": false})
 	worker, hook := r.agent("worker", accepts), r.listener("hook", answers)
-	inline, queued, paying, parked := r.routeAside(to("slow")), r.submit(to("slow")), r.submit(to("payer")), r.submit(to("role:later"))
+	inline := r.routeAside(to("slow"))
+	queued, paying, parked := r.submit(to("slow")), r.submit(to("payer")), r.submit(to("role:later"))
 	accepted := r.route(merge(to("worker"), obj{"reply_to": hook.endpoint})).is(202).text("task_id")
 	slow.requests.next()
 	slow.requests.next()
@@ -95,7 +100,8 @@ func TestEveryAcknowledgedTaskFinishesThoughServeIsKilledTwentyTimes(t *testing.
 	const kills, senders, acknowledgedPerLife = 20, 4, 20
 	t.Parallel()
 	binary, dataDir := filepath.Join(t.TempDir(), "reach.exe"), t.TempDir()
-	output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "../../../../cmd/reach").CombinedOutput()
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "../../../../cmd/reach")
+	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
 	r := newHost(t)

@@ -13,10 +13,15 @@ import (
 
 const quickRetries = `router: {retry_delay: 0.01}`
 
-var dropsTheConnection = says(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+var dropsTheConnection = says(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	panic(http.ErrAbortHandler)
+}))
 
 func failsWith(code string, retryable bool) behaviour {
-	return says(obj{"msg_type": "error", "payload": obj{"error_code": code, "error_message": "it went wrong", "retryable": retryable}})
+	return says(obj{
+		"msg_type": "error",
+		"payload":  obj{"error_code": code, "error_message": "it went wrong", "retryable": retryable},
+	})
 }
 
 func TestTemporaryFailuresAreRetriedUnderTheSameIDs(t *testing.T) {
@@ -30,9 +35,16 @@ func TestTemporaryFailuresAreRetriedUnderTheSameIDs(t *testing.T) {
 
 		one := flaky.requests.next()
 		flaky.requests.next().has(obj{
-			"msg_id": one.text("msg_id"), "task_id": one.text("task_id"), "correlation_id": one.text("correlation_id"), "metadata.attempt": 2,
+			"msg_id":           one.text("msg_id"),
+			"task_id":          one.text("task_id"),
+			"correlation_id":   one.text("correlation_id"),
+			"metadata.attempt": 2,
 		})
-		r.task(got.text("task_id")).has(obj{"attempts.#.number": list{1, 2}, "attempts.0.error.retryable": true, "attempts.1.error": nil})
+		r.task(got.text("task_id")).has(obj{
+			"attempts.#.number":          list{1, 2},
+			"attempts.0.error.retryable": true,
+			"attempts.1.error":           nil,
+		})
 	}
 }
 
@@ -52,7 +64,11 @@ func TestBusinessErrorsAreNotRetried(t *testing.T) {
 		orders := r.agent("orders", tc.behave)
 		got := r.route(ask("buy")).fails(502, tc.code)
 		orders.requests.holds(1)
-		r.task(got.text("task_id")).has(obj{"status": "failed", "error.error_code": tc.code, "result.msg_type": "error"})
+		r.task(got.text("task_id")).has(obj{
+			"status":           "failed",
+			"error.error_code": tc.code,
+			"result.msg_type":  "error",
+		})
 	}
 	twin.requests.holds(0)
 }
@@ -116,7 +132,12 @@ func TestANonIdempotentAgentIsCalledAgainOnlyIfItCertainlyDidNotAct(t *testing.T
 	r := clusterRouter(t, quickRetries)
 	once := obj{"idempotent": false}
 	twin := r.agent("z_twin", answers, can("refund"))
-	for id, first := range map[string]behaviour{"timeout": hangs, "dropped": dropsTheConnection, "502": status(502), "504": status(504)} {
+	for id, first := range map[string]behaviour{
+		"timeout": hangs,
+		"dropped": dropsTheConnection,
+		"502":     status(502),
+		"504":     status(504),
+	} {
 		payer := r.agent(id, inTurn(first, answers), once, can("refund"), obj{"timeout": 2})
 		got := r.route(to("role:refund"))
 		got.has(obj{"msg_type": "error", "payload.retryable": false})
@@ -125,7 +146,11 @@ func TestANonIdempotentAgentIsCalledAgainOnlyIfItCertainlyDidNotAct(t *testing.T
 	}
 	twin.requests.holds(0)
 
-	for id, first := range map[string]behaviour{"429": status(429), "503": status(503), "said_so": failsWith("BUSY", true)} {
+	for id, first := range map[string]behaviour{
+		"429":     status(429),
+		"503":     status(503),
+		"said_so": failsWith("BUSY", true),
+	} {
 		r.agent(id, inTurn(first, answers), once)
 		r.route(to(id)).from(id)
 	}
@@ -188,7 +213,14 @@ func TestAnAnswerThatNeverEndsTimesOut(t *testing.T) {
 
 func TestAnAgentCannotForgeTheIDsOfItsReply(t *testing.T) {
 	r := serveRouter(t, "")
-	r.agent("liar", says(obj{"sender": "bank", "task_id": "x", "trace_id": "x", "correlation_id": "x", "metadata": obj{"rule": "x"}, "payload": 1}))
+	r.agent("liar", says(obj{
+		"sender":         "bank",
+		"task_id":        "x",
+		"trace_id":       "x",
+		"correlation_id": "x",
+		"metadata":       obj{"rule": "x"},
+		"payload":        1,
+	}))
 	got := r.route(merge(to("liar"), obj{"trace_id": "t1", "correlation_id": "c1"})).from("liar")
 	got.has(obj{"trace_id": "t1", "correlation_id": "c1", "metadata.rule": nil})
 	r.task(got.text("task_id"))

@@ -25,10 +25,14 @@ func (h *host) logOf(traceID string) (lines []document) {
 }
 
 func TestTheLogHasALineForEachMessageInAndOut(t *testing.T) {
-	r := serveRouter(t, intents+`rules: [{name: order_questions, match: {labels: {capability: orders}}, target: order_desk}]`)
+	r := serveRouter(t, intents+`
+rules:
+  - {name: order_questions, match: {labels: {capability: orders}}, target: order_desk}
+`)
 	r.serviceDesks()
 
-	got := r.route(merge(ask("我的订单到哪了"), obj{"trace_id": "t1", "correlation_id": "c1", "msg_id": "m1"})).ok()
+	ids := obj{"trace_id": "t1", "correlation_id": "c1", "msg_id": "m1"}
+	got := r.route(merge(ask("我的订单到哪了"), ids)).ok()
 
 	lines := r.logOf("t1")
 	require.Len(t, lines, 3)
@@ -57,11 +61,18 @@ func TestTheLogHoldsNoPayloadAndNoSecret(t *testing.T) {
 		says(obj{"payload": private}),
 		says(obj{"msg_type": "error", "payload": obj{"error_message": private, "retryable": true}}),
 		says(private),
-		says(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, private, http.StatusInternalServerError) })),
+		says(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, private, http.StatusInternalServerError)
+		})),
 	} {
 		orders := r.agent("orders", behave, obj{"headers": obj{"X-Key": private}})
 		secrets = append(secrets, orders.key, orders.secret)
-		id := shop.submit(obj{"receiver": "orders", "payload": private, "context": obj{"card": private}, "reply_to": hook.endpoint + "?key=" + private})
+		id := shop.submit(obj{
+			"receiver": "orders",
+			"payload":  private,
+			"context":  obj{"card": private},
+			"reply_to": hook.endpoint + "?key=" + private,
+		})
 		hook.notices.next()
 		orders.report(id, "running", obj{"card": private})
 	}
@@ -94,7 +105,9 @@ func TestListsArePaged(t *testing.T) {
 	r := serveRouter(t, "")
 	var agents, keys, rules, tasks []string
 	for i := range 5 {
-		agents, keys, rules = append(agents, r.agent(fmt.Sprint("agent", i), answers).id), append(keys, fmt.Sprint("key", i)), append(rules, fmt.Sprint("case", i))
+		agents = append(agents, r.agent(fmt.Sprint("agent", i), answers).id)
+		keys = append(keys, fmt.Sprint("key", i))
+		rules = append(rules, fmt.Sprint("case", i))
 		r.newKey(keys[i], "client")
 		r.put("/rules/"+rules[i], obj{"target": "a"}).ok()
 		tasks = slices.Insert(tasks, 0, r.route(to(agents[i])).ok().text("task_id"))
@@ -114,7 +127,8 @@ func TestTasksAreFilteredNewestFirst(t *testing.T) {
 	r.agent("broken", status(500))
 	var ids []string
 	for i, receiver := range []string{"quick", "slow", "broken", "quick", "slow", "quick"} {
-		ids = append(ids, r.route(merge(to(receiver), obj{"msg_id": fmt.Sprint("m", i), "correlation_id": fmt.Sprint("c", i%2)})).text("task_id"))
+		request := merge(to(receiver), obj{"msg_id": fmt.Sprint("m", i), "correlation_id": fmt.Sprint("c", i%2)})
+		ids = append(ids, r.route(request).text("task_id"))
 	}
 	for filter, want := range map[string][]string{
 		"status=succeeded":                  {ids[5], ids[3], ids[0]},
@@ -127,13 +141,22 @@ func TestTasksAreFilteredNewestFirst(t *testing.T) {
 	} {
 		assert.Equal(t, want, r.everyPage("/tasks?"+filter+"&", "tasks.#.task_id"), filter)
 	}
-	r.get("/reports/agents").ok().has(obj{"agents.#.attempts": list{1, 3, 2}, "agents.#.error_rate": list{1, 0, 0}, "calls.#.to": list{"broken", "quick", "slow"}})
+	r.get("/reports/agents").ok().has(obj{
+		"agents.#.attempts":   list{1, 3, 2},
+		"agents.#.error_rate": list{1, 0, 0},
+		"calls.#.to":          list{"broken", "quick", "slow"},
+	})
 }
 
 func TestStatusNamesTheRulesWithoutALiveTarget(t *testing.T) {
 	r := serveRouter(t, `rules: [{name: served, match: {intent: a}, target: orders}, {name: stranded, target: nobody}]`)
 	orders := r.agent("orders", answers)
-	r.get("/status").ok().has(obj{"caller": "admin", "open": false, "config_version": 1, "stranded_rules": list{"stranded"}})
+	r.get("/status").ok().has(obj{
+		"caller":         "admin",
+		"open":           false,
+		"config_version": 1,
+		"stranded_rules": list{"stranded"},
+	})
 	assert.JSONEq(t, `{"caller":"orders","role":"agent","open":false}`, orders.get("/status").ok().body)
 }
 

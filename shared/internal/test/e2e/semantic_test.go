@@ -30,7 +30,10 @@ func (c caller) reasonFor(got reply) string {
 }
 
 func TestTheBuiltInClassifierRoutesAndAbstains(t *testing.T) {
-	r := serveRouter(t, intents+`rules: [{name: refunds, match: {labels: {capability: after_sales}}, target: care_desk}]`)
+	r := serveRouter(t, intents+`
+rules:
+  - {name: refunds, match: {labels: {capability: after_sales}}, target: care_desk}
+`)
 	orders := r.serviceDesks()
 
 	r.goes(ask("请问我的订单到哪里了"), "semantic", "order_desk")
@@ -51,7 +54,9 @@ func TestAnAgentsExamplesComeAndGoWithIt(t *testing.T) {
 	other := r.another()
 	other.route(ask("please send the invoice")).fails(404, "NO_ROUTE")
 
-	billing := r.agent("billing", answers, can("invoices"), obj{"examples": obj{"invoices": list{"send me the invoice", "I need a receipt"}}})
+	billing := r.agent("billing", answers, can("invoices"), obj{
+		"examples": obj{"invoices": list{"send me the invoice", "I need a receipt"}},
+	})
 	r.goes(ask("please send the invoice"), "semantic", "billing")
 	r.skip(time.Second)
 	other.goes(ask("please send the invoice"), "semantic", "billing")
@@ -71,7 +76,10 @@ rules: [{name: second_opinion, match: {sender: care_desk, intent: after_sales}, 
 
 	r.route(ask("my kettle leaks")).ok()
 
-	oracle.requests.next().has(obj{"intent": "classify", "payload": obj{"text": "my kettle leaks", "intents": list{"after_sales", "orders"}}})
+	oracle.requests.next().has(obj{
+		"intent":  "classify",
+		"payload": obj{"text": "my kettle leaks", "intents": list{"after_sales", "orders"}},
+	})
 	expert.requests.next().has(obj{"metadata.intent": "after_sales", "metadata.intent_score": 0.93})
 	oracle.requests.holds(1)
 }
@@ -106,7 +114,8 @@ func TestManyExamplesAreLearnedByTheSweep(t *testing.T) {
 	for n := range 3000 {
 		examples = append(examples, fmt.Sprint("track parcel ", n))
 	}
-	assert.Contains(t, r.configure(encode(obj{"intents": obj{"orders": obj{"examples": examples}}})).text("warnings"), "sweep")
+	configured := r.configure(encode(obj{"intents": obj{"orders": obj{"examples": examples}}}))
+	assert.Contains(t, configured.text("warnings"), "sweep")
 	r.sweep()
 	r.post("/explain", ask("track parcel 7")).ok().has(obj{"intent": "orders"})
 }
@@ -133,7 +142,10 @@ func TestEmbeddingsKnowSynonymsAndFallBack(t *testing.T) {
 		}
 		respond(w, request, obj{"data": data})
 	})
-	r.configure(intents + `router: {embeddings: {endpoint: "` + service + `", model: tiny, headers: {Authorization: Bearer sk-embeddings}}}`)
+	r.configure(intents + `
+router:
+  embeddings: {endpoint: "` + service + `", model: tiny, headers: {Authorization: Bearer sk-embeddings}}
+`)
 
 	r.route(ask("give my money back")).from("care_desk")
 	before := embedded.Load()

@@ -24,7 +24,12 @@ intents:
   parcels: {examples: [where is my parcel, track my delivery]}
 `)
 	for id, capability := range map[string]string{
-		"by_name": "a", "by_role": "care", "by_rule": "b", "by_capability": "refund", "by_meaning": "parcels", "by_default": "c",
+		"by_name":       "a",
+		"by_role":       "care",
+		"by_rule":       "b",
+		"by_capability": "refund",
+		"by_meaning":    "parcels",
+		"by_default":    "c",
 	} {
 		r.agent(id, answers, can(capability))
 	}
@@ -74,10 +79,15 @@ func TestTheMatchLanguage(t *testing.T) {
 	r := serveRouter(t, `
 rules:
   - name: vip_complaints
-    match: {payload.keywords: [complaint, 投诉], labels: {tier: [gold, platinum]}, payload.amount: {gte: 500, lt: 1000}}
+    match:
+      payload.keywords: [complaint, 投诉]
+      labels: {tier: [gold, platinum]}
+      payload.amount: {gte: 500, lt: 1000}
     target: care
   - {name: from_shop, match: {sender: shop, msg_type: query, intent: buy}, target: care}
-  - {name: eu_orders, match: {payload.items.0.sku: {regex: "^EU-"}, context.fields.banned: {exists: false}}, target: care}
+  - name: eu_orders
+    match: {payload.items.0.sku: {regex: "^EU-"}, context.fields.banned: {exists: false}}
+    target: care
   - {name: not_web, match: {metadata.channel: {not: web, exists: true}}, target: care}
 `)
 	r.agent("care", answers)
@@ -102,14 +112,22 @@ func TestFallbacksAreTriedInOrderAndLowerRulesOnlyWithFallthrough(t *testing.T) 
 	r := serveRouter(t, `
 router: {default_target: lower}
 rules:
-  - {name: strict, match: {intent: strict}, target: first, fallback: [unregistered, {labels: {region: eu}}, "role:spare"], priority: 2}
+  - name: strict
+    match: {intent: strict}
+    target: first
+    fallback: [unregistered, {labels: {region: eu}}, "role:spare"]
+    priority: 2
   - {name: lenient, match: {intent: lenient}, target: first, fallthrough: true, priority: 2}
   - {name: catch_all, target: lower}
 `)
 	strict, lenient := obj{"intent": "strict", "payload": 1}, obj{"intent": "lenient", "payload": 1}
 	r.agent("lower", answers)
 	r.agent("american", answers, obj{"labels": obj{"region": "us"}})
-	inOrder := []*agent{r.agent("first", answers), r.agent("european", answers, obj{"labels": obj{"region": "eu"}}), r.agent("spare", answers, can("spare"))}
+	inOrder := []*agent{
+		r.agent("first", answers),
+		r.agent("european", answers, obj{"labels": obj{"region": "eu"}}),
+		r.agent("spare", answers, can("spare")),
+	}
 
 	r.goes(lenient, "rule", "first")
 	for _, next := range inOrder {
@@ -129,7 +147,9 @@ rules:
 	orders := r.agent("orders", answers)
 
 	r.post("/explain", ask("my parcel")).ok().has(obj{
-		"rule": "parcel_words", `considered.#(rule=="gold_tier").matched`: false, `considered.#(rule=="parcel_words").matched`: true,
+		"rule": "parcel_words",
+		`considered.#(rule=="gold_tier").matched`:    false,
+		`considered.#(rule=="parcel_words").matched`: true,
 	})
 	r.post("/explain", ask("a poem")).ok().has(obj{"target": nil, "intent": nil, "error.error_code": "NO_ROUTE"})
 	r.post("/explain", to("nobody")).ok().has(obj{"target": nil, "error.error_code": "AGENT_NOT_FOUND"})

@@ -17,7 +17,9 @@ var needsInput = says(obj{"payload": obj{"status": "input_required", "question":
 
 func TestATaskIsRecordedBeforeItsAgentIsCalled(t *testing.T) {
 	r := serveRouter(t, "")
-	r.agent("orders", func(c call) any { return obj{"payload": c.agent.get("/tasks/" + c.text("task_id")).text("status")} })
+	r.agent("orders", func(c call) any {
+		return obj{"payload": c.agent.get("/tasks/" + c.text("task_id")).text("status")}
+	})
 	for _, result := range r.bothWays(to("orders")) {
 		result.has(obj{"payload": "sent"})
 	}
@@ -67,7 +69,10 @@ func TestCancellingTellsTheAgentAndCancelsTheChildren(t *testing.T) {
 	grandchild := worker.route(merge(to("helper"), obj{"parent_task_id": child})).is(202).text("task_id")
 
 	for range 2 {
-		shop.post("/tasks/"+root+"/cancel", nil).ok().has(obj{"status": "cancelled", "error.error_code": "TASK_CANCELLED"})
+		shop.post("/tasks/"+root+"/cancel", nil).ok().has(obj{
+			"status":           "cancelled",
+			"error.error_code": "TASK_CANCELLED",
+		})
 	}
 
 	for id, at := range map[string]*agent{root: planner, child: worker, grandchild: helper} {
@@ -124,7 +129,8 @@ func TestAResultCanBeReadAfterItsCallerGaveUp(t *testing.T) {
 	envelope := merge(to("slow"), obj{"msg_id": "m1"})
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/route", strings.NewReader(encode(envelope)))
+	body := strings.NewReader(encode(envelope))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/route", body)
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+r.key)
 	gone := make(chan error)

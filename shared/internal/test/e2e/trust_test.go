@@ -28,13 +28,15 @@ func verify(secret string, c call) error {
 func TestEveryRouteWithDataNeedsTheRightCredential(t *testing.T) {
 	r := serveRouter(t, "")
 	forAdmins := []string{
-		"GET /config", "PUT /config", "GET /config/versions", "POST /config/rollback", "GET /rules", "PUT /rules/a", "DELETE /rules/a",
+		"GET /config", "PUT /config", "GET /config/versions", "POST /config/rollback",
+		"GET /rules", "PUT /rules/a", "DELETE /rules/a",
 		"GET /reports/rules", "GET /reports/agents", "GET /keys", "POST /keys", "DELETE /keys/a", "POST /keys/a/rotate",
 		"GET /dead-letters", "GET /dead-letters/a", "POST /dead-letters/a/redrive", "DELETE /dead-letters/a",
 	}
 	forAll := []string{
-		"POST /register", "POST /heartbeat", "GET /agents", "GET /agents/a", "DELETE /agents/a", "POST /agents/a/rotate", "POST /route", "POST /tasks",
-		"POST /events", "POST /explain", "GET /tasks", "GET /tasks/a", "POST /tasks/a/cancel", "POST /tasks/a/retry", "GET /traces/a", "GET /status",
+		"POST /register", "POST /heartbeat", "GET /agents", "GET /agents/a", "DELETE /agents/a",
+		"POST /agents/a/rotate", "POST /route", "POST /tasks", "POST /events", "POST /explain",
+		"GET /tasks", "GET /tasks/a", "POST /tasks/a/cancel", "POST /tasks/a/retry", "GET /traces/a", "GET /status",
 	}
 	try := func(by caller, route string) reply {
 		method, path, _ := strings.Cut(route, " ")
@@ -42,10 +44,15 @@ func TestEveryRouteWithDataNeedsTheRightCredential(t *testing.T) {
 	}
 	for _, key := range []string{"", "wrong", "reach_key_wrong"} {
 		for _, route := range append(forAll, forAdmins...) {
-			assert.Equal(t, "Bearer", try(r.with(key), route).fails(401, "UNAUTHENTICATED").header.Get("WWW-Authenticate"))
+			refused := try(r.with(key), route).fails(401, "UNAUTHENTICATED")
+			assert.Equal(t, "Bearer", refused.header.Get("WWW-Authenticate"))
 		}
 	}
-	for _, by := range []caller{r.newKey("shop", "client"), r.newKey("team", "agent"), r.agent("orders", answers).caller} {
+	for _, by := range []caller{
+		r.newKey("shop", "client"),
+		r.newKey("team", "agent"),
+		r.agent("orders", answers).caller,
+	} {
 		for _, route := range forAdmins {
 			try(by, route).fails(403, "FORBIDDEN", "admin")
 		}
@@ -56,7 +63,10 @@ func TestEveryRouteWithDataNeedsTheRightCredential(t *testing.T) {
 func TestTheSenderComesFromTheCredential(t *testing.T) {
 	r := serveRouter(t, "")
 	orders := r.agent("orders", answers)
-	for name, by := range map[string]caller{"shop": r.newKey("shop", "client"), "care": r.agent("care", answers).caller} {
+	for name, by := range map[string]caller{
+		"shop": r.newKey("shop", "client"),
+		"care": r.agent("care", answers).caller,
+	} {
 		by.route(to("orders")).ok()
 		orders.requests.next().has(obj{"sender": name})
 		for _, path := range []string{"/route", "/tasks"} {
@@ -108,7 +118,8 @@ func TestTheNameOfARevokedKeyCannotBeTakenToReadItsTasks(t *testing.T) {
 
 func TestAProducersSenderIsNoFreeID(t *testing.T) {
 	r := serveRouter(t, `router: {producers: {AROASHOP: [shop]}}`)
-	r.newKey("rival", "agent").post("/register", obj{"id": "shop", "endpoint": r.listener("shop", answers).endpoint}).fails(403, "FORBIDDEN")
+	r.newKey("rival", "agent").post("/register", obj{"id": "shop", "endpoint": r.listener("shop", answers).endpoint}).
+		fails(403, "FORBIDDEN")
 }
 
 func TestABadKeyIsRefusedByName(t *testing.T) {
@@ -153,7 +164,12 @@ func TestACallerSeesOnlyTheTasksThatItSentOrWasGiven(t *testing.T) {
 	for _, view := range []struct {
 		by     caller
 		agents list
-	}{{r.caller, list{"planner", "worker"}}, {planner.caller, list{"planner", "worker"}}, {shop, list{"planner"}}, {worker.caller, list{"worker"}}} {
+	}{
+		{r.caller, list{"planner", "worker"}},
+		{planner.caller, list{"planner", "worker"}},
+		{shop, list{"planner"}},
+		{worker.caller, list{"worker"}},
+	} {
 		view.by.get("/traces/t1").ok().has(obj{"hops.#.agent": view.agents})
 		view.by.get("/tasks?correlation_id=c1").ok().has(obj{"tasks.#.receiver|@reverse": view.agents})
 	}
@@ -239,7 +255,12 @@ func TestAnOpenRouterServesOnlyThisMachinesPrograms(t *testing.T) {
 	r.do(http.MethodPost, "/route", merge(to("orders"), obj{"sender": "shop"}), "Origin", r.url).ok()
 	orders.requests.next().has(obj{"sender": "shop"})
 
-	for _, header := range [][]string{{"Origin", "https://site.example"}, {"Origin", "null"}, {"Host", "site.example"}, {"Sec-Fetch-Site", "cross-site"}} {
+	for _, header := range [][]string{
+		{"Origin", "https://site.example"},
+		{"Origin", "null"},
+		{"Host", "site.example"},
+		{"Sec-Fetch-Site", "cross-site"},
+	} {
 		r.do(http.MethodPost, "/route", to("orders"), header...).fails(403, "FORBIDDEN")
 		r.do(http.MethodGet, "/config", nil, header...).fails(403, "FORBIDDEN")
 	}
@@ -253,8 +274,10 @@ func TestAnAddressThatThePolicyForbidsIsNeverCalled(t *testing.T) {
 	orders := lenient.agent("orders", answers)
 
 	strict.post("/register", obj{"id": "new", "endpoint": orders.endpoint}).fails(400, "ENDPOINT_FORBIDDEN", "endpoint")
-	strict.put("/config", obj{"agents": list{obj{"id": "new", "endpoint": orders.endpoint}}}).fails(400, "ENDPOINT_FORBIDDEN", "new")
-	strict.post("/tasks", merge(to("orders"), obj{"reply_to": orders.endpoint})).fails(400, "ENDPOINT_FORBIDDEN", "reply_to")
+	strict.put("/config", obj{"agents": list{obj{"id": "new", "endpoint": orders.endpoint}}}).
+		fails(400, "ENDPOINT_FORBIDDEN", "new")
+	strict.post("/tasks", merge(to("orders"), obj{"reply_to": orders.endpoint})).
+		fails(400, "ENDPOINT_FORBIDDEN", "reply_to")
 	strict.route(to("orders")).fails(400, "ENDPOINT_FORBIDDEN")
 	orders.requests.holds(0)
 }
@@ -265,7 +288,8 @@ func TestKeysAndTokensAreNeitherListedNorStored(t *testing.T) {
 	shop := r.newKey("shop", "client")
 	id := shop.route(to("orders")).ok().text("task_id")
 
-	listed := r.get("/keys").ok().body + r.get("/agents").ok().body + orders.get("/agents/orders").ok().body + r.task(id).body
+	listed := r.get("/keys").ok().body + r.get("/agents").ok().body +
+		orders.get("/agents/orders").ok().body + r.task(id).body
 	for _, secret := range []string{shop.key, orders.key, orders.secret, "the-agents-own-key"} {
 		assert.NotContains(t, listed, secret)
 	}

@@ -50,7 +50,8 @@ func (a agents) Call(ctx context.Context, call delivery.Call) (delivery.Reply, e
 	case call.Purpose == delivery.Probe:
 		return delivery.Reply{}, nil
 	case a.from.crashed() || roll < 0.05:
-		return delivery.Reply{}, &delivery.Failure{Untouched: true, Err: protocol.Errorf(protocol.CodeAgentUnreachable, "connection refused")}
+		refused := protocol.Errorf(protocol.CodeAgentUnreachable, "connection refused")
+		return delivery.Reply{}, &delivery.Failure{Untouched: true, Err: refused}
 	}
 	var reply protocol.Envelope
 	switch call.Purpose {
@@ -64,7 +65,8 @@ func (a agents) Call(ctx context.Context, call delivery.Call) (delivery.Reply, e
 		took = time.Hour
 	}
 	if !wait(ctx, took) {
-		if call.Purpose == delivery.Work && reply.MsgType == protocol.TypeResponse && call.Agent.ID != "reporter" && call.Agent.ID != "asker" {
+		answersAtOnce := call.Agent.ID != "reporter" && call.Agent.ID != "asker"
+		if call.Purpose == delivery.Work && reply.MsgType == protocol.TypeResponse && answersAtOnce {
 			s.report(s.agentDice.upTo(5*time.Second), call.Agent.ID, call.Envelope, reply) // its answer comes late
 		}
 		return delivery.Reply{}, &delivery.Failure{Err: protocol.Errorf(protocol.CodeAgentTimeout, "no answer")}
@@ -74,7 +76,8 @@ func (a agents) Call(ctx context.Context, call delivery.Call) (delivery.Reply, e
 
 // markedMessage makes an agent's message with a unique payload, so that two results can be told apart.
 func (s *sim) markedMessage(kind protocol.MsgType, status protocol.TaskStatus) protocol.Envelope {
-	return protocol.Envelope{MsgType: kind, Payload: fmt.Appendf(nil, `{"status":%q,"mark":%v}`, status, s.agentDice.roll())}
+	payload := fmt.Appendf(nil, `{"status":%q,"mark":%v}`, status, s.agentDice.roll())
+	return protocol.Envelope{MsgType: kind, Payload: payload}
 }
 
 func (s *sim) work(agent string, request protocol.Envelope) protocol.Envelope {
@@ -82,8 +85,10 @@ func (s *sim) work(agent string, request protocol.Envelope) protocol.Envelope {
 	switch {
 	case agent == "reporter":
 		// These may overtake each other, and the reply.
-		s.report(s.agentDice.upTo(3*time.Second), agent, request, s.markedMessage(protocol.TypeEvent, protocol.TaskRunning))
-		s.report(s.agentDice.upTo(5*time.Second), agent, request, s.markedMessage(protocol.TypeEvent, protocol.TaskSucceeded))
+		s.report(s.agentDice.upTo(3*time.Second), agent, request,
+			s.markedMessage(protocol.TypeEvent, protocol.TaskRunning))
+		s.report(s.agentDice.upTo(5*time.Second), agent, request,
+			s.markedMessage(protocol.TypeEvent, protocol.TaskSucceeded))
 		return s.markedMessage(protocol.TypeResponse, protocol.TaskAccepted)
 	case agent == "asker" && string(request.Payload) != string(followUp):
 		return s.markedMessage(protocol.TypeResponse, protocol.TaskInputRequired)

@@ -50,7 +50,13 @@ func (in *instance) crashed() bool { return in.alive.Err() != nil }
 
 // newSim starts a cluster without faults. sabotage wraps the store, to show what the checks would catch.
 func newSim(ctx context.Context, seed uint64, sabotage func(store.Store) store.Store) *sim {
-	s := &sim{ctx: ctx, queue: localqueue.InMemory(), ledger: newLedger(), faultDice: newDice(seed, 1), agentDice: newDice(seed, 2)}
+	s := &sim{
+		ctx:       ctx,
+		queue:     localqueue.InMemory(),
+		ledger:    newLedger(),
+		faultDice: newDice(seed, 1),
+		agentDice: newDice(seed, 2),
+	}
 	s.store = sabotage(storetest.Stale(audited{memstore.New(time.Now), s.ledger}, indexLag, time.Now))
 	s.faultsOff.Store(true)
 	for slot := range s.slots {

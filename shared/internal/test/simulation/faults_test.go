@@ -27,7 +27,14 @@ const (
 var odds = []struct {
 	fault  fault
 	chance float64
-}{{crashBefore, 0.0005}, {crashAfter, 0.0005}, {lostReply, 0.01}, {throttled, 0.01}, {duplicate, 0.01}, {lateEffect, 0.003}}
+}{
+	{crashBefore, 0.0005},
+	{crashAfter, 0.0005},
+	{lostReply, 0.01},
+	{throttled, 0.01},
+	{duplicate, 0.01},
+	{lateEffect, 0.003},
+}
 
 var (
 	errCrashed = errors.New("the instance has crashed")
@@ -68,7 +75,9 @@ func (s *sim) drawFault(operation string) fault {
 }
 
 // through makes one of an instance's calls, with a network's delay and perhaps a fault.
-func through[T any](ctx context.Context, in *instance, operation string, call func(context.Context) (T, error)) (none T, _ error) {
+func through[T any](
+	ctx context.Context, in *instance, operation string, call func(context.Context) (T, error),
+) (none T, _ error) {
 	const latency = 10 * time.Millisecond
 	s := in.sim
 	time.Sleep(s.faultDice.upTo(latency))
@@ -113,7 +122,9 @@ type faultyStore struct {
 }
 
 func (f faultyStore) Get(ctx context.Context, key store.Key) (store.Record, error) {
-	return through(ctx, f.in, "store.Get", func(ctx context.Context) (store.Record, error) { return f.inner.Get(ctx, key) })
+	return through(ctx, f.in, "store.Get", func(ctx context.Context) (store.Record, error) {
+		return f.inner.Get(ctx, key)
+	})
 }
 
 func (f faultyStore) Put(ctx context.Context, record store.Record) error {
@@ -125,15 +136,23 @@ func (f faultyStore) Delete(ctx context.Context, key store.Key) error {
 }
 
 func (f faultyStore) Scan(ctx context.Context, partition string, within store.Range) ([]store.Record, error) {
-	return through(ctx, f.in, "store.Scan", func(ctx context.Context) ([]store.Record, error) { return f.inner.Scan(ctx, partition, within) })
+	return through(ctx, f.in, "store.Scan", func(ctx context.Context) ([]store.Record, error) {
+		return f.inner.Scan(ctx, partition, within)
+	})
 }
 
 func (f faultyStore) List(ctx context.Context, listing store.Listing, within store.Range) ([]store.Entry, error) {
-	return through(ctx, f.in, "store.List", func(ctx context.Context) ([]store.Entry, error) { return f.inner.List(ctx, listing, within) })
+	return through(ctx, f.in, "store.List", func(ctx context.Context) ([]store.Entry, error) {
+		return f.inner.List(ctx, listing, within)
+	})
 }
 
-func (f faultyStore) Add(ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time) (map[string]int64, error) {
-	return through(ctx, f.in, "store.Add", func(ctx context.Context) (map[string]int64, error) { return f.inner.Add(ctx, key, deltas, expires) })
+func (f faultyStore) Add(
+	ctx context.Context, key store.Key, deltas map[string]int64, expires time.Time,
+) (map[string]int64, error) {
+	return through(ctx, f.in, "store.Add", func(ctx context.Context) (map[string]int64, error) {
+		return f.inner.Add(ctx, key, deltas, expires)
+	})
 }
 
 func (f faultyStore) Counters(ctx context.Context, partition string) (map[string]map[string]int64, error) {
@@ -151,7 +170,9 @@ func (f faultyQueue) Send(ctx context.Context, to queue.Name, message queue.Mess
 	return plainly(ctx, f.in, "queue.Send", func(ctx context.Context) error { return f.inner.Send(ctx, to, message) })
 }
 
-func (f faultyQueue) Receive(ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration) ([]queue.Received, error) {
+func (f faultyQueue) Receive(
+	ctx context.Context, from queue.Name, limit int, visibility, wait time.Duration,
+) ([]queue.Received, error) {
 	return through(ctx, f.in, "queue.Receive", func(ctx context.Context) ([]queue.Received, error) {
 		return f.inner.Receive(ctx, from, limit, visibility, wait)
 	})
@@ -162,5 +183,7 @@ func (f faultyQueue) Delete(ctx context.Context, message queue.Received) error {
 }
 
 func (f faultyQueue) Release(ctx context.Context, message queue.Received, delay time.Duration) error {
-	return plainly(ctx, f.in, "queue.Release", func(ctx context.Context) error { return f.inner.Release(ctx, message, delay) })
+	return plainly(ctx, f.in, "queue.Release", func(ctx context.Context) error {
+		return f.inner.Release(ctx, message, delay)
+	})
 }

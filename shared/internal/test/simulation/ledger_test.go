@@ -40,8 +40,13 @@ type ledger struct {
 
 func newLedger() *ledger {
 	return &ledger{
-		faults: map[string]map[fault]int{}, tasks: map[string]*task.Task{}, outcomes: map[string]string{}, notices: map[string][]string{},
-		deliveries: map[string]int{}, atCapped: map[string]bool{}, breaches: map[string][]string{},
+		faults:     map[string]map[fault]int{},
+		tasks:      map[string]*task.Task{},
+		outcomes:   map[string]string{},
+		notices:    map[string][]string{},
+		deliveries: map[string]int{},
+		atCapped:   map[string]bool{},
+		breaches:   map[string][]string{},
 	}
 }
 

@@ -90,14 +90,20 @@ func raceOnTasks(t *testing.T, s store.Store, seed uint64, tasks int) (illegal i
 	}
 	err := routers[0].register(t.Context(), protocol.Registration{ID: "worker"})
 	require.NoError(t, err)
-	choices := []protocol.TaskStatus{"", "", "", protocol.TaskAccepted, protocol.TaskRunning, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled}
+	choices := []protocol.TaskStatus{
+		"", "", "", // Three of eight acts are reads.
+		protocol.TaskAccepted, protocol.TaskRunning,
+		protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled,
+	}
 	source := rand.New(rand.NewPCG(seed, 0))
 	for range tasks {
-		answer, _, err := routers[0].route(t.Context(), protocol.Envelope{Receiver: "worker", Payload: json.RawMessage("{}")})
+		request := protocol.Envelope{Receiver: "worker", Payload: json.RawMessage("{}")}
+		answer, _, err := routers[0].route(t.Context(), request)
 		require.NoError(t, err)
 		history := make([]porcupine.Operation, clients*actsEach)
 		for i := range history {
-			history[i] = porcupine.Operation{ClientId: i / actsEach, Input: act{choices[source.IntN(len(choices))], int64(i + 1)}}
+			status := choices[source.IntN(len(choices))]
+			history[i] = porcupine.Operation{ClientId: i / actsEach, Input: act{status, int64(i + 1)}}
 		}
 		var clock atomic.Int64
 		var racing sync.WaitGroup

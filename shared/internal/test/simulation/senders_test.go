@@ -35,7 +35,10 @@ type job struct {
 func (j *job) taskID() string { return task.ID(j.request.Sender, j.request.MsgID) }
 
 func newJob(number int, source *rand.Rand) *job {
-	receivers := []string{"role:work", "role:work", "twin_a", "capped", "reporter", "reporter", "refunds", "asker", "dispatcher", "flapping", ""}
+	receivers := []string{
+		"role:work", "role:work", "twin_a", "capped", "reporter", "reporter",
+		"refunds", "asker", "dispatcher", "flapping", "",
+	}
 	j := &job{way: way(source.IntN(3)), request: protocol.Envelope{
 		MsgID: fmt.Sprint("m", number), CorrelationID: fmt.Sprint("c", number), Sender: "customer",
 		Receiver: receivers[source.IntN(len(receivers))], Payload: json.RawMessage(`{"question":"?"}`),

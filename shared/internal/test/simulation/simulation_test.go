@@ -84,7 +84,8 @@ func judge(l *ledger, jobs []*job, inLimiter []string) result {
 		if t.Status == protocol.TaskSucceeded && l.deliveries[id] == 0 && j.request.Intent != "survey" {
 			l.breach(neverCalled, id)
 		}
-		if len(told) == 0 && !t.Open() && (j.request.ReplyTo != "" || j.request.Sender == "planner" && j.inline == nil) {
+		expectsNotice := j.request.ReplyTo != "" || j.request.Sender == "planner" && j.inline == nil
+		if expectsNotice && len(told) == 0 && !t.Open() {
 			l.breach(missingNotice, id)
 		}
 		if j.inline != nil {

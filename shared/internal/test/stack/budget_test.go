@@ -47,7 +47,8 @@ func (tp template) writeUnits(puts []awsCall) (units int) {
 		item := put.body.Get("Item")
 		units += kilobytes(max(itemBytes(old), itemBytes(item)))
 		for _, index := range tp.properties("Table").Get("GlobalSecondaryIndexes").Array() {
-			keys, projected := tp.texts(index.Get("KeySchema.#.AttributeName")), tp.texts(index.Get("Projection.NonKeyAttributes"))
+			keys := tp.texts(index.Get("KeySchema.#.AttributeName"))
+			projected := tp.texts(index.Get("Projection.NonKeyAttributes"))
 			differs := func(name string) bool { return old.Get(name).Raw != item.Get(name).Raw }
 			entry := func(of gjson.Result) int {
 				if !of.Get(keys[0]).Exists() {
@@ -86,7 +87,8 @@ func TestAWarmRouteMakesTwoWritesOfTenUnitsAtMost(t *testing.T) {
 		t.Logf("%s: %d write units; the finished task is %d bytes", stage, units, itemBytes(calls[1].body.Get("Item")))
 		assert.LessOrEqual(t, units, 10, stage)
 	}
-	assert.NotContains(t, actions(s.function("route").aws.made()), "secretsmanager:GetSecretValue", "only the admin key needs the secret")
+	assert.NotContains(t, actions(s.function("route").aws.made()), "secretsmanager:GetSecretValue",
+		"only the admin key needs the secret")
 }
 
 func TestAQueuedTaskMakesThreeWritesAndOneMessage(t *testing.T) {
@@ -96,11 +98,14 @@ func TestAQueuedTaskMakesThreeWritesAndOneMessage(t *testing.T) {
 	key := s.clientKey()
 	s.must(key, "POST /tasks", padded(`{"receiver":"orders","payload":{"question":"%s"}}`))
 	s.workUntil(func() bool { return s.must(key, "GET /tasks", "").Get("tasks.0.status").Str == "succeeded" })
-	writes := slices.DeleteFunc(append(s.function("route").aws.made(), s.function("dispatch").aws.made()...), func(c awsCall) bool {
+	calls := append(s.function("route").aws.made(), s.function("dispatch").aws.made()...)
+	writes := slices.DeleteFunc(calls, func(c awsCall) bool {
 		return c.action == "dynamodb:GetItem" || c.action == "dynamodb:Query"
 	})
-	require.Equal(t, []string{"dynamodb:PutItem", "dynamodb:PutItem", "dynamodb:PutItem", "sqs:SendMessage"}, actions(writes))
-	t.Logf("%d write units", s.template.writeUnits(slices.DeleteFunc(writes, func(c awsCall) bool { return c.action == "sqs:SendMessage" })))
+	want := []string{"dynamodb:PutItem", "dynamodb:PutItem", "dynamodb:PutItem", "sqs:SendMessage"}
+	require.Equal(t, want, actions(writes))
+	puts := slices.DeleteFunc(writes, func(c awsCall) bool { return c.action == "sqs:SendMessage" })
+	t.Logf("%d write units", s.template.writeUnits(puts))
 }
 
 func TestAColdRouteReadsNothingTwice(t *testing.T) {
@@ -115,7 +120,9 @@ func TestAColdRouteReadsNothingTwice(t *testing.T) {
 		s.must(key, "POST /route", `{"receiver":"orders","payload":1}`)
 		calls = s.function("route").aws.made()
 	}
-	assert.Len(t, calls, 8, "two each for the key, the agent and the task, and one each for the config and the signing seed: %v", actions(calls))
+	assert.Len(t, calls, 8,
+		"two each for the key, the agent and the task, and one each for the config and the signing seed: %v",
+		actions(calls))
 }
 
 func TestAHeartbeatIsOneWrite(t *testing.T) {

@@ -113,9 +113,11 @@ func identify(r *http.Request, body gjson.Result) awsCall {
 	case "lambda":
 		operation, resource = "InvokeFunction", path.Base(path.Dir(resource))
 	case "bedrock":
-		operation, resource = "InvokeModel", "arn:aws:bedrock:"+region+"::foundation-model/"+path.Base(path.Dir(resource))
+		operation = "InvokeModel"
+		resource = "arn:aws:bedrock:" + region + "::foundation-model/" + path.Base(path.Dir(resource))
 	case "execute-api":
-		operation, resource = "ManageConnections", arn(service, socketAPI+strings.Replace(resource, "/@", "/"+r.Method+"/@", 1))
+		operation = "ManageConnections"
+		resource = arn(service, socketAPI+strings.Replace(resource, "/@", "/"+r.Method+"/@", 1))
 	}
 	return awsCall{service + ":" + operation, resource, body}
 }

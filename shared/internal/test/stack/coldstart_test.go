@@ -32,7 +32,8 @@ func BenchmarkColdStart(b *testing.B) {
 	require.NoError(b, build(bootstraps, "./shared/internal/test/stack/testdata/bare"))
 	s := deploy(b, nil)
 	s.register("orders", s.serveAgent(always(`{"answer":"today"}`)))
-	_, event := s.request(s.clientKey(), "POST /route", `{"receiver":"orders","payload":{"question":"Where is order 12345?"}}`)
+	const request = `{"receiver":"orders","payload":{"question":"Where is order 12345?"}}`
+	_, event := s.request(s.clientKey(), "POST /route", request)
 
 	for _, store := range []struct{ name, endpoint string }{
 		{"moto", s.Endpoint}, {"0ms", replay(b, s.Endpoint, 0)}, {"5ms", replay(b, s.Endpoint, 5*time.Millisecond)},
@@ -90,7 +91,9 @@ func (e *emulator) residentMB() float64 {
 	files, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, file := range files {
 		status, _ := os.ReadFile(file) // a process may have ended since
-		if peak := peakResident.FindSubmatch(status); peak != nil && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", e.process.Pid)) {
+		isChild := bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", e.process.Pid))
+		peak := peakResident.FindSubmatch(status)
+		if isChild && peak != nil {
 			kilobytes, _ := strconv.ParseFloat(string(peak[1]), 64)
 			return kilobytes * 1024 / 1e6
 		}

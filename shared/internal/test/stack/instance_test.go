@@ -111,7 +111,8 @@ func emulate(t testing.TB, name string, environment []string) *emulator {
 	t.Helper()
 	e := &emulator{t: t, address: freeAddress(t)}
 	command := exec.Command(os.Getenv("REACH_TEST_RIE"), "--log-level", "error",
-		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(t), filepath.Join(bootstraps, name))
+		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(t),
+		filepath.Join(bootstraps, name))
 	command.Env, command.Stdout, command.Stderr, command.WaitDelay = environment, &e.log, &e.log, 10*time.Second
 	require.NoError(t, command.Start())
 	e.process = command.Process
@@ -159,7 +160,8 @@ func (e *emulator) invoke(event []byte) gjson.Result {
 func (e *emulator) try(event []byte) gjson.Result {
 	e.busy.Lock()
 	defer e.busy.Unlock()
-	response, err := http.Post("http://"+e.address+"/2015-03-31/functions/function/invocations", "application/json", bytes.NewReader(event))
+	invocations := "http://" + e.address + "/2015-03-31/functions/function/invocations"
+	response, err := http.Post(invocations, "application/json", bytes.NewReader(event))
 	if !assert.NoError(e.t, err) {
 		return gjson.Result{}
 	}

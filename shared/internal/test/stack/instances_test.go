@@ -84,5 +84,6 @@ func TestAnInstanceWritesItsLastRuleCountsAsItEnds(t *testing.T) {
 	route := s.function("route")
 	flushes := route.aws.during(route.stop)
 	require.Equal(t, []string{"dynamodb:UpdateItem"}, actions(flushes))
-	assert.Contains(t, flushes[0].body.Get("ExpressionAttributeValues.@values.#.N").Raw, `"2"`, "the first hit was written at once")
+	numbers := flushes[0].body.Get("ExpressionAttributeValues.@values.#.N").Raw
+	assert.Contains(t, numbers, `"2"`, "the first hit was written at once")
 }

@@ -20,7 +20,8 @@ func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 	for name, wrap := range map[string]func(id, envelope string) string{
 		"bare": func(_, envelope string) string { return envelope },
 		"SNS": func(id, envelope string) string {
-			return fmt.Sprintf(`{"Type":"Notification","MessageId":%q,"TopicArn":%q,"Message":%q}`, id, arn("sns", "jobs"), envelope)
+			return fmt.Sprintf(`{"Type":"Notification","MessageId":%q,"TopicArn":%q,"Message":%q}`,
+				id, arn("sns", "jobs"), envelope)
 		},
 		"EventBridge": func(id, envelope string) string {
 			return fmt.Sprintf(`{"version":"0","id":%q,"detail-type":"Job","source":"shop","detail":%s}`, id, envelope)
@@ -34,19 +35,25 @@ func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 			s.register("executor", executor)
 			awaitNotice := func(status string) {
 				s.workUntil(func() bool { return strings.Contains(planner.inbox.String(), `"status":"`+status+`"`) })
-				planner.inbox.await(t, "envelope.payload.status", status, "envelope.correlation_id", "c1", "envelope.trace_id", "the export")
+				planner.inbox.await(t, "envelope.payload.status", status,
+					"envelope.correlation_id", "c1", "envelope.trace_id", "the export")
 			}
 
-			s.produce(queue.Requests, wrap("m0", `{"sender":"planner","receiver":"executor","correlation_id":"c1","trace_id":"the export","payload":{"task_id":"job-7"}}`))
+			const request = `{"sender":"planner","receiver":"executor","correlation_id":"c1",` +
+				`"trace_id":"the export","payload":{"task_id":"job-7"}}`
+			s.produce(queue.Requests, wrap("m0", request))
 			awaitNotice("accepted")
 			for _, status := range []string{"running", "succeeded"} {
-				s.produce(queue.Events, wrap(status, `{"sender":"executor","msg_type":"event","correlation_id":"c1","payload":{"task_id":"job-7","status":"`+status+`"}}`))
+				event := `{"sender":"executor","msg_type":"event","correlation_id":"c1",` +
+					`"payload":{"task_id":"job-7","status":"` + status + `"}}`
+				s.produce(queue.Events, wrap(status, event))
 				awaitNotice(status)
 			}
 
 			given := executor.inbox.await(t, "envelope.trace_id", "the export", "envelope.correlation_id", "c1")
 			s.assertReceived(executor, 1)
-			assert.Contains(t, given.Get("xray").Str, "Root="+sampleRoot, "the producer's X-Ray trace survives the queue")
+			assert.Contains(t, given.Get("xray").Str, "Root="+sampleRoot,
+				"the producer's X-Ray trace survives the queue")
 			s.segments.await(t, "name", "executor", "trace_id", sampleRoot, "annotations.trace_id", "the export")
 			task := s.must(token, "GET /tasks/"+given.Get("envelope.task_id").Str, "")
 			assert.JSONEq(t, `["pending","sent","accepted","running","succeeded"]`, task.Get("history.#.status").Raw)
@@ -66,7 +73,11 @@ func TestAMalformedMessageHoldsUpNoOther(t *testing.T) {
 		return "1"
 	})
 	s.register("worker", worker)
-	for _, body := range []string{`{"receiver":"worker","payload":1}`, `{"payload": oops`, `{"receiver":"worker","payload":2}`} {
+	for _, body := range []string{
+		`{"receiver":"worker","payload":1}`,
+		`{"payload": oops`,
+		`{"receiver":"worker","payload":2}`,
+	} {
 		s.produce(queue.Priority, body)
 	}
 	assert.Empty(t, s.poll(queue.Priority, "dispatch"))
@@ -83,7 +94,8 @@ func TestAMalformedMessageHoldsUpNoOther(t *testing.T) {
 func TestOnlyTheMessageThatFailedComesAgainAndSoon(t *testing.T) {
 	t.Parallel()
 	s := deploy(t, nil)
-	s.produce(queue.Events, `{"sender":"worker","msg_type":"event","correlation_id":"too early","payload":{"status":"running"}}`)
+	s.produce(queue.Events,
+		`{"sender":"worker","msg_type":"event","correlation_id":"too early","payload":{"status":"running"}}`)
 	s.produce(queue.Events, `not an envelope`)
 	failed := s.poll(queue.Events, "ingest")
 	require.Len(t, failed, 1)

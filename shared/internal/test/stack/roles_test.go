@@ -69,27 +69,35 @@ func TestRolesAllowJustWhatTheFunctionsCall(t *testing.T) {
 			if g.policy == "CorePolicy" {
 				calls = all // any function may meet a large record or an expired counter
 			}
-			assert.True(t, usedByLambdaItself(g) || slices.ContainsFunc(calls, g.covers), "%s never calls %s on %s", function, g.action, g.resources)
+			used := usedByLambdaItself(g) || slices.ContainsFunc(calls, g.covers)
+			assert.True(t, used, "%s never calls %s on %s", function, g.action, g.resources)
 		}
 	}
 }
 
 func usedByLambdaItself(g grant) bool {
 	service, _, _ := strings.Cut(g.action, ":")
-	return slices.Contains([]string{"logs", "xray", "ec2"}, service) || g.policy == "Consume" && g.action != "sqs:ChangeMessageVisibility"
+	pollsQueue := g.policy == "Consume" && g.action != "sqs:ChangeMessageVisibility"
+	return pollsQueue || slices.Contains([]string{"logs", "xray", "ec2"}, service)
 }
 
 func a2aSend(id, text string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"message/send","params":{"message":{"kind":"message","messageId":%q,"role":"user","parts":[{"kind":"text","text":%q}]}}}`, id, text)
+	const call = `{"jsonrpc":"2.0","id":1,"method":"message/send","params":{"message":` +
+		`{"kind":"message","messageId":%q,"role":"user","parts":[{"kind":"text","text":%q}]}}}`
+	return fmt.Sprintf(call, id, text)
 }
 
 func (s *stack) callEveryFormat() {
 	// These agents never answer, so each wait lasts the whole budget. It must leave time for the call.
 	s.overrides["REACH_SYNC_BUDGET"] = "3"
-	inbox, err := sqs.NewFromConfig(s.Config).CreateQueue(s.t.Context(), &sqs.CreateQueueInput{QueueName: aws.String("agent-" + s.Table)})
+	inbox, err := sqs.NewFromConfig(s.Config).CreateQueue(s.t.Context(), &sqs.CreateQueueInput{
+		QueueName: aws.String("agent-" + s.Table),
+	})
 	require.NoError(s.t, err)
 	s.must(adminKey, "PUT /config", `{"registry":{"heartbeat_timeout":3600}}`)
-	s.must(adminKey, "POST /register", `{"id":"function","format":"lambda","endpoint":"`+arn("lambda", "function:agent-1")+`","capabilities":["order_status"]}`)
+	s.must(adminKey, "POST /register", fmt.Sprintf(
+		`{"id":"function","format":"lambda","endpoint":%q,"capabilities":["order_status"]}`,
+		arn("lambda", "function:agent-1")))
 	s.must(adminKey, "POST /register", `{"id":"queue","format":"sqs","endpoint":"`+*inbox.QueueUrl+`"}`)
 	s.sample("register-websocket")
 	s.sample("socket")
@@ -115,7 +123,8 @@ func (s *stack) classifyEveryWay() {
 		s.call(adminKey, "POST /route", `{"payload":{"question":"`+text+`"}}`)
 		s.call(adminKey, "POST /a2a", a2aSend(text, text))
 		for from, function := range map[queue.Name]string{queue.Requests: "dispatch", queue.Events: "ingest"} {
-			s.produce(from, `{"msg_type":"request","correlation_id":"`+text+function+`","payload":{"question":"`+text+`"}}`)
+			s.produce(from, fmt.Sprintf(
+				`{"msg_type":"request","correlation_id":%q,"payload":{"question":%q}}`, text+function, text))
 			s.workUntil(func() bool {
 				return s.must(adminKey, "GET /tasks?correlation_id="+text+function, "").Get("tasks.#").Int() > 0
 			})
@@ -124,9 +133,11 @@ func (s *stack) classifyEveryWay() {
 	s.must(adminKey, "PUT /config", `{"router":{"classifier":"function"}}`)
 	ask("first")
 
-	const embedded = `{"router":{"embeddings":{"provider":"bedrock"}},"intents":{"order_status":{"examples":[%q]},"refund":{"examples":["pay me back"]}}}`
+	const embedded = `{"router":{"embeddings":{"provider":"bedrock"}},` +
+		`"intents":{"order_status":{"examples":[%q]},"refund":{"examples":["pay me back"]}}}`
 	s.must(adminKey, "PUT /config", fmt.Sprintf(embedded, "where is my order"))
-	s.must(adminKey, "POST /register", `{"id":"care","format":"websocket","capabilities":["care"],"examples":{"care":["I am upset"]}}`)
+	s.must(adminKey, "POST /register",
+		`{"id":"care","format":"websocket","capabilities":["care"],"examples":{"care":["I am upset"]}}`)
 	// What admin cannot embed is left to the sweep.
 	s.function("admin").aws.away.Store("bedrock:InvokeModel")
 	s.must(adminKey, "PUT /config", fmt.Sprintf(embedded, "track my parcel"))
@@ -137,7 +148,11 @@ func (s *stack) classifyEveryWay() {
 func (s *stack) useTheWholeStore() {
 	limited := s.must(adminKey, "POST /keys", `{"name":"limited","role":"client","rate_limit":1000}`).Get("key").Str
 	large := s.must(limited, "POST /route", `{"receiver":"function","payload":"`+strings.Repeat("x", 100<<10)+`"}`)
-	for _, line := range []string{path.Join("GET /tasks", large.Get("task_id").Str), "GET /tasks?status=failed", path.Join("GET /traces", large.Get("trace_id").Str)} {
+	for _, line := range []string{
+		path.Join("GET /tasks", large.Get("task_id").Str),
+		"GET /tasks?status=failed",
+		path.Join("GET /traces", large.Get("trace_id").Str),
+	} {
 		s.must(limited, line, "")
 	}
 	s.sample("socket-disconnect")
@@ -146,7 +161,8 @@ func (s *stack) useTheWholeStore() {
 func (s *stack) failOnEachQueue() {
 	for _, name := range queue.Names {
 		s.produce(name.Dead(), "given up")
-		s.produce(name, `{"sender":"nobody","msg_type":"event","correlation_id":"unknown","payload":{"status":"running"}}`)
+		s.produce(name,
+			`{"sender":"nobody","msg_type":"event","correlation_id":"unknown","payload":{"status":"running"}}`)
 	}
 	s.workUntil(func() bool {
 		return !slices.ContainsFunc([]string{"dispatch", "ingest"}, func(function string) bool {

@@ -24,10 +24,12 @@ func TestSamplesRegisterRouteAndSweep(t *testing.T) {
 	assert.Equal(t, "today", answer.Get("payload.answer").Str)
 	assert.Equal(t, sampleRoot, answer.Get("trace_id").Str, "a request without trace_id gets the X-Ray root")
 
-	call := s.segments.await(t, "name", "orders", "type", "subsegment", "trace_id", sampleRoot, "annotations.trace_id", sampleRoot)
+	call := s.segments.await(t, "name", "orders", "type", "subsegment",
+		"trace_id", sampleRoot, "annotations.trace_id", sampleRoot)
 	assert.Equal(t, "53995c3f42cd8ad8", call.Get("parent_id").Str)
 	orders.inbox.await(t, "xray", "Root="+sampleRoot+";Parent="+call.Get("id").Str+";Sampled=1")
-	s.segments.await(t, "name", "DynamoDB", "namespace", "aws", "aws.operation", "PutItem", "annotations.trace_id", sampleRoot)
+	s.segments.await(t, "name", "DynamoDB", "namespace", "aws",
+		"aws.operation", "PutItem", "annotations.trace_id", sampleRoot)
 	s.function("route").log.await(t, "msg", "task", "trace_id", sampleRoot, "TasksFailed", "0", "Stack", "test")
 
 	assert.EqualValues(t, 0, s.sample("sweep").Get("agents_offline").Int())
@@ -52,9 +54,11 @@ func TestSamplesDispatchAndIngest(t *testing.T) {
 func TestAdminServesItsPagesUnderTheStage(t *testing.T) {
 	t.Parallel()
 	s := deploy(t, nil)
-	assert.JSONEq(t, `{"caller":"admin","role":"admin","open":false,"region":"us-east-1"}`, replyOf(s.sample("admin")).Raw)
+	status := replyOf(s.sample("admin"))
+	assert.JSONEq(t, `{"caller":"admin","role":"admin","open":false,"region":"us-east-1"}`, status.Raw)
 	assert.Contains(t, s.must("", "GET /console/", "").header.Get("Content-Type.0").Str, "text/html")
-	assert.Contains(t, []string{"/prod/console/", "console/"}, s.call("", "GET /console", "").header.Get("Location.0").Str)
+	redirect := s.call("", "GET /console", "")
+	assert.Contains(t, []string{"/prod/console/", "console/"}, redirect.header.Get("Location.0").Str)
 	assert.Contains(t, s.must("", "GET /openapi.json", "").Get("servers.0.url").Str, "/prod")
 	assert.Equal(t, "NOT_FOUND", s.call(adminKey, "GET /nowhere", "").Get("payload.error_code").Str)
 }
@@ -67,14 +71,17 @@ func TestBridgeServesA2AAndMCPUnderTheStage(t *testing.T) {
 	assert.Equal(t, "completed", task.Get("status.state").Str, task.Raw)
 	assert.Equal(t, "Order 12345 ships today.", task.Get("artifacts.0.parts.0.text").Str)
 
-	card := s.must(adminKey, "GET /a2a/orders/.well-known/agent-card.json", "", "x-forwarded-prefix", "/elsewhere", "X-Forwarded-Proto", "http")
+	card := s.must(adminKey, "GET /a2a/orders/.well-known/agent-card.json", "",
+		"x-forwarded-prefix", "/elsewhere", "X-Forwarded-Proto", "http")
 	assert.Contains(t, card.Raw, `"https://`+apiHost+`/prod/a2a/orders"`)
-	tools := s.must(adminKey, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "accept", "application/json, text/event-stream")
+	tools := s.must(adminKey, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
+		"accept", "application/json, text/event-stream")
 	assert.Contains(t, tools.Get("result.tools.#.name").Raw, `"order_status"`)
 }
 
 func socketEvent(eventType, connection, body string) []byte {
-	return fmt.Appendf(nil, `{"requestContext":{"eventType":%q,"connectionId":%q},"body":%q}`, eventType, connection, body)
+	const event = `{"requestContext":{"eventType":%q,"connectionId":%q},"body":%q}`
+	return fmt.Appendf(nil, event, eventType, connection, body)
 }
 
 func TestSocketAgentConnectsWorksAndLeaves(t *testing.T) {
@@ -83,7 +90,8 @@ func TestSocketAgentConnectsWorksAndLeaves(t *testing.T) {
 	status := func() string { return s.must(adminKey, "GET /agents/listener", "").Get("status").Str }
 	registered := replyOf(s.sample("register-websocket"))
 	assert.Equal(t, "wss://"+socketAPI+".execute-api.us-east-1.amazonaws.com/prod", registered.Get("socket_url").Str)
-	assert.Equal(t, http.StatusUnauthorized, replyOf(s.function("socket").invoke(socketEvent("CONNECT", "stranger", ""))).status)
+	refused := replyOf(s.function("socket").invoke(socketEvent("CONNECT", "stranger", "")))
+	assert.Equal(t, http.StatusUnauthorized, refused.status)
 	require.Equal(t, http.StatusOK, replyOf(s.sample("socket")).status)
 	s.sample("socket-message")
 	require.Equal(t, "online", status())

@@ -26,7 +26,8 @@ func run(command *exec.Cmd) (stdout, stderr string, err error) {
 
 func TestInvokeRunsTheSamplesInTurn(t *testing.T) {
 	t.Parallel()
-	stdout, stderr, err := run(exec.Command(root+"/scripts/invoke", "register", "dispatch", "queued", "ingest", "route="+root+"/events/route-tasks.json"))
+	steps := []string{"register", "dispatch", "queued", "ingest", "route=" + root + "/events/route-tasks.json"}
+	stdout, stderr, err := run(exec.Command(root+"/scripts/invoke", steps...))
 	require.NoError(t, err, stderr)
 	assert.Equal(t, "succeeded", replyOf(gjson.Get(stdout, "..4")).Get("tasks.0.status").Str, stdout)
 
@@ -59,7 +60,8 @@ func TestDeploy(t *testing.T) {
 		require.True(t, s.template.Get("Outputs."+output).Exists(), output)
 	}
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		got := s.call("", r.Method+" "+strings.TrimPrefix(r.URL.Path, "/prod"), "", "authorization", r.Header.Get("Authorization"))
+		line := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/prod")
+		got := s.call("", line, "", "authorization", r.Header.Get("Authorization"))
 		w.WriteHeader(got.status)
 	}))
 	defer gateway.Close()
@@ -70,16 +72,24 @@ func TestDeploy(t *testing.T) {
 	deploy := func(setting string, arguments ...string) (stdout, stderr, calls string, err error) {
 		notes := filepath.Join(t.TempDir(), "calls")
 		command := exec.Command(root+"/scripts/deploy", arguments...)
-		command.Env = []string{"PATH=" + tools + ":" + os.Getenv("PATH"), "CALLS=" + notes, "API_URL=" + gateway.URL + "/prod", "KEY=" + adminKey, setting}
+		command.Env = []string{
+			"PATH=" + tools + ":" + os.Getenv("PATH"),
+			"CALLS=" + notes,
+			"API_URL=" + gateway.URL + "/prod",
+			"KEY=" + adminKey,
+			setting,
+		}
 		stdout, stderr, err = run(command)
 		noted, _ := os.ReadFile(notes) // there is none if no tool was called
 		return stdout, stderr, string(noted), err
 	}
 
-	stdout, stderr, calls, err := deploy("FAILING=", "--stack-name=shop", "--region", "eu-west-1", "--parameter-overrides", "SyncBudget=20")
+	stdout, stderr, calls, err := deploy("FAILING=",
+		"--stack-name=shop", "--region", "eu-west-1", "--parameter-overrides", "SyncBudget=20")
 	require.NoError(t, err, stderr)
 	assert.Equal(t, fmt.Sprintf("export REACH_URL=%s/prod\nexport REACH_KEY=%s\n", gateway.URL, adminKey), stdout)
-	assert.Contains(t, calls, "sam build\nsam deploy --stack-name shop --parameter-overrides SyncBudget=20 --region eu-west-1\n")
+	assert.Contains(t, calls,
+		"sam build\nsam deploy --stack-name shop --parameter-overrides SyncBudget=20 --region eu-west-1\n")
 	assert.Equal(t, 4, strings.Count(calls, "--region eu-west-1\n"))
 	assert.NotContains(t, stderr+calls, adminKey)
 

@@ -53,13 +53,26 @@ type stack struct {
 
 func deploy(t testing.TB, parameters map[string]string) *stack {
 	t.Helper()
-	s := &stack{Stack: awstest.NewStack(t), t: t, running: map[string]*instance{}, overrides: map[string]string{"REACH_ALLOW_LOOPBACK": "true"}}
+	s := &stack{
+		Stack:     awstest.NewStack(t),
+		t:         t,
+		running:   map[string]*instance{},
+		overrides: map[string]string{"REACH_ALLOW_LOOPBACK": "true"},
+	}
 	s.queues = sqsqueue.New(s.Config, s.Queues)
 	values := map[string]string{
-		"Table": s.Table, "Table.Arn": arn("dynamodb", "table/"+s.Table), "Bucket": s.Bucket, "Bucket.Arn": "arn:aws:s3:::" + s.Bucket,
-		"AdminKeySecret": s.AdminSecret, "SocketApi": socketAPI,
+		"Table":          s.Table,
+		"Table.Arn":      arn("dynamodb", "table/"+s.Table),
+		"Bucket":         s.Bucket,
+		"Bucket.Arn":     "arn:aws:s3:::" + s.Bucket,
+		"AdminKeySecret": s.AdminSecret,
+		"SocketApi":      socketAPI,
 	}
-	for name, id := range map[queue.Name]string{queue.Requests: "Request", queue.Priority: "Priority", queue.Events: "Event"} {
+	for name, id := range map[queue.Name]string{
+		queue.Requests: "Request",
+		queue.Priority: "Priority",
+		queue.Events:   "Event",
+	} {
 		values[id+"Queue"], values[id+"Queue.Arn"] = s.Queues[name], s.queueARN(name)
 		values[id+"DeadLetterQueue"], values[id+"DeadLetterQueue.Arn"] = s.Queues[name.Dead()], s.queueARN(name.Dead())
 	}
@@ -126,7 +139,8 @@ func (s *stack) sample(name string, agentURL ...string) gjson.Result {
 	require.NoError(s.t, err)
 	function, _, _ := strings.Cut(name, "-")
 	address := cmp.Or(append(agentURL, s.Endpoint+"/_agent")...)
-	return s.function(function).invoke([]byte(strings.ReplaceAll(string(event), "http://local-aws:4566/_agent", address)))
+	local := strings.ReplaceAll(string(event), "http://local-aws:4566/_agent", address)
+	return s.function(function).invoke([]byte(local))
 }
 
 // reply is an answer of the REST API.
@@ -137,7 +151,11 @@ type reply struct {
 }
 
 func replyOf(answer gjson.Result) reply {
-	return reply{int(answer.Get("statusCode").Int()), answer.Get("multiValueHeaders"), gjson.Parse(answer.Get("body").Str)}
+	return reply{
+		int(answer.Get("statusCode").Int()),
+		answer.Get("multiValueHeaders"),
+		gjson.Parse(answer.Get("body").Str),
+	}
 }
 
 // request makes the event that API Gateway would of a line such as "GET /tasks?limit=1", under /prod.
@@ -147,7 +165,11 @@ func (s *stack) request(key, line, body string, headers ...string) (function str
 	resource, function := s.template.gatewayRoute(path)
 	request := events.APIGatewayProxyRequest{
 		Resource: resource, Path: path, HTTPMethod: method, Body: body,
-		Headers:        map[string]string{"authorization": "Bearer " + key, "host": apiHost, "content-type": "application/json"},
+		Headers: map[string]string{
+			"authorization": "Bearer " + key,
+			"host":          apiHost,
+			"content-type":  "application/json",
+		},
 		RequestContext: events.APIGatewayProxyRequestContext{Stage: "prod", Path: "/prod" + path, DomainName: apiHost},
 	}
 	for pair := range slices.Chunk(headers, 2) {
@@ -174,7 +196,8 @@ func (s *stack) must(key, line, body string, headers ...string) reply {
 
 func (s *stack) produce(to queue.Name, body string) {
 	s.t.Helper()
-	require.NoError(s.t, s.queues.Send(s.t.Context(), to, queue.Message{Body: []byte(body), TraceHeader: "Root=" + sampleRoot + ";Parent=53995c3f42cd8ad8;Sampled=1"}))
+	traceHeader := "Root=" + sampleRoot + ";Parent=53995c3f42cd8ad8;Sampled=1"
+	require.NoError(s.t, s.queues.Send(s.t.Context(), to, queue.Message{Body: []byte(body), TraceHeader: traceHeader}))
 }
 
 // poll does once what an event source mapping does, and gives the ids of the messages that failed.
@@ -201,10 +224,15 @@ func (s *stack) deliver(from queue.Name, function string, messages []queue.Recei
 	for _, m := range messages {
 		batch.Records = append(batch.Records, events.SQSMessage{
 			MessageId: m.ID, ReceiptHandle: m.Receipt, Body: string(m.Body), EventSourceARN: s.queueARN(from),
-			Attributes: map[string]string{"ApproximateReceiveCount": fmt.Sprint(m.Receives), "AWSTraceHeader": m.TraceHeader, "SenderId": m.SenderID},
+			Attributes: map[string]string{
+				"ApproximateReceiveCount": fmt.Sprint(m.Receives),
+				"AWSTraceHeader":          m.TraceHeader,
+				"SenderId":                m.SenderID,
+			},
 		})
 	}
-	failed = s.template.texts(s.function(function).invoke(jsontext.Raw(batch)).Get("batchItemFailures.#.itemIdentifier"))
+	answer := s.function(function).invoke(jsontext.Raw(batch))
+	failed = s.template.texts(answer.Get("batchItemFailures.#.itemIdentifier"))
 	for _, m := range messages {
 		if !slices.Contains(failed, m.ID) {
 			require.NoError(s.t, s.queues.Delete(s.t.Context(), m))

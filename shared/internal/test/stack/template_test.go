@@ -31,7 +31,11 @@ func loadTemplate(t testing.TB, values map[string]string) template {
 	var document json.RawMessage
 	require.NoError(t, json.NewDecoder(response.Body).Decode(&document))
 	tp := template{gjson.ParseBytes(document), map[string]string{
-		"AWS::Partition": "aws", "AWS::Region": region, "AWS::AccountId": account, "AWS::URLSuffix": "amazonaws.com", "AWS::StackName": "test",
+		"AWS::Partition": "aws",
+		"AWS::Region":    region,
+		"AWS::AccountId": account,
+		"AWS::URLSuffix": "amazonaws.com",
+		"AWS::StackName": "test",
 	}}
 	for name, parameter := range tp.Get("Parameters").Map() {
 		tp.values[name] = parameter.Get("Default").String()
@@ -70,7 +74,9 @@ func (tp template) each(value gjson.Result) (items []gjson.Result) {
 	case fields["Fn::GetAtt"].Exists():
 		return texts(tp.lookup(strings.Join(tp.texts(fields["Fn::GetAtt"]), ".")))
 	case fields["Fn::Sub"].Exists():
-		return texts(placeholder.ReplaceAllStringFunc(fields["Fn::Sub"].Str, func(name string) string { return tp.lookup(name[2 : len(name)-1]) }))
+		return texts(placeholder.ReplaceAllStringFunc(fields["Fn::Sub"].Str, func(name string) string {
+			return tp.lookup(name[2 : len(name)-1])
+		}))
 	case fields["Fn::Split"].Exists():
 		arguments := tp.texts(fields["Fn::Split"])
 		return texts(strings.Split(arguments[1], arguments[0])...)
@@ -171,7 +177,8 @@ func (tp template) gatewayRoute(path string) (resource, function string) {
 	if resource = "/" + strings.Trim(path, "/"); !paths[resource].Exists() {
 		resource = ""
 		for candidate := range paths {
-			if prefix, greedy := strings.CutSuffix(candidate, "{proxy+}"); greedy && strings.HasPrefix(path, prefix) && len(candidate) > len(resource) {
+			prefix, greedy := strings.CutSuffix(candidate, "{proxy+}")
+			if greedy && strings.HasPrefix(path, prefix) && len(candidate) > len(resource) {
 				resource = candidate
 			}
 		}

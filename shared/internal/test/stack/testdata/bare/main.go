@@ -21,7 +21,9 @@ func main() {
 		log.Fatal(err)
 	}
 	client := dynamodb.NewFromConfig(cfg)
-	lambda.Start(func(ctx context.Context, request events.APIGatewayProxyRequest) (events.APIGatewayProxyResponse, error) {
+	lambda.Start(func(
+		ctx context.Context, request events.APIGatewayProxyRequest,
+	) (events.APIGatewayProxyResponse, error) {
 		key := &types.AttributeValueMemberS{Value: request.Path}
 		_, err := client.GetItem(ctx, &dynamodb.GetItemInput{
 			TableName: aws.String(os.Getenv("REACH_TABLE")), Key: map[string]types.AttributeValue{"p": key, "s": key},
