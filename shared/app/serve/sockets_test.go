@@ -42,12 +42,16 @@ func TestAConnectionEndsAtAPIGatewaysLimits(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			records, h := memstore.New(time.Now), newSockets()
-			engine := service.New(service.Options{Store: records, Queue: noQueue{}, Agents: adapter.New(adapter.Options{Sockets: h})})
-			_, err := engine.Agents.Register(ctx, auth.Anonymous, protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket})
+			formats := adapter.New(adapter.Options{Sockets: h})
+			engine := service.New(service.Options{Store: records, Queue: noQueue{}, Agents: formats})
+			_, err := engine.Agents.Register(ctx, auth.Anonymous,
+				protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket})
 			require.NoError(t, err)
-			h.gateway, h.closing = &socket.Gateway{API: httpapi.New(httpapi.Options{Services: engine}), Store: records}, ctx
+			h.gateway = &socket.Gateway{API: httpapi.New(httpapi.Options{Services: engine}), Store: records}
+			h.closing = ctx
 
-			conn, _, err := websocket.Dial(ctx, "ws://router/socket?id=worker", &websocket.DialOptions{HTTPClient: overPipe(h)}) //nolint:bodyclose // the library closes it
+			url, options := "ws://router/socket?id=worker", &websocket.DialOptions{HTTPClient: overPipe(h)}
+			conn, _, err := websocket.Dial(ctx, url, options) //nolint:bodyclose // the library closes it
 			require.NoError(t, err)
 			began := time.Now()
 			go func() {
@@ -80,7 +84,8 @@ func overPipe(handler http.Handler) *http.Client {
 			handler.ServeHTTP(hijackable{httptest.NewRecorder(), far, reader}, r)
 		}
 	}()
-	return &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return near, nil }}}
+	dial := func(context.Context, string, string) (net.Conn, error) { return near, nil }
+	return &http.Client{Transport: &http.Transport{DialContext: dial}}
 }
 
 type hijackable struct {

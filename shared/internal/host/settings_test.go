@@ -15,7 +15,9 @@ import (
 func readWith(t *testing.T, changes map[string]string) (Settings, error) {
 	sample, err := os.ReadFile("../../../events/env.json")
 	require.NoError(t, err)
-	file := struct{ Parameters map[string]string }{map[string]string{"AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}}
+	file := struct{ Parameters map[string]string }{map[string]string{
+		"AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret",
+	}}
 	require.NoError(t, json.Unmarshal(sample, &file))
 	maps.Copy(file.Parameters, changes)
 	return ReadSettings(func(name string) string { return file.Parameters[name] })
@@ -23,7 +25,8 @@ func readWith(t *testing.T, changes map[string]string) (Settings, error) {
 
 func TestSettingsOfADeployedStack(t *testing.T) {
 	s, err := readWith(t, map[string]string{
-		"AWS_ENDPOINT_URL": "", "REACH_ALLOW_LOOPBACK": "false", "REACH_ALLOW_PRIVATE": "", "AWS_SESSION_TOKEN": "session",
+		"AWS_ENDPOINT_URL": "", "REACH_ALLOW_LOOPBACK": "false", "REACH_ALLOW_PRIVATE": "",
+		"AWS_SESSION_TOKEN":  "session",
 		"REACH_ALLOWED_ARNS": ",arn:a, arn:b*", "REACH_SYNC_BUDGET": "2.5",
 	})
 	require.NoError(t, err)

@@ -41,17 +41,21 @@ var ways = map[string]func(t *testing.T, r *inboundtest.Router, key, agent, ques
 		return result{got.Get("task_id").Str, got.Get("payload.answer").Str, got.Get("payload").Raw}
 	},
 	"tasks": func(t *testing.T, r *inboundtest.Router, key, agent, question string) result {
-		id := r.Do(t, key, "POST /tasks", fmt.Sprintf(`{"receiver":%q,"payload":{"question":%q}}`, agent, question)).Get("task_id").Str
+		body := fmt.Sprintf(`{"receiver":%q,"payload":{"question":%q}}`, agent, question)
+		id := r.Do(t, key, "POST /tasks", body).Get("task_id").Str
 		got := r.Do(t, key, "GET /tasks/"+id+"?wait=60", "")
 		return result{id, got.Get("result.payload.answer").Str, got.Get("error").Raw}
 	},
 	"a2a": func(t *testing.T, r *inboundtest.Router, key, agent, question string) result {
-		got := r.Do(t, key, "POST /a2a/"+agent+"/message:send", fmt.Sprintf(`{"message":{"messageId":%q,"role":"ROLE_USER","parts":[{"text":%[1]q}]}}`, question)).Get("task")
+		body := fmt.Sprintf(`{"message":{"messageId":%q,"role":"ROLE_USER","parts":[{"text":%[1]q}]}}`, question)
+		got := r.Do(t, key, "POST /a2a/"+agent+"/message:send", body).Get("task")
 		return result{got.Get("id").Str, got.Get("artifacts.0.parts.0.text").Str, got.Get("status.message").Raw}
 	},
 	"mcp": func(t *testing.T, r *inboundtest.Router, key, agent, question string) result {
-		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"question":%q}}}`, agent, question)
-		got := r.Do(t, key, "POST /mcp", call, "Accept", "application/json, text/event-stream").Get("result.structuredContent")
+		params := fmt.Sprintf(`{"name":%q,"arguments":{"question":%q}}`, agent, question)
+		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + `}`
+		response := r.Do(t, key, "POST /mcp", call, "Accept", "application/json, text/event-stream")
+		got := response.Get("result.structuredContent")
 		return result{got.Get("task_id").Str, got.Get("payload.answer").Str, got.Get("error").Raw}
 	},
 }
@@ -60,7 +64,8 @@ func TestEveryFormatByEveryWayIn(t *testing.T) {
 	agents := startAgents(t)
 	r := inboundtest.Start(t, serve.Options{AllowedARNs: []string{"arn:aws:lambda:*", "arn:aws:sqs:*"}})
 	agents.router = r.Admin
-	_, err := r.Admin.PutConfig(t.Context(), []byte(`router: {retry_delay: 0.01, max_retries: 1, async_max_attempts: 2}`))
+	_, err := r.Admin.PutConfig(t.Context(),
+		[]byte(`router: {retry_delay: 0.01, max_retries: 1, async_max_attempts: 2}`))
 	require.NoError(t, err)
 	key := r.Key(t, "app")
 
@@ -86,7 +91,8 @@ func TestEveryFormatByEveryWayIn(t *testing.T) {
 		} {
 			id := string(format) + "-" + outcome
 			registered, err := r.Admin.Register(t.Context(), protocol.Registration{
-				ID: id, Capabilities: []string{id}, Format: format, Endpoint: c.endpoint, Timeout: want.timeout, Headers: map[string]string{"X-Api-Key": secret},
+				ID: id, Capabilities: []string{id}, Format: format, Endpoint: c.endpoint, Timeout: want.timeout,
+				Headers: map[string]string{"X-Api-Key": secret},
 			})
 			require.NoError(t, err)
 			if format == protocol.FormatWebSocket {
@@ -123,8 +129,10 @@ func startAgents(t *testing.T) *agents {
 	t.Cleanup(a.Close)
 	noFile := filepath.Join(t.TempDir(), "none")
 	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": a.URL, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing",
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "", "AWS_CONFIG_FILE": noFile, "AWS_SHARED_CREDENTIALS_FILE": noFile,
+		"AWS_ENDPOINT_URL": a.URL, "AWS_REGION": "us-east-1",
+		"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing",
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
+		"AWS_CONFIG_FILE": noFile, "AWS_SHARED_CREDENTIALS_FILE": noFile,
 		"AWS_ENDPOINT_URL_SQS": a.URL, "AWS_ENDPOINT_URL_LAMBDA": a.URL,
 	} {
 		t.Setenv(name, value)
@@ -163,7 +171,8 @@ func (a *agents) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	assert.NotEmpty(a.t, cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Amz-Client-Context")), "the headers of a %s agent", format)
+	assert.NotEmpty(a.t, cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Amz-Client-Context")),
+		"the headers of a %s agent", format)
 	switch {
 	case reply == "":
 		<-r.Context().Done()
@@ -184,7 +193,8 @@ func (a *agents) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *agents) connect(t *testing.T, agent protocol.Registered) {
-	conn, _, err := websocket.Dial(t.Context(), agent.SocketURL, &websocket.DialOptions{HTTPClient: inboundtest.Bearer(agent.Token)}) //nolint:bodyclose // the library closes it
+	options := &websocket.DialOptions{HTTPClient: inboundtest.Bearer(agent.Token)}
+	conn, _, err := websocket.Dial(t.Context(), agent.SocketURL, options) //nolint:bodyclose // the library closes it
 	require.NoError(t, err)
 	go func() {
 		for {
@@ -194,7 +204,8 @@ func (a *agents) connect(t *testing.T, agent protocol.Registered) {
 			}
 			request := gjson.GetBytes(frame, "envelope")
 			if _, reply := a.reply(request.Raw); reply != "" && request.Get("msg_type").Str == "request" {
-				_ = conn.Write(t.Context(), websocket.MessageText, []byte(`{"type":"envelope","envelope":`+addressed(reply, request)+`}`))
+				_ = conn.Write(t.Context(), websocket.MessageText,
+					[]byte(`{"type":"envelope","envelope":`+addressed(reply, request)+`}`))
 			}
 		}
 	}()

@@ -37,11 +37,19 @@ func TestAHandlerSeesWhatTheCallerSent(t *testing.T) {
 		seen = r
 		body, _ = io.ReadAll(r.Body)
 	}, event{
-		HTTPMethod: "POST", Path: "/agents/a%2Fb%2540%20%E8%AE%A2", Body: base64.StdEncoding.EncodeToString([]byte("\xff\x00")), IsBase64Encoded: true,
-		Headers:               map[string]string{"authorization": "Bearer k", "x-tag": "2", "HOST": "api.example", "accept-encoding": "gzip"},
-		MultiValueHeaders:     map[string][]string{"x-tag": {"1", "2"}, "x-forwarded-prefix": {"/other"}, "X-FORWARDED-PROTO": {"http"}},
-		QueryStringParameters: map[string]string{"q": "a+b &c;%", "n": "2"}, MultiValueQueryStringParameters: map[string][]string{"n": {"1", "2"}},
-		RequestContext: events.APIGatewayProxyRequestContext{Stage: "prod", Path: "/prod/agents/a%2Fb%2540%20%E8%AE%A2"},
+		HTTPMethod: "POST", Path: "/agents/a%2Fb%2540%20%E8%AE%A2",
+		Body: base64.StdEncoding.EncodeToString([]byte("\xff\x00")), IsBase64Encoded: true,
+		Headers: map[string]string{
+			"authorization": "Bearer k", "x-tag": "2", "HOST": "api.example", "accept-encoding": "gzip",
+		},
+		MultiValueHeaders: map[string][]string{
+			"x-tag": {"1", "2"}, "x-forwarded-prefix": {"/other"}, "X-FORWARDED-PROTO": {"http"},
+		},
+		QueryStringParameters:           map[string]string{"q": "a+b &c;%", "n": "2"},
+		MultiValueQueryStringParameters: map[string][]string{"n": {"1", "2"}},
+		RequestContext: events.APIGatewayProxyRequestContext{
+			Stage: "prod", Path: "/prod/agents/a%2Fb%2540%20%E8%AE%A2",
+		},
 	})
 	require.NotNil(t, seen)
 	assert.Equal(t, "a/b%40 订", seen.PathValue("id"), "unescaped just once")
@@ -56,12 +64,14 @@ func TestAHandlerSeesWhatTheCallerSent(t *testing.T) {
 
 func TestThePrefixIsWhatTheCallerWroteBeforeTheRoute(t *testing.T) {
 	for name, c := range map[string]struct{ called, path, resource, proxy, wantPrefix, wantPath string }{
-		"a stage":                     {"/prod/tasks/1", "/tasks/1", "/tasks/{proxy+}", "1", "/prod", "/tasks/1"},
-		"a stage alone":               {"/prod", "/", "/", "", "/prod", "/"},
-		"a final slash":               {"/prod/console/", "/console/", "/{proxy+}", "console", "/prod", "/console/"},
-		"a slash in one field":        {"/prod/console/", "/console", "/{proxy+}", "console", "/prod", "/console/"},
-		"a custom domain":             {"/route", "/route", "/route", "", "", "/route"},
-		"a base path":                 {"/reach/v1/console/", "/reach/v1/console/", "/{proxy+}", "console", "/reach/v1", "/console/"},
+		"a stage":              {"/prod/tasks/1", "/tasks/1", "/tasks/{proxy+}", "1", "/prod", "/tasks/1"},
+		"a stage alone":        {"/prod", "/", "/", "", "/prod", "/"},
+		"a final slash":        {"/prod/console/", "/console/", "/{proxy+}", "console", "/prod", "/console/"},
+		"a slash in one field": {"/prod/console/", "/console", "/{proxy+}", "console", "/prod", "/console/"},
+		"a custom domain":      {"/route", "/route", "/route", "", "", "/route"},
+		"a base path": {
+			"/reach/v1/console/", "/reach/v1/console/", "/{proxy+}", "console", "/reach/v1", "/console/",
+		},
 		"a base path alone":           {"/reach", "/reach", "/", "", "/reach", "/"},
 		"sam local start-api":         {"/tasks/{proxy+}", "/tasks/1", "/tasks/{proxy+}", "1", "", "/tasks/1"},
 		"a sample with another path":  {"/prod/route", "/tasks", "/route", "", "/prod", "/tasks"},
@@ -89,8 +99,9 @@ func TestABadEventGetsAnErrorEnvelope(t *testing.T) {
 
 func TestAnswers(t *testing.T) {
 	get := func(path, body string) events.APIGatewayProxyResponse {
+		called := events.APIGatewayProxyRequestContext{Path: "/prod" + path}
 		return serve(t, "GET /page/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) },
-			event{HTTPMethod: "GET", Path: path, RequestContext: events.APIGatewayProxyRequestContext{Path: "/prod" + path}})
+			event{HTTPMethod: "GET", Path: path, RequestContext: called})
 	}
 	assert.Equal(t, []string{"/prod/page/"}, get("/page", "").MultiValueHeaders["Location"])
 
@@ -108,7 +119,10 @@ func TestAnswers(t *testing.T) {
 func TestTheAdminKeyIsCachedAndFollowsItsSecret(t *testing.T) {
 	now, secret, away := time.Now(), "first\n", errors.New("away")
 	outage := away
-	key := &adminKey{now: func() time.Time { return now }, log: slog.New(slog.DiscardHandler), read: func(context.Context) (string, error) { return secret, outage }}
+	key := &adminKey{
+		now: func() time.Time { return now }, log: slog.New(slog.DiscardHandler),
+		read: func(context.Context) (string, error) { return secret, outage },
+	}
 	after := func(d time.Duration) string {
 		now = now.Add(d)
 		got, err := key.get(t.Context())

@@ -40,11 +40,14 @@ func TestAFailedMessageIsReportedEvenIfItCannotBeReleased(t *testing.T) {
 	}
 	response, err := c.handle(t.Context(), events.SQSEvent{Records: []events.SQSMessage{{MessageId: "works"}, {
 		MessageId: "fails", ReceiptHandle: "receipt", Body: "{}", EventSourceARN: "arn:aws:sqs:us-east-1:1:urgent",
-		Attributes: map[string]string{"ApproximateReceiveCount": "3", "SenderId": "role:session", "AWSTraceHeader": "Root=1"},
+		Attributes: map[string]string{
+			"ApproximateReceiveCount": "3", "SenderId": "role:session", "AWSTraceHeader": "Root=1",
+		},
 	}}})
 	require.NoError(t, err)
 	assert.Equal(t, []events.SQSBatchItemFailure{{ItemIdentifier: "fails"}}, response.BatchItemFailures)
 	assert.Equal(t, queue.Received{
-		Queue: queue.Priority, ID: "fails", Receipt: "receipt", Body: []byte("{}"), TraceHeader: "Root=1", Receives: 3, SenderID: "role:session",
+		Queue: queue.Priority, ID: "fails", Receipt: "receipt", Body: []byte("{}"), TraceHeader: "Root=1", Receives: 3,
+		SenderID: "role:session",
 	}, released)
 }

@@ -47,14 +47,17 @@ func (d dialect) connect(t *testing.T, address, key string) *a2aclient.Client {
 		return d != dialect{i.ProtocolVersion, i.ProtocolBinding}
 	})
 	web := inboundtest.Bearer(key)
-	c, err := a2aclient.NewFromCard(t.Context(), card, a2aclient.WithJSONRPCTransport(web), a2aclient.WithRESTTransport(web),
-		a2av0.WithJSONRPCTransport(a2av0.JSONRPCTransportConfig{Client: web}), a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: web}))
+	c, err := a2aclient.NewFromCard(t.Context(), card,
+		a2aclient.WithJSONRPCTransport(web), a2aclient.WithRESTTransport(web),
+		a2av0.WithJSONRPCTransport(a2av0.JSONRPCTransportConfig{Client: web}),
+		a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: web}))
 	require.NoError(t, err)
 	return c
 }
 
 var shopAgent = protocol.Registration{
-	ID: "shop", Description: "Sells trips", Capabilities: []string{"booking"}, Examples: map[string][]string{"booking": {"a flight to Paris"}},
+	ID: "shop", Description: "Sells trips", Capabilities: []string{"booking"},
+	Examples: map[string][]string{"booking": {"a flight to Paris"}},
 }
 
 // start runs a router that sends whatever it cannot place to the shop.
@@ -102,7 +105,8 @@ func TestClientSendsPollsAndCancels(t *testing.T) {
 			done := send(t, c, say("你好"), nil)
 			require.Equal(t, a2a.TaskStateCompleted, done.Status.State)
 			assert.Equal(t, "done", done.Artifacts[0].Parts[0].Text())
-			assert.Equal(t, map[string]any{"answer": "done", "got": map[string]any{"question": "你好"}}, done.Artifacts[0].Parts[1].Data())
+			assert.Equal(t, map[string]any{"answer": "done", "got": map[string]any{"question": "你好"}},
+				done.Artifacts[0].Parts[1].Data())
 			assert.Equal(t, "app", inboundtest.Next(t, shop.Heard).Sender)
 			_, err = c.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: done.ID})
 			assert.ErrorIs(t, err, a2a.ErrTaskNotCancelable)
@@ -129,9 +133,11 @@ func TestTheSDKsOwnOldReleaseGetsIn(t *testing.T) {
 	card, err := oldcard.DefaultResolver.Resolve(t.Context(), r.URL+"/a2a/shop")
 	require.NoError(t, err)
 	assert.Equal(t, "Bearer", card.SecuritySchemes["bearer"].(oldtypes.HTTPAuthSecurityScheme).Scheme)
-	c, err := oldclient.NewFromCard(t.Context(), card, oldclient.WithJSONRPCTransport(inboundtest.Bearer(r.Key(t, "app"))))
+	c, err := oldclient.NewFromCard(t.Context(), card,
+		oldclient.WithJSONRPCTransport(inboundtest.Bearer(r.Key(t, "app"))))
 	require.NoError(t, err)
-	result, err := c.SendMessage(t.Context(), &oldtypes.MessageSendParams{Message: oldtypes.NewMessage(oldtypes.MessageRoleUser, oldtypes.TextPart{Text: "hello"})})
+	hello := oldtypes.NewMessage(oldtypes.MessageRoleUser, oldtypes.TextPart{Text: "hello"})
+	result, err := c.SendMessage(t.Context(), &oldtypes.MessageSendParams{Message: hello})
 	require.NoError(t, err)
 	assert.Equal(t, oldtypes.TaskStateCompleted, result.(*oldtypes.Task).Status.State)
 }
@@ -165,7 +171,8 @@ func TestTwoTurnsSurviveResendsAndRestarts(t *testing.T) {
 		require.NoError(sub, err)
 		assert.Equal(sub, done.History[2:], short.History)
 
-		_, err = c.SendMessage(sub.Context(), &a2a.SendMessageRequest{Message: a2a.NewMessageForTask(a2a.MessageRoleUser, done, a2a.NewTextPart("Rome"))})
+		_, err = c.SendMessage(sub.Context(),
+			&a2a.SendMessageRequest{Message: a2a.NewMessageForTask(a2a.MessageRoleUser, done, a2a.NewTextPart("Rome"))})
 		assert.ErrorIs(sub, err, a2a.ErrUnsupportedOperation)
 		first.Parts = say("something else").Parts
 		_, err = c.SendMessage(sub.Context(), &a2a.SendMessageRequest{Message: first})
@@ -205,7 +212,9 @@ func TestListingPagesAndFilters(t *testing.T) {
 	r.Agent(t, protocol.Registration{ID: "other"})
 	key := r.Key(t, "app")
 	c := dialects[0].connect(t, r.URL+"/a2a/shop", key)
-	done, asking, working := send(t, c, say("hello"), nil), send(t, c, say("book"), nil), send(t, c, say("wait"), atOnce)
+	done := send(t, c, say("hello"), nil)
+	asking := send(t, c, say("book"), nil)
+	working := send(t, c, say("wait"), atOnce)
 	poll(t, c, working.ID, a2a.TaskStateWorking)
 	send(t, dialects[0].connect(t, r.URL+"/a2a/other", key), say("another agent's"), nil)
 	send(t, dialects[0].connect(t, r.URL+"/a2a/shop", r.Key(t, "stranger")), say("another caller's"), nil)
@@ -221,13 +230,15 @@ func TestListingPagesAndFilters(t *testing.T) {
 					assert.Equal(t, req.IncludeArtifacts && task.ID == done.ID, len(task.Artifacts) > 0)
 					ids = append(ids, task.ID)
 				}
-				if req.PageToken = page.NextPageToken; req.PageToken == "" {
+				req.PageToken = page.NextPageToken
+				if req.PageToken == "" {
 					return ids
 				}
 			}
 		}
 		assert.Equal(t, []a2a.TaskID{working.ID, asking.ID, done.ID}, list(a2a.ListTasksRequest{PageSize: 2}))
-		assert.Equal(t, []a2a.TaskID{done.ID}, list(a2a.ListTasksRequest{ContextID: done.ContextID, IncludeArtifacts: true}))
+		assert.Equal(t, []a2a.TaskID{done.ID},
+			list(a2a.ListTasksRequest{ContextID: done.ContextID, IncludeArtifacts: true}))
 		assert.Equal(t, []a2a.TaskID{working.ID}, list(a2a.ListTasksRequest{Status: a2a.TaskStateWorking}))
 		assert.Equal(t, []a2a.TaskID{asking.ID}, list(a2a.ListTasksRequest{Status: a2a.TaskStateInputRequired}))
 		assert.Empty(t, list(a2a.ListTasksRequest{Status: a2a.TaskStateRejected}))
@@ -241,16 +252,19 @@ func TestTasksAreSeenOnlyByTheirOwn(t *testing.T) {
 	key, stranger := r.Key(t, "app"), r.Key(t, "stranger", "news")
 	inEachDialect(t, func(t *testing.T, d dialect) {
 		asking := send(t, d.connect(t, r.URL+"/a2a/shop", key), say("book"), nil)
-		for _, c := range []*a2aclient.Client{d.connect(t, r.URL+"/a2a", stranger), d.connect(t, r.URL+"/a2a/other", key)} {
+		outsiders := []*a2aclient.Client{d.connect(t, r.URL+"/a2a", stranger), d.connect(t, r.URL+"/a2a/other", key)}
+		for _, c := range outsiders {
 			_, get := c.GetTask(t.Context(), &a2a.GetTaskRequest{ID: asking.ID})
 			_, cancel := c.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: asking.ID})
-			_, follow := c.SendMessage(t.Context(), &a2a.SendMessageRequest{Message: a2a.NewMessageForTask(a2a.MessageRoleUser, asking, a2a.NewTextPart("Rome"))})
+			answer := a2a.NewMessageForTask(a2a.MessageRoleUser, asking, a2a.NewTextPart("Rome"))
+			_, follow := c.SendMessage(t.Context(), &a2a.SendMessageRequest{Message: answer})
 			_, hook := c.CreateTaskPushConfig(t.Context(), &a2a.PushConfig{TaskID: asking.ID, URL: r.URL})
 			for _, err := range []error{get, cancel, follow, hook} {
 				assert.ErrorIs(t, err, a2a.ErrTaskNotFound)
 			}
 		}
-		_, err := d.connect(t, r.URL+"/a2a/shop", stranger).SendMessage(t.Context(), &a2a.SendMessageRequest{Message: say("hello")})
+		c := d.connect(t, r.URL+"/a2a/shop", stranger)
+		_, err := c.SendMessage(t.Context(), &a2a.SendMessageRequest{Message: say("hello")})
 		assert.ErrorContains(t, err, "shop", "a key reaches only its own capabilities")
 		_, err = d.connect(t, r.URL+"/a2a", "").SendMessage(t.Context(), &a2a.SendMessageRequest{Message: say("hello")})
 		assert.ErrorContains(t, err, "401")
@@ -266,11 +280,14 @@ func TestClientReachesAPlainAgentUnderOneTrace(t *testing.T) {
 			_, _ = w.Write([]byte("sunny"))
 		}
 	})
-	_, err := r.Admin.Register(t.Context(), protocol.Registration{ID: "weather", Endpoint: endpoint, Format: protocol.FormatPlain})
+	_, err := r.Admin.Register(t.Context(),
+		protocol.Registration{ID: "weather", Endpoint: endpoint, Format: protocol.FormatPlain})
 	require.NoError(t, err)
 
-	ctx := a2aclient.AttachServiceParams(t.Context(), a2aclient.ServiceParams{"traceparent": {"00-" + traceID + "-00f067aa0ba902b7-01"}})
-	result, err := dialects[0].connect(t, r.URL+"/a2a/weather", r.Key(t, "app")).SendMessage(ctx, &a2a.SendMessageRequest{Message: say("weather?")})
+	ctx := a2aclient.AttachServiceParams(t.Context(),
+		a2aclient.ServiceParams{"traceparent": {"00-" + traceID + "-00f067aa0ba902b7-01"}})
+	c := dialects[0].connect(t, r.URL+"/a2a/weather", r.Key(t, "app"))
+	result, err := c.SendMessage(ctx, &a2a.SendMessageRequest{Message: say("weather?")})
 	require.NoError(t, err)
 	done := result.(*a2a.Task)
 	assert.Equal(t, "sunny", done.Artifacts[0].Parts[0].Text())
@@ -279,5 +296,6 @@ func TestClientReachesAPlainAgentUnderOneTrace(t *testing.T) {
 	trace, err := r.Admin.Trace(t.Context(), traceID, client.TraceOptions{})
 	require.NoError(t, err)
 	require.Len(t, trace.Hops, 1)
-	assert.Equal(t, []string{"app", "weather", string(done.ID)}, []string{trace.Hops[0].Sender, trace.Hops[0].Agent, trace.Hops[0].TaskID})
+	assert.Equal(t, []string{"app", "weather", string(done.ID)},
+		[]string{trace.Hops[0].Sender, trace.Hops[0].Agent, trace.Hops[0].TaskID})
 }

@@ -31,7 +31,8 @@ func TestCardTellsAStrangerOnlyHowToGetIn(t *testing.T) {
 	known, madeUp := r.Do(t, "", "GET /a2a/shop"+cardPath, ""), r.Do(t, "", "GET /a2a/nobody"+cardPath, "")
 	assert.Equal(t, known.Body, strings.ReplaceAll(madeUp.Body, "nobody", "shop"))
 	assert.Equal(t, r.URL+"/a2a/shop", known.Get("url").Str)
-	assert.JSONEq(t, `{"streaming":false,"pushNotifications":true,"extendedAgentCard":true}`, known.Get("capabilities").Raw)
+	assert.JSONEq(t, `{"streaming":false,"pushNotifications":true,"extendedAgentCard":true}`,
+		known.Get("capabilities").Raw)
 	assert.Equal(t, `[]`, r.Do(t, "", "GET /a2a"+cardPath, "").Get("skills").Raw)
 
 	limited := r.Key(t, "reader", "news")
@@ -48,7 +49,8 @@ func TestAnOpenRoutersCardAsksForNoKey(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Close()
 	r := inboundtest.Router{URL: server.URL()}
-	r.Do(t, "", "POST /register", fmt.Sprintf(`{"id":"press","endpoint":%q,"capabilities":["news"]}`, listen(t, func(http.ResponseWriter, *http.Request) {})))
+	endpoint := listen(t, func(http.ResponseWriter, *http.Request) {})
+	r.Do(t, "", "POST /register", fmt.Sprintf(`{"id":"press","endpoint":%q,"capabilities":["news"]}`, endpoint))
 	card := r.Do(t, "", "GET /a2a"+cardPath, "")
 	assert.Equal(t, `["news"]`, card.Get("skills.#.id").Raw)
 	assert.NotContains(t, card.Body, "security")
@@ -59,7 +61,8 @@ func TestEveryAgentIDHasAnAddress(t *testing.T) {
 	for _, id := range []string{"tasks", "v1", "extendedAgentCard", "订单@shop.cn", ".well-known"} {
 		r.Agent(t, protocol.Registration{ID: id})
 		inEachDialect(t, func(t *testing.T, d dialect) {
-			assert.Equal(t, id, send(t, d.connect(t, r.URL+"/a2a/"+id, inboundtest.AdminKey), say("hello"), nil).Metadata["agent"])
+			assert.Equal(t, id,
+				send(t, d.connect(t, r.URL+"/a2a/"+id, inboundtest.AdminKey), say("hello"), nil).Metadata["agent"])
 		})
 	}
 }
@@ -84,7 +87,8 @@ func TestNoNumberIsRounded(t *testing.T) {
 	const data = `{"order":12345678901234567890123}`
 	for _, call := range [][2]string{
 		{"", rpc("SendMessage", message(`"parts":[{"data":`+data+`}]`))},
-		{"", rpc("message/send", `{"message":{"kind":"message","messageId":"m","role":"user","parts":[{"kind":"data","data":`+data+`}]}}`)},
+		{"", rpc("message/send",
+			`{"message":{"kind":"message","messageId":"m","role":"user","parts":[{"kind":"data","data":`+data+`}]}}`)},
 		{"/message:send", message(`"parts":[{"data":` + data + `}]`)},
 		{"/v1/message:send", message(`"content":[{"data":{"data":` + data + `}}]`)},
 	} {
@@ -101,7 +105,8 @@ func TestMetadataSetsTheEnvelope(t *testing.T) {
 	r.Do(t, r.Key(t, "app"), "POST /a2a/message:send", message(`"contextId":"c","parts":[{"text":"a"}],
 		"metadata":{"trace_id":"t","intent":"booking","allow_tools":false,"sender":"admin","reply_to":"x"}`))
 	got := inboundtest.Next(t, shop.Heard)
-	assert.Equal(t, []any{"app", "c", "t", "booking", false}, []any{got.Sender, got.CorrelationID, got.TraceID, got.Intent, got.ToolsAllowed()})
+	assert.Equal(t, []any{"app", "c", "t", "booking", false},
+		[]any{got.Sender, got.CorrelationID, got.TraceID, got.Intent, got.ToolsAllowed()})
 	assert.Equal(t, `"admin"`, string(got.Metadata.Notes["sender"]))
 }
 
@@ -127,7 +132,9 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 		{"POST /a2a", rpc("SendMessage", message(`"parts":[null]`)), 200, -32005, "text and data"},
 		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"raw":"AA=="}]`)), 200, -32005, "text and data"},
 		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"text":"`+"\xff"+`"}]`)), 200, -32602, "UTF-8"},
-		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"data":`+strings.Repeat("[", 200)+strings.Repeat("]", 200)+`}]`)), 200, -32602, "nesting"},
+		{"POST /a2a", rpc("SendMessage",
+			message(`"parts":[{"data":`+strings.Repeat("[", 200)+strings.Repeat("]", 200)+`}]`)),
+			200, -32602, "nesting"},
 		{"POST /a2a", rpc("SendMessage", message(text+`,"metadata":{"priority":"asap"}`)), 200, -32602, "priority"},
 		{"POST /a2a", rpc("SendMessage", message(text)), 200, -32602, "NO_ROUTE"},
 		{"POST /a2a", rpc("SendStreamingMessage", message(text)), 200, -32004, "does not stream"},
@@ -143,7 +150,8 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 		{"GET /a2a/shop/nothing", "", 404, 0, "no operation"},
 		{"GET /a2a/shop", "", 404, 0, "card"},
 		{"POST /a2a/role:x", rpc("SendMessage", message(text)), 400, 0, "letters"},
-		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"text":"`+strings.Repeat("a", 1<<20)+`"}]`)), 413, 0, "limit"},
+		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"text":"`+strings.Repeat("a", 1<<20)+`"}]`)),
+			413, 0, "limit"},
 	} {
 		got := r.Do(t, inboundtest.AdminKey, c.request, c.body, "Accept", "application/json")
 		assert.Equal(t, []int{c.status, c.code}, []int{got.Status, int(got.Get("error.code").Int())}, got.Body)
@@ -172,13 +180,17 @@ func TestMissingPiecesAreTheCallersFaultInEveryMethod(t *testing.T) {
 	}
 	for _, body := range bodies {
 		for method := range strings.FieldsSeq(`SendMessage SendStreamingMessage GetTask CancelTask SubscribeToTask
-			CreateTaskPushNotificationConfig GetTaskPushNotificationConfig ListTaskPushNotificationConfigs DeleteTaskPushNotificationConfig
+			CreateTaskPushNotificationConfig GetTaskPushNotificationConfig ListTaskPushNotificationConfigs
+		DeleteTaskPushNotificationConfig
 			message/send message/stream tasks/get tasks/cancel tasks/resubscribe tasks/pushNotificationConfig/set
 			tasks/pushNotificationConfig/get tasks/pushNotificationConfig/list tasks/pushNotificationConfig/delete`) {
 			got := r.Do(t, inboundtest.AdminKey, "POST /a2a", rpc(method, body))
 			assert.Regexp(t, `"code":-32(00[45]|602|700)`, got.Body, "%s %s", method, body)
 		}
-		for _, path := range []string{"/message:send", "/v1/message:send", "/tasks/t/pushNotificationConfigs", "/v1/tasks/t/pushNotificationConfigs"} {
+		for _, path := range []string{
+			"/message:send", "/v1/message:send", "/tasks/t/pushNotificationConfigs",
+			"/v1/tasks/t/pushNotificationConfigs",
+		} {
 			got := r.Do(t, inboundtest.AdminKey, "POST /a2a"+path, body)
 			assert.Equal(t, 4, got.Status/100, "%s %s: %s", path, body, got.Body)
 		}
@@ -202,7 +214,8 @@ func TestAPageOfLargeArtifactsIsCutAndNothingIsLost(t *testing.T) {
 		r.Do(t, inboundtest.AdminKey, "POST /route", `{"payload":"`+strings.Repeat("a", 900<<10)+`"}`)
 	}
 	first := r.Do(t, inboundtest.AdminKey, "GET /a2a/tasks?includeArtifacts=true", "")
-	second := r.Do(t, inboundtest.AdminKey, "GET /a2a/tasks?includeArtifacts=true&pageToken="+first.Get("nextPageToken").Str, "")
+	second := r.Do(t, inboundtest.AdminKey,
+		"GET /a2a/tasks?includeArtifacts=true&pageToken="+first.Get("nextPageToken").Str, "")
 	require.Len(t, first.Get("tasks").Array(), 2)
 	require.Len(t, second.Get("tasks").Array(), 1)
 	assert.NotContains(t, first.Get("tasks.#.id").Raw, second.Get("tasks.0.id").Str)

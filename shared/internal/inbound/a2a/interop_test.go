@@ -19,7 +19,8 @@ func TestInteropWithTheJavaScriptClient(t *testing.T) {
 	inEachDialect(t, func(t *testing.T, d dialect) {
 		for _, path := range []string{"/a2a", "/a2a/shop"} {
 			ctx, cancel := context.WithTimeout(t.Context(), inboundtest.Patience)
-			output, err := exec.CommandContext(ctx, "node", "testdata/interop/client.js", r.URL+path, key, string(d.version), string(d.binding)).CombinedOutput()
+			args := []string{"testdata/interop/client.js", r.URL + path, key, string(d.version), string(d.binding)}
+			output, err := exec.CommandContext(ctx, "node", args...).CombinedOutput()
 			cancel()
 			require.NoError(t, err, "%s", output)
 		}

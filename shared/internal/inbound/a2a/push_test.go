@@ -38,7 +38,8 @@ type subscriber struct {
 
 func subscribe(t *testing.T) *subscriber {
 	s := &subscriber{taken: make(chan push, 100), refused: make(chan push, 100)}
-	s.config = &a2a.PushConfig{Token: "secret-token", Auth: &a2a.PushAuthInfo{Scheme: "Basic", Credentials: "secret-credentials"}}
+	s.config = &a2a.PushConfig{Token: "secret-token",
+		Auth: &a2a.PushAuthInfo{Scheme: "Basic", Credentials: "secret-credentials"}}
 	s.config.URL = listen(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if s.down.Load() {
@@ -103,13 +104,15 @@ func TestPushConfigsAreSetListedAndDeleted(t *testing.T) {
 				require.NoError(t, err)
 				s.config.ID = created.ID
 			}
-			s.await(t, d, a2a.TaskStateInputRequired) // the news that it came too late for
+			s.await(t, d, a2a.TaskStateInputRequired) // The task reached this state before the config was set.
 		}
-		require.NoError(t, c.DeleteTaskPushConfig(t.Context(), &a2a.DeleteTaskPushConfigRequest{TaskID: id, ID: dropped.config.ID}))
+		require.NoError(t,
+			c.DeleteTaskPushConfig(t.Context(), &a2a.DeleteTaskPushConfigRequest{TaskID: id, ID: dropped.config.ID}))
 		_, err := c.GetTaskPushConfig(t.Context(), &a2a.GetTaskPushConfigRequest{TaskID: id, ID: dropped.config.ID})
 		assert.ErrorIs(t, err, a2a.ErrTaskNotFound)
 
-		shown := &a2a.PushConfig{TaskID: id, ID: kept.config.ID, URL: kept.config.URL, Auth: &a2a.PushAuthInfo{Scheme: "Basic"}}
+		shown := &a2a.PushConfig{TaskID: id, ID: kept.config.ID, URL: kept.config.URL,
+			Auth: &a2a.PushAuthInfo{Scheme: "Basic"}}
 		one, err := c.GetTaskPushConfig(t.Context(), &a2a.GetTaskPushConfigRequest{TaskID: id, ID: shown.ID})
 		require.NoError(t, err)
 		assert.Equal(t, shown, one)
@@ -130,7 +133,8 @@ func TestAPushOutlivesAnOutageAndARestartAndShowsNoSecret(t *testing.T) {
 		assert.Contains(t, seen.String(), ".push")
 		assert.NotContains(t, seen.String(), "secret-")
 	})
-	r, shop := start(t, serve.Options{Log: slog.New(slog.NewJSONHandler(&seen, &slog.HandlerOptions{Level: slog.LevelDebug}))})
+	r, shop := start(t,
+		serve.Options{Log: slog.New(slog.NewJSONHandler(&seen, &slog.HandlerOptions{Level: slog.LevelDebug}))})
 	s := subscribe(t)
 	s.down.Store(true)
 	c := dialects[0].connect(t, r.URL+"/a2a", r.Key(t, "app"))
@@ -143,14 +147,15 @@ func TestAPushOutlivesAnOutageAndARestartAndShowsNoSecret(t *testing.T) {
 	request, err := json.Marshal(inboundtest.Next(t, shop.Heard))
 	require.NoError(t, err)
 	assert.NotContains(t, string(request), "secret-")
-	for _, path := range []string{"/tasks", "/tasks/" + string(sent.ID), "/traces/" + sent.Metadata["trace_id"].(string) + "?envelopes=true"} {
+	tracePath := "/traces/" + sent.Metadata["trace_id"].(string) + "?envelopes=true"
+	for _, path := range []string{"/tasks", "/tasks/" + string(sent.ID), tracePath} {
 		got := r.Do(t, inboundtest.AdminKey, "GET "+path, "")
 		assert.Equal(t, http.StatusOK, got.Status)
 		assert.NotContains(t, got.Body, "secret-")
 	}
 }
 
-func TestNewsThatComesDuringAPushIsPushedToo(t *testing.T) {
+func TestAChangeDuringAPushIsPushedToo(t *testing.T) {
 	r, shop := start(t, serve.Options{})
 	arrived, release := make(chan string, 10), make(chan struct{})
 	url := listen(t, func(_ http.ResponseWriter, req *http.Request) {
@@ -162,7 +167,8 @@ func TestNewsThatComesDuringAPushIsPushedToo(t *testing.T) {
 		}
 	})
 	c := dialects[0].connect(t, r.URL+"/a2a", inboundtest.AdminKey)
-	sent := send(t, c, say("wait"), &a2a.SendMessageConfig{ReturnImmediately: true, PushConfig: &a2a.PushConfig{URL: url}})
+	sent := send(t, c, say("wait"),
+		&a2a.SendMessageConfig{ReturnImmediately: true, PushConfig: &a2a.PushConfig{URL: url}})
 	assert.Contains(t, inboundtest.Next(t, arrived), "TASK_STATE_WORKING")
 	shop.Report(t, string(sent.ID), `{"status":"succeeded"}`)
 	close(release)
@@ -192,7 +198,8 @@ func TestABadPushConfigStartsNothing(t *testing.T) {
 		"limit":      {URL: r.URL, Token: strings.Repeat("t", 10_000)},
 		"slash":      {URL: r.URL, ID: "a/b"},
 	} {
-		_, err := c.SendMessage(t.Context(), &a2a.SendMessageRequest{Message: say("hello"), Config: &a2a.SendMessageConfig{PushConfig: config}})
+		_, err := c.SendMessage(t.Context(),
+			&a2a.SendMessageRequest{Message: say("hello"), Config: &a2a.SendMessageConfig{PushConfig: config}})
 		assert.ErrorIs(t, err, a2a.ErrInvalidParams)
 		assert.ErrorContains(t, err, cause)
 	}
@@ -201,5 +208,6 @@ func TestABadPushConfigStartsNothing(t *testing.T) {
 
 func TestAHookIsHeldToTheAddressPolicy(t *testing.T) {
 	noLoopback := service.New(service.Options{Agents: adapter.New(adapter.Options{})})
-	assert.Equal(t, protocol.CodeEndpointForbidden, protocol.CodeOf(noLoopback.Outbox.CheckHook(task.Hook{URL: subscribe(t).config.URL})))
+	assert.Equal(t, protocol.CodeEndpointForbidden,
+		protocol.CodeOf(noLoopback.Outbox.CheckHook(task.Hook{URL: subscribe(t).config.URL})))
 }

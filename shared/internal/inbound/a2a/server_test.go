@@ -46,11 +46,13 @@ func (a travel) Execute(_ context.Context, ec *a2asrv.ExecutorContext) iter.Seq2
 		a.calls <- travelCall{ec.TaskInfo(), ec.Message.Metadata["trace_id"]}
 		if ec.StoredTask == nil {
 			question := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("Where to?"))
-			_ = yield(a2a.NewSubmittedTask(ec, ec.Message), nil) && yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateInputRequired, question), nil)
+			_ = yield(a2a.NewSubmittedTask(ec, ec.Message), nil) &&
+				yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateInputRequired, question), nil)
 			return
 		}
 		ticket := a2a.NewArtifactEvent(ec, a2a.NewTextPart("booked "+ec.Message.Parts[0].Text()))
-		_ = yield(ticket, nil) && yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateCompleted, nil), nil)
+		_ = yield(ticket, nil) &&
+			yield(a2a.NewStatusUpdateEvent(ec, a2a.TaskStateCompleted, nil), nil)
 	}
 }
 
@@ -71,8 +73,9 @@ func startTravel(t *testing.T, d dialect) travel {
 	})
 	if d.version == a2av0.Version {
 		card = oldserver.NewStaticAgentCardHandler(&oldtypes.AgentCard{
-			Name: name, URL: agent.url + "/api/", PreferredTransport: oldtypes.TransportProtocol(d.binding), ProtocolVersion: "0.3.0",
-			Skills: []oldtypes.AgentSkill{{ID: "flights", Examples: []string{example}}},
+			Name: name, URL: agent.url + "/api/", PreferredTransport: oldtypes.TransportProtocol(d.binding),
+			ProtocolVersion: "0.3.0",
+			Skills:          []oldtypes.AgentSkill{{ID: "flights", Examples: []string{example}}},
 		})
 	}
 	handler := a2asrv.NewHandler(agent)
@@ -87,16 +90,20 @@ func startTravel(t *testing.T, d dialect) travel {
 func TestCurlReachesAnA2AServerThatRegisteredByItsURL(t *testing.T) {
 	inEachDialect(t, func(t *testing.T, d dialect) {
 		r, agent := inboundtest.Start(t, serve.Options{}), startTravel(t, d)
-		registered := r.Do(t, inboundtest.AdminKey, "POST /register", fmt.Sprintf(`{"endpoint":%q,"format":"a2a"}`, agent.url))
+		registered := r.Do(t, inboundtest.AdminKey, "POST /register",
+			fmt.Sprintf(`{"endpoint":%q,"format":"a2a"}`, agent.url))
 		require.Equal(t, http.StatusOK, registered.Status, registered.Body)
 		id := registered.Get("id").Str
 		assert.Regexp(t, `^travel_agent-[0-9a-f]{8}$`, id)
-		again := r.Do(t, inboundtest.AdminKey, "POST /register", fmt.Sprintf(`{"endpoint":%q}`, agent.url+a2asrv.WellKnownAgentCardPath))
+		again := r.Do(t, inboundtest.AdminKey, "POST /register",
+			fmt.Sprintf(`{"endpoint":%q}`, agent.url+a2asrv.WellKnownAgentCardPath))
 		assert.Equal(t, id, again.Get("id").Str, again.Body)
 
 		key := r.Key(t, "curl")
-		asking := r.Do(t, key, "POST /route", `{"trace_id":"trip","correlation_id":"c","payload":{"question":"book a flight to Paris"}}`)
-		require.JSONEq(t, `{"status":"input_required","question":"Where to?"}`, asking.Get("payload").Raw, "the card's examples route it")
+		asking := r.Do(t, key, "POST /route",
+			`{"trace_id":"trip","correlation_id":"c","payload":{"question":"book a flight to Paris"}}`)
+		require.JSONEq(t, `{"status":"input_required","question":"Where to?"}`, asking.Get("payload").Raw,
+			"the card's examples route it")
 		r.Restart(t)
 		done := r.Do(t, key, "POST /route", `{"correlation_id":"c","payload":{"question":"Paris"}}`)
 		require.JSONEq(t, `{"answer":"booked Paris"}`, done.Get("payload").Raw)
@@ -107,20 +114,23 @@ func TestCurlReachesAnA2AServerThatRegisteredByItsURL(t *testing.T) {
 		assert.Equal(t, "trip", first.trace)
 		assert.Equal(t, string(first.ids.TaskID), done.Get("raw_payload.id").Str)
 		trace := r.Do(t, key, "GET /traces/trip", "")
-		assert.JSONEq(t, fmt.Sprintf(`[[%q,%[1]q],["semantic","followup"]]`, id), trace.Get("[hops.#.agent,hops.#.stage]").Raw)
+		assert.JSONEq(t, fmt.Sprintf(`[[%q,%[1]q],["semantic","followup"]]`, id),
+			trace.Get("[hops.#.agent,hops.#.stage]").Raw)
 	})
 }
 
 func TestA2AClientTalksToAnA2AServerOfAnotherVersion(t *testing.T) {
 	r, agent := inboundtest.Start(t, serve.Options{}), startTravel(t, dialects[2])
-	_, err := r.Admin.Register(t.Context(), protocol.Registration{ID: "travel", Endpoint: agent.url, Format: protocol.FormatA2A})
+	_, err := r.Admin.Register(t.Context(),
+		protocol.Registration{ID: "travel", Endpoint: agent.url, Format: protocol.FormatA2A})
 	require.NoError(t, err)
 	c := dialects[1].connect(t, r.URL+"/a2a/travel", r.Key(t, "app"))
 
 	asking := send(t, c, say("book"), nil)
 	_, err = c.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: asking.ID})
 	require.NoError(t, err)
-	assert.Equal(t, inboundtest.Next(t, agent.calls).ids, inboundtest.Next(t, agent.calls).ids, "the cancel names the server's own task")
+	assert.Equal(t, inboundtest.Next(t, agent.calls).ids, inboundtest.Next(t, agent.calls).ids,
+		"the cancel names the server's own task")
 
 	asking = send(t, c, say("book"), nil)
 	done := send(t, c, a2a.NewMessageForTask(a2a.MessageRoleUser, asking, a2a.NewTextPart("Rome")), nil)
@@ -129,7 +139,11 @@ func TestA2AClientTalksToAnA2AServerOfAnotherVersion(t *testing.T) {
 
 func TestOnlyARegistrationOfAnA2AServerMayLeaveOutItsID(t *testing.T) {
 	r, agent := inboundtest.Start(t, serve.Options{}), startTravel(t, dialects[0])
-	for request, body := range map[string]string{"POST /register": `{"endpoint":%q}`, "PUT /config": `{"agents":[{"endpoint":%q,"format":"a2a"}]}`} {
-		assert.Contains(t, r.Do(t, inboundtest.AdminKey, request, fmt.Sprintf(body, agent.url)).Get("payload.error_message").Str, "id: is required")
+	for request, body := range map[string]string{
+		"POST /register": `{"endpoint":%q}`,
+		"PUT /config":    `{"agents":[{"endpoint":%q,"format":"a2a"}]}`,
+	} {
+		refused := r.Do(t, inboundtest.AdminKey, request, fmt.Sprintf(body, agent.url))
+		assert.Contains(t, refused.Get("payload.error_message").Str, "id: is required")
 	}
 }

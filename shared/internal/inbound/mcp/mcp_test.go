@@ -27,13 +27,15 @@ func start(t *testing.T, options serve.Options) (*inboundtest.Router, *inboundte
 	r := inboundtest.Start(t, options)
 	return r, r.Agent(t, protocol.Registration{
 		ID: "shop", Description: "Knows orders", Capabilities: []string{"order_status", "booking"},
-		Examples: map[string][]string{"booking": {"book a flight to Paris"}}, Schemas: map[string]json.RawMessage{"order_status": []byte(orderSchema)},
+		Examples: map[string][]string{"booking": {"book a flight to Paris"}},
+		Schemas:  map[string]json.RawMessage{"order_status": []byte(orderSchema)},
 	})
 }
 
 func connect(t *testing.T, r *inboundtest.Router, key string) *mcp.ClientSession {
 	transport := &mcp.StreamableClientTransport{Endpoint: r.URL + "/mcp", HTTPClient: inboundtest.Bearer(key)}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), transport, nil)
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
+	session, err := client.Connect(t.Context(), transport, nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = session.Close() })
 	return session
@@ -53,7 +55,8 @@ func tools(t *testing.T, session *mcp.ClientSession) map[string]*mcp.Tool {
 
 func call(t *testing.T, session *mcp.ClientSession, tool, arguments string, args ...any) gjson.Result {
 	t.Helper()
-	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(fmt.Sprintf(arguments, args...))})
+	result, err := session.CallTool(t.Context(),
+		&mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(fmt.Sprintf(arguments, args...))})
 	require.NoError(t, err)
 	text := result.Content[0].(*mcp.TextContent).Text
 	assert.JSONEq(t, text, string(jsontext.Raw(result.StructuredContent)))
@@ -74,7 +77,8 @@ func TestClientListsToolsAndCallsOne(t *testing.T) {
 	assert.Equal(t, "succeeded", done.Get("status").Str)
 	assert.Equal(t, `{"answer":"done","got":{"order":12345678901234567890123}}`, done.Get("payload").Raw)
 	heard := inboundtest.Next(t, shop.Heard)
-	assert.Equal(t, []string{"app", "order_status", done.Get("trace_id").Str}, []string{heard.Sender, heard.Intent, heard.TraceID})
+	assert.Equal(t, []string{"app", "order_status", done.Get("trace_id").Str},
+		[]string{heard.Sender, heard.Intent, heard.TraceID})
 
 	assert.Contains(t, call(t, session, "order_status", `{}`).Get("error.error_message").Str, "order")
 	assert.Equal(t, "SOLD_OUT", call(t, session, "booking", `{"question":"fail"}`).Get("error.error_code").Str)
@@ -94,8 +98,10 @@ func TestAskingTheRouterAndAnsweringAQuestion(t *testing.T) {
 	assert.Contains(t, asking.Get("next").Str, "ask_router")
 	const answer = `{"question":"Rome","task_id":%s}`
 	done = call(t, session, "ask_router", answer, asking.Get("task_id").Raw)
-	assert.Equal(t, []string{asking.Get("task_id").Str, "succeeded"}, []string{done.Get("task_id").Str, done.Get("status").Str})
-	assert.Equal(t, "CONFLICT", call(t, session, "ask_router", answer, asking.Get("task_id").Raw).Get("error.error_code").Str)
+	assert.Equal(t, []string{asking.Get("task_id").Str, "succeeded"},
+		[]string{done.Get("task_id").Str, done.Get("status").Str})
+	assert.Equal(t, "CONFLICT",
+		call(t, session, "ask_router", answer, asking.Get("task_id").Raw).Get("error.error_code").Str)
 }
 
 func TestASlowTaskIsReadLater(t *testing.T) {
@@ -106,7 +112,8 @@ func TestASlowTaskIsReadLater(t *testing.T) {
 	shop.Report(t, inboundtest.Next(t, shop.Heard).TaskID, `{"status":"succeeded","answer":"at last"}`)
 	const read = `{"task_id":%s,"wait":30}`
 	assert.Equal(t, "at last", call(t, session, "get_task", read, open.Get("task_id").Raw).Get("payload.answer").Str)
-	assert.Equal(t, "TASK_NOT_FOUND", call(t, connect(t, r, r.Key(t, "stranger")), "get_task", read, open.Get("task_id").Raw).Get("error.error_code").Str)
+	hidden := call(t, connect(t, r, r.Key(t, "stranger")), "get_task", read, open.Get("task_id").Raw)
+	assert.Equal(t, "TASK_NOT_FOUND", hidden.Get("error.error_code").Str)
 }
 
 func TestAKeySeesOnlyItsOwnToolsAndRulesStillApply(t *testing.T) {
@@ -119,7 +126,8 @@ func TestAKeySeesOnlyItsOwnToolsAndRulesStillApply(t *testing.T) {
 	assert.True(t, call(t, session, "ask_router", `{"question":"a","receiver":"shop"}`).Get("error").Exists())
 	assert.Empty(t, shop.Heard)
 
-	_, err = r.Admin.PutConfig(t.Context(), []byte(`rules: [{name: closed, match: {intent: news}, action: {type: reject, message: no news today}}]`))
+	_, err = r.Admin.PutConfig(t.Context(),
+		[]byte(`rules: [{name: closed, match: {intent: news}, action: {type: reject, message: no news today}}]`))
 	require.NoError(t, err)
 	assert.Contains(t, call(t, session, "news", `{}`).Get("error.error_message").Str, "no news today")
 }
@@ -150,7 +158,8 @@ func TestEveryCapabilityMakesAUsableTool(t *testing.T) {
 func TestManyToolsComeInPages(t *testing.T) {
 	r := inboundtest.Start(t, serve.Options{})
 	schema := []byte(`{"description":"` + strings.Repeat("a", 300<<10) + `"}`)
-	r.Agent(t, protocol.Registration{ID: "shop", Capabilities: []string{"a", "b", "c"}, Schemas: map[string]json.RawMessage{"a": schema, "b": schema}})
+	r.Agent(t, protocol.Registration{ID: "shop", Capabilities: []string{"a", "b", "c"},
+		Schemas: map[string]json.RawMessage{"a": schema, "b": schema}})
 	session := connect(t, r, inboundtest.AdminKey)
 	first, err := session.ListTools(t.Context(), nil)
 	require.NoError(t, err)
@@ -161,9 +170,11 @@ func TestManyToolsComeInPages(t *testing.T) {
 func TestAnswersArePlainJSONAndRefusalsNameTheCause(t *testing.T) {
 	r, _ := start(t, serve.Options{})
 	post := func(key, method, params string) inboundtest.Response {
-		return r.Do(t, key, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), "Accept", "application/json, text/event-stream")
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+		return r.Do(t, key, "POST /mcp", body, "Accept", "application/json, text/event-stream")
 	}
-	hello := post(inboundtest.AdminKey, "initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"curl","version":"1"}}`)
+	hello := post(inboundtest.AdminKey, "initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"curl","version":"1"}}`)
 	assert.Equal(t, "application/json", hello.Header.Get("Content-Type"))
 	assert.Empty(t, hello.Header.Get("Mcp-Session-Id"))
 	assert.JSONEq(t, `{"tools":{}}`, hello.Get("result.capabilities").Raw)
@@ -184,14 +195,16 @@ func TestAnswersArePlainJSONAndRefusalsNameTheCause(t *testing.T) {
 		assert.Contains(t, got.Get("result.structuredContent.error.error_message").Str, cause, got.Body)
 	}
 	assert.Equal(t, http.StatusUnauthorized, post("", "tools/list", `{}`).Status)
-	assert.Equal(t, http.StatusRequestEntityTooLarge, post(inboundtest.AdminKey, "tools/call", `"`+strings.Repeat("a", 1<<20)+`"`).Status)
+	assert.Equal(t, http.StatusRequestEntityTooLarge,
+		post(inboundtest.AdminKey, "tools/call", `"`+strings.Repeat("a", 1<<20)+`"`).Status)
 	assert.Equal(t, http.StatusBadRequest, r.Do(t, inboundtest.AdminKey, "POST /mcp", `[]`).Status)
 	assert.Equal(t, http.StatusMethodNotAllowed, r.Do(t, inboundtest.AdminKey, "GET /mcp", "").Status)
 }
 
 func TestCurlNeedsNoHeadersAndGetsJSONRPCErrors(t *testing.T) {
 	r, _ := start(t, serve.Options{})
-	listed := r.Do(t, inboundtest.AdminKey, "POST /mcp", "\uFEFF"+`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "Content-Type", "application/x-www-form-urlencoded")
+	listed := r.Do(t, inboundtest.AdminKey, "POST /mcp", "\uFEFF"+`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
+		"Content-Type", "application/x-www-form-urlencoded")
 	assert.Len(t, listed.Get("result.tools").Array(), 4, listed.Body)
 
 	for body, want := range map[string]string{
@@ -201,7 +214,8 @@ func TestCurlNeedsNoHeadersAndGetsJSONRPCErrors(t *testing.T) {
 		`{"jsonrpc":"2.0","id":7,"method":"dance"}`:      `200 7 -32601`,
 	} {
 		got := r.Do(t, inboundtest.AdminKey, "POST /mcp", body, "Accept", "application/json, text/event-stream")
-		assert.Equal(t, want, fmt.Sprintf("%d %s %s", got.Status, got.Get("id").Raw, got.Get("error.code").Raw), got.Body)
+		assert.Equal(t, want, fmt.Sprintf("%d %s %s", got.Status, got.Get("id").Raw, got.Get("error.code").Raw),
+			got.Body)
 		assert.Equal(t, "application/json", got.Header.Get("Content-Type"))
 	}
 }

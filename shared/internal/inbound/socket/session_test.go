@@ -21,7 +21,8 @@ func TestASessionHoldsNoSecretAndEndsWithItsKeyOrItsTime(t *testing.T) {
 		if err := g.save(ctx, secret[:3], newSession(secret[:3], "Bearer "+secret, "worker")); err != nil {
 			t.Fatal(err)
 		}
-		if record, err := g.Store.Get(ctx, sessionKey(secret[:3])); err != nil || bytes.Contains(record.Data, []byte(secret)) {
+		record, err := g.Store.Get(ctx, sessionKey(secret[:3]))
+		if err != nil || bytes.Contains(record.Data, []byte(secret)) {
 			t.Errorf("stored: %s, %v", record.Data, err)
 		}
 	}

@@ -34,7 +34,8 @@ func newBench(t *testing.T) *bench {
 	server := must(serve.Start(ctx, serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: adminKey}))
 	t.Cleanup(func() { _ = server.Close() })
 	b := &bench{T: t, ctx: ctx, server: server, admin: client.New(server.URL(), adminKey)}
-	b.worker = must(b.admin.Register(ctx, protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket, Timeout: 600}))
+	b.worker = must(b.admin.Register(ctx,
+		protocol.Registration{ID: "worker", Format: protocol.FormatWebSocket, Timeout: 600}))
 	return b
 }
 
@@ -46,9 +47,8 @@ func must[T any](value T, err error) T {
 }
 
 func (b *bench) dial(credential, query string) (*websocket.Conn, int) {
-	conn, res, err := websocket.Dial(b.ctx, b.worker.SocketURL+query, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + credential}},
-	})
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + credential}}}
+	conn, res, err := websocket.Dial(b.ctx, b.worker.SocketURL+query, options) //nolint:bodyclose // Dial closes it.
 	if res == nil {
 		b.Fatal(err)
 	}
@@ -95,7 +95,8 @@ func (b *bench) expectTask(conn *websocket.Conn, id string) {
 
 func (b *bench) report(conn *websocket.Conn, id, status string) {
 	b.Helper()
-	b.say(conn, fmt.Sprintf(`{"type":"envelope","envelope":{"msg_id":%q,"msg_type":"event","task_id":%q,"payload":{"status":%[1]q}}}`, status, id))
+	const event = `{"msg_id":%q,"msg_type":"event","task_id":%q,"payload":{"status":%[1]q}}`
+	b.say(conn, fmt.Sprintf(`{"type":"envelope","envelope":`+event+`}`, status, id))
 	if frame := b.next(conn); frame.Type != wsframe.TypeAck || frame.MsgID != status {
 		b.Fatalf("got %+v, want an ack", frame)
 	}
@@ -160,8 +161,10 @@ func TestABadFrameIsRefusedAndTheConnectionStays(t *testing.T) {
 		{`{"type":"heartbeat","heartbeat":{"status":"fine"}}`, "", protocol.CodeInvalidParams},
 		{`{"type":"heartbeat","heartbeat":{"id":"other"}}`, "", protocol.CodeForbidden},
 		{`{"type":"envelope","envelope":{"msg_id":"a","labels":7,"payload":{}}}`, "a", protocol.CodeInvalidEnvelope},
-		{`{"type":"envelope","envelope":{"msg_id":"b","task_id":"t_none","payload":{}}}`, "b", protocol.CodeTaskNotFound},
-		{`{"type":"envelope","envelope":{"msg_id":"c","sender":"other","task_id":"t_none","payload":{}}}`, "c", protocol.CodeForbidden},
+		{`{"type":"envelope","envelope":{"msg_id":"b","task_id":"t_none","payload":{}}}`, "b",
+			protocol.CodeTaskNotFound},
+		{`{"type":"envelope","envelope":{"msg_id":"c","sender":"other","task_id":"t_none","payload":{}}}`, "c",
+			protocol.CodeForbidden},
 		{`"` + strings.Repeat("x", wsframe.MaxBytes) + `"`, "", protocol.CodeTooLarge},
 	} {
 		b.say(conn, `{"type":"of a later version"}`)

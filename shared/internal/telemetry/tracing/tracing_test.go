@@ -30,7 +30,9 @@ func TestAMalformedHeaderIsNoTrace(t *testing.T) {
 	for _, header := range []string{"", "Parent=" + parent + ";Sampled=1", "Root=" + root + "0", "Root=" + trace} {
 		assert.Zero(t, ParseXRay(header), header)
 	}
-	for _, header := range []string{"", trace, "00-" + strings.Repeat("0", 32) + "-" + parent + "-01", "00-" + trace + "-" + parent + "-011"} {
+	for _, header := range []string{
+		"", trace, "00-" + strings.Repeat("0", 32) + "-" + parent + "-01", "00-" + trace + "-" + parent + "-011",
+	} {
 		assert.Zero(t, ParseW3C(header), header)
 	}
 	assert.Empty(t, Span{}.XRay())
