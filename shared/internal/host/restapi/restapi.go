@@ -17,11 +17,11 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 )
 
-// Request and Response are the gateway's forms of an HTTP request and response.
-type (
-	Request  = events.APIGatewayProxyRequest
-	Response = events.APIGatewayProxyResponse
-)
+// Request is the gateway's form of an HTTP request.
+type Request = events.APIGatewayProxyRequest
+
+// Response is the gateway's form of an HTTP response.
+type Response = events.APIGatewayProxyResponse
 
 type handler = host.Handler[Request, Response]
 
