@@ -140,15 +140,26 @@ func TestFinishedTasksCostTheSweepNothing(t *testing.T) {
 	t.Parallel()
 	s := deploy(t, nil)
 	s.register("orders", s.serveAgent(always("1")))
-	sweep := func() []string { return actions(s.function("sweep").warm(func() { s.sample("sweep") })) }
-	idle := sweep()
-	counts := map[string]int{}
-	for _, action := range idle {
-		counts[action]++
+	sweep := func() []string {
+		calls := s.function("sweep").warm(func() { s.sample("sweep") })
+		counts := map[string]int{}
+		for _, call := range calls {
+			counts[call.action]++
+		}
+		t.Logf("calls: %v", counts)
+		// The probes and the training each list the agents. If they ask at the same moment, they share one query.
+		others := slices.DeleteFunc(slices.Clone(calls), listsAgents)
+		assert.Contains(t, []int{1, 2}, len(calls)-len(others), "queries that list the agents")
+		return actions(others)
 	}
-	t.Logf("calls: %v", counts)
+	idle := sweep()
 	for range 30 {
 		s.must(adminKey, "POST /route", `{"receiver":"orders","payload":1}`)
 	}
 	assert.Equal(t, idle, sweep())
+}
+
+// listsAgents reports whether a call queries the partition in which the heartbeat records are stored.
+func listsAgents(call awsCall) bool {
+	return call.action == "dynamodb:Query" && strings.Contains(call.body.Raw, `"rpulses"`)
 }
