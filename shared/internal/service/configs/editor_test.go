@@ -20,9 +20,9 @@ const twoAgents = `
 agents: [{id: old, endpoint: "http://old.test"}, {id: new, endpoint: "http://new.test"}]
 router: {default_target: old}`
 
-func defaultTarget(agent string) configs.Change {
+func switchToNew() configs.Change {
 	return configs.Change{Edit: func(cfg *protocol.Config) error {
-		cfg.Router.DefaultTarget = protocol.Target{Agent: agent}
+		cfg.Router.DefaultTarget = protocol.Target{Agent: "new"}
 		return nil
 	}}
 }
@@ -44,7 +44,7 @@ func explain(t *testing.T, r *servicetest.Router, text string) protocol.Explanat
 
 func TestARollbackWithAStaleVersionIsAConflictWhateverItWouldRestore(t *testing.T) {
 	servicetest.Run(t, twoAgents, func(t *testing.T, r *servicetest.Router) {
-		apply(t, r, defaultTarget("new"))
+		apply(t, r, switchToNew())
 		rollBack := func(to, ifVersion int64) protocol.Code {
 			change := r.Configs.Rollback(t.Context(), to, "test")
 			change.IfVersion = &ifVersion
@@ -68,7 +68,7 @@ func TestARollbackWhoseVersionGoesStaleDuringItsWriteIsAConflict(t *testing.T) {
 	servicetest.Run(t, twoAgents, func(t *testing.T, r *servicetest.Router) {
 		r.OnPut = func(_ store.Record, write func() error) error {
 			r.OnPut = nil
-			_, err := service.New(r.Options).ConfigEditor.Apply(t.Context(), defaultTarget("new"))
+			_, err := service.New(r.Options).ConfigEditor.Apply(t.Context(), switchToNew())
 			require.NoError(t, err)
 			return write()
 		}
@@ -86,7 +86,7 @@ func TestADryRunShowsWhatWouldMoveAndChangesNothing(t *testing.T) {
 		moved := r.Submit(servicetest.Request(""))
 		r.Submit(servicetest.Request("old"))
 		r.OnPut = func(store.Record, func() error) error { return assert.AnError }
-		change := defaultTarget("new")
+		change := switchToNew()
 		change.DryRun = true
 
 		reroute := protocol.Reroute{TaskID: moved, Text: "hello", From: "old", To: "new"}
@@ -99,7 +99,7 @@ func TestAChangeWakesTheTasksThatAChangedAgentCanNowServe(t *testing.T) {
 	servicetest.Run(t, twoAgents, func(t *testing.T, r *servicetest.Router) {
 		id := r.Submit(servicetest.Request("role:quote"))
 		r.Drain()
-		apply(t, r, defaultTarget("new"))
+		apply(t, r, switchToNew())
 		assert.Empty(t, r.Take(), "no agent has changed")
 
 		apply(t, r, configs.Change{Edit: func(cfg *protocol.Config) error {
@@ -145,6 +145,6 @@ func TestThePolicyOnAddressesRefusesOnlyAChangeThatBringsANewOne(t *testing.T) {
 		assert.Equal(t, protocol.CodeEndpointForbidden, protocol.CodeOf(err))
 		assert.ErrorContains(t, err, "agent old")
 
-		assert.EqualValues(t, 2, apply(t, r, defaultTarget("new")).Version)
+		assert.EqualValues(t, 2, apply(t, r, switchToNew()).Version)
 	})
 }

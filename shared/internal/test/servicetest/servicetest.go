@@ -65,7 +65,8 @@ func Request(receiver string) protocol.Envelope {
 // Says is an OnCall that responds with the given JSON payload.
 func Says(payload string) func(context.Context, delivery.Call) (delivery.Reply, error) {
 	return func(context.Context, delivery.Call) (delivery.Reply, error) {
-		return delivery.Reply{Envelope: &protocol.Envelope{MsgType: protocol.TypeResponse, Payload: []byte(payload)}}, nil
+		response := protocol.Envelope{MsgType: protocol.TypeResponse, Payload: []byte(payload)}
+		return delivery.Reply{Envelope: &response}, nil
 	}
 }
 
