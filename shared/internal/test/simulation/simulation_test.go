@@ -66,7 +66,7 @@ func judge(l *ledger, jobs []*job, inLimiter []string) result {
 		l.breach(leakedPermit, id)
 	}
 	for id, t := range l.tasks {
-		if t.Open() || len(t.Outbox.Entries) > 0 || t.Error != nil && t.Error.Code == protocol.CodeTaskExpired {
+		if t.Open() || len(t.Entries) > 0 || t.Error != nil && t.Error.Code == protocol.CodeTaskExpired {
 			l.breach(stuck, id)
 		}
 	}
