@@ -91,7 +91,7 @@ func New(o Options) *Services {
 		Directory: directory, Configs: versions, Formats: o.Agents, Auth: keys, Trainer: trainer, Jobs: queued,
 		Log: log, Now: now,
 	}
-	versions.Vet = registry.InspectConfig
+	versions.Inspector = registry
 
 	// Tasks, and what drives them.
 	counter := governance.NewCounter(o.Store, now, log)

@@ -60,7 +60,7 @@ func (b *Balancer) statsOf(id string) *agentStats {
 // Order sorts candidates, best first. It does not affect later choices, so a dry run may call it.
 func (b *Balancer) Order(strategy protocol.Strategy, candidates []Candidate, now time.Time) {
 	if strategy == protocol.StrategyIntentPriority {
-		slices.SortFunc(candidates, func(x, y Candidate) int {
+		slices.SortStableFunc(candidates, func(x, y Candidate) int {
 			return cmp.Or(cmp.Compare(y.weight(), x.weight()), cmp.Compare(x.ID, y.ID))
 		})
 		return

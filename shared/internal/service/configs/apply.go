@@ -102,8 +102,8 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 	if err != nil {
 		return applied, nil, err
 	}
-	if s.Vet != nil {
-		more, err := s.Vet(ctx, old, &cfg)
+	if s.Inspector != nil {
+		more, err := s.Inspector.InspectConfig(ctx, old, &cfg)
 		if err != nil {
 			return applied, nil, err
 		}

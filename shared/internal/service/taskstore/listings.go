@@ -148,13 +148,16 @@ func (entries Entries) First(limit int, fits func(Entry) bool) (picked Entries) 
 	return picked
 }
 
-// LikelyOpen gives, newest first, up to limit fitting entries that are marked as Working, and as many that are not.
+// LikelyOpen gives the first fitting entries: up to limit that are marked as Working, and as many that are not.
 func (entries Entries) LikelyOpen(limit int, fits func(Entry) bool) Entries {
-	working := entries.First(limit, func(e Entry) bool { return e.Working && fits(e) })
-	others := entries.First(limit, func(e Entry) bool { return !e.Working && fits(e) })
-	picked := append(working, others...)
-	slices.SortFunc(picked, func(a, b Entry) int { return strings.Compare(b.sort, a.sort) })
-	return picked
+	seen := map[bool]int{}
+	return entries.First(2*limit, func(e Entry) bool {
+		if !fits(e) {
+			return false
+		}
+		seen[e.Working]++
+		return seen[e.Working] <= limit
+	})
 }
 
 // List reads a part of a listing.

@@ -31,8 +31,10 @@ type Source interface {
 
 // Store reads and changes the config. It is safe for concurrent use.
 type Store struct {
-	// Vet, if not nil, may refuse or amend each valid config before it is stored. Set it before the first change.
-	Vet func(ctx context.Context, old protocol.Config, next *protocol.Config) (warnings []string, err error)
+	// Inspector, if not nil, may refuse or amend each valid config before it is stored. Set it before the first change.
+	Inspector interface {
+		InspectConfig(ctx context.Context, old protocol.Config, next *protocol.Config) (warnings []string, err error)
+	}
 
 	store store.Store
 	now   func() time.Time
