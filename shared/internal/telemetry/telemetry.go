@@ -52,6 +52,17 @@ func Panicked(ctx context.Context, log *slog.Logger, cause any, attrs ...any) *p
 	return protocol.Errorf(protocol.CodeInternal, "the router panicked on this message; its log has the cause")
 }
 
+// Guard runs work, and turns a panic in it into the error of Panicked. A goroutine needs a guard of its own, or its
+// panic ends the whole process.
+func Guard(ctx context.Context, log *slog.Logger, work func() error, attrs ...any) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = Panicked(ctx, log, cause, attrs...)
+		}
+	}()
+	return work()
+}
+
 func count(name string, n int) Sample { return Sample{name, "Count", float64(n)} }
 
 func countIf(name string, happened bool) Sample {

@@ -71,6 +71,7 @@ func (a *API) HandlePublic(pattern string, handler http.Handler) {
 func (a *API) Patterns() []string { return slices.Clone(a.patterns) }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r = withOrigin(r)
 	defer a.recoverPanic(w, r)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if a.AdminKey == nil {
@@ -79,7 +80,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	a.mux.ServeHTTP(w, withOrigin(r))
+	a.mux.ServeHTTP(w, r)
 }
 
 // withOrigin notes the request's place in a trace. An X-Ray header from the host wins over the caller's.

@@ -2,6 +2,7 @@ package agents_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/test/servicetest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -180,6 +182,25 @@ func TestARemovedAgentLosesItsTokenAndNoHeartbeatBringsItBack(t *testing.T) {
 		_, err = r.Auth.Authenticate(t.Context(), token)
 		assert.Equal(t, protocol.CodeUnauthenticated, protocol.CodeOf(err))
 		_, err = r.Agents.Heartbeat(t.Context(), team, protocol.Heartbeat{ID: "worker"})
+		assert.Equal(t, protocol.CodeAgentNotFound, protocol.CodeOf(err))
+	})
+}
+
+type noDeletes struct{ store.Store }
+
+func (noDeletes) Delete(context.Context, store.Key) error { return errors.New("the store is away") }
+
+func TestARemovalThatFailedHalfwayCanBeRepeatedOnAnotherInstance(t *testing.T) {
+	servicetest.Run(t, heartbeats, func(t *testing.T, r *servicetest.Router) {
+		register(t, r, worker)
+		failing := r.Options
+		failing.Store = noDeletes{failing.Store}
+		require.Error(t, service.New(failing).Agents.Remove(t.Context(), team, "worker"))
+
+		require.NoError(t, service.New(r.Options).Agents.Remove(t.Context(), team, "worker"))
+
+		r.Advance(time.Minute)
+		_, err := r.Intake.Route(t.Context(), auth.Anonymous, servicetest.Request("worker"))
 		assert.Equal(t, protocol.CodeAgentNotFound, protocol.CodeOf(err))
 	})
 }

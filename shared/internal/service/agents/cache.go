@@ -69,7 +69,7 @@ func declarationDigest(cfg *config.Snapshot, id string) string {
 func (e *entry) agent(cfg *config.Snapshot, id string, now time.Time) Agent {
 	resolved := e.profile.resolve(cfg, id)
 	if resolved.registration == nil {
-		return Agent{Config: cfg}
+		return Agent{Config: cfg, heartbeat: e.heartbeat}
 	}
 	agent := Agent{
 		Registration: resolved.registration, Declared: resolved.declared, Config: cfg,

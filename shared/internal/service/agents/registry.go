@@ -120,6 +120,7 @@ func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) err
 	if err := r.Auth.Authorize(ctx, by, id); err != nil {
 		return err
 	}
+	// The heartbeat record goes last, so a removal that failed halfway can be repeated.
 	if agent.heartbeat.Revision == 0 {
 		if agent.Declared {
 			return protocol.Errorf(protocol.CodeConflict, "agent %q is declared in the config; remove it there", id)
@@ -132,7 +133,7 @@ func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) err
 	if err := r.Directory.remove(ctx, id); err != nil {
 		return err
 	}
-	if len(agent.Examples) > 0 {
+	if agent.Exists() && len(agent.Examples) > 0 {
 		r.Trainer.TrainIfSmall(ctx, agent.Config)
 	}
 	return nil

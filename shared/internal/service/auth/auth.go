@@ -28,13 +28,13 @@ const (
 type Service struct {
 	store      store.Store
 	now        func() time.Time
-	principals *lru.Cache[string, cachedPrincipal]
+	principals *lru.Cache[string, *cachedPrincipal]
 	seed       atomic.Pointer[[]byte]
 }
 
 // New makes a Service with an empty cache.
 func New(records store.Store, now func() time.Time) *Service {
-	principals, _ := lru.New[string, cachedPrincipal](cacheSize) // It fails only for a size below one.
+	principals, _ := lru.New[string, *cachedPrincipal](cacheSize) // It fails only for a size below one.
 	return &Service{store: records, now: now, principals: principals}
 }
 

@@ -92,7 +92,7 @@ func (s *Service) AuthenticateDigest(ctx context.Context, digest string) (Princi
 		return Principal{}, err
 	}
 	found.Credential = digest
-	s.principals.Add(digest, found)
+	s.principals.Add(digest, &found)
 	return found.Principal, nil
 }
 

@@ -85,12 +85,12 @@ func (c *Consumer) Consume(ctx context.Context, message queue.Received) error {
 	return err
 }
 
-func (c *Consumer) handle(ctx context.Context, message queue.Received, worker engine.Worker) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = telemetry.Panicked(ctx, c.Log, cause, "message_id", message.ID)
-		}
-	}()
+func (c *Consumer) handle(ctx context.Context, message queue.Received, worker engine.Worker) error {
+	work := func() error { return c.dispatch(ctx, message, worker) }
+	return telemetry.Guard(ctx, c.Log, work, "message_id", message.ID)
+}
+
+func (c *Consumer) dispatch(ctx context.Context, message queue.Received, worker engine.Worker) error {
 	job, isJob := jobs.Parse(message.Body)
 	switch {
 	case !isJob:
@@ -102,7 +102,7 @@ func (c *Consumer) handle(ctx context.Context, message queue.Received, worker en
 	case job.Redrive != "":
 		return c.redrive(ctx, job.Redrive, message, worker)
 	}
-	err = c.Engine.Work(ctx, job.Task, worker)
+	err := c.Engine.Work(ctx, job.Task, worker)
 	if taskstore.IsNotFound(err) && message.Receives > 2 {
 		return nil // A permit can wake a task that is not written yet, but by now it never will be.
 	}

@@ -60,6 +60,7 @@ func TestAProducersMessageThatComesTwiceIsOneTask(t *testing.T) {
 		"from SQS":         {message("q1", request), message("q1", request)},
 		"from SNS":         {message("q1", notification), message("q2", notification)},
 		"from EventBridge": {message("q1", event), message("q2", event)},
+		"after a BOM":      {message("q1", "\uFEFF"+event), message("q2", event)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			servicetest.Run(t, oneAgent, func(t *testing.T, r *servicetest.Router) {

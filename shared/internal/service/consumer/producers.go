@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -58,7 +59,7 @@ func (c *Consumer) handleEnvelope(ctx context.Context, message queue.Received) e
 // It gives the innermost id, which is the one that a duplicate shares.
 func unwrap(body []byte, id string) ([]byte, string) {
 	for range 2 {
-		wrapper := gjson.ParseBytes(body)
+		wrapper := gjson.ParseBytes(bytes.TrimPrefix(body, []byte("\uFEFF")))
 		switch {
 		case wrapper.Get("payload").Exists(): // This is the envelope itself.
 		case wrapper.Get("Type").Str == "Notification" && wrapper.Get("Message").Exists():

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
@@ -47,7 +48,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 		t.Permit = chosen.ID
 	}
 	// A call that must not be cut short goes to a consumer that has the time for it.
-	callHere := w.Stop != nil && w.hasTime(chosen.CallTimeout(), now)
+	callHere := w.mayCall() && w.hasTime(chosen.CallTimeout(), now)
 	if w.Waits() {
 		callHere = t.Unrecorded || !slow && !chosen.CallOnce()
 	}
@@ -135,4 +136,38 @@ func (r run) parkUntilOnline(ctx context.Context, choice picker.Choice) (plan, e
 		}
 	}
 	return plan{write: t.Park(inLineAt, unavailable.Message, r.Now())}, nil
+}
+
+// reroute makes the routing decision that a hand-off or preprocessing has asked for.
+func (r run) reroute(ctx context.Context) error {
+	t := r.task
+	cfg, err := r.Configs.Current(ctx)
+	if err != nil {
+		return err
+	}
+	question := routing.Question{Config: cfg, Message: t.Message(), Preprocessed: t.Steps.Preprocessed()}
+	lastAnswerer := ""
+	// After a hand-off, the conversation would lead straight back to the agent that handed the work on.
+	if question.Message.Sender == t.Request.Sender && !t.Unrecorded {
+		conversation, err := r.Tasks.List(ctx, taskstore.InConversation(t.Request.CorrelationID), taskstore.Newest)
+		if err != nil {
+			return err
+		}
+		turns, err := r.Tasks.Turns(ctx, conversation, t.Request, "")
+		if err != nil {
+			return err
+		}
+		lastAnswerer, _ = taskstore.LastAnswer(turns, t.Request.CorrelationID)
+	}
+	answer, err := r.Picker.Route(ctx, question, lastAnswerer)
+	if err != nil {
+		return err
+	}
+	if answer.Stage != "" {
+		t.Route(answer.Decision, r.Now())
+	}
+	if answer.Refusal != nil {
+		t.Refuse(answer.Refusal, r.Now())
+	}
+	return nil
 }

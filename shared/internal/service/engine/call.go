@@ -75,10 +75,24 @@ func (c call) deliver(ctx context.Context) error {
 	return c.record(ctx, func(t *task.Task, _ time.Time) bool { return t.Fail(c.attempt.Number, failure, retry, now) })
 }
 
+// send makes the call. The client signs and logs it, and the adapter for the agent's format carries it.
 func (c call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
 	return c.Client.Call(ctx, agents.Call{
 		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
 	})
+}
+
+// record stores the result of an action. If that answers a waiting caller, the same write drops the notices that the
+// caller no longer needs, which saves a write in leave.
+func (r run) record(ctx context.Context, transition taskstore.Transition) error {
+	_, err := r.Tasks.Update(ctx, r.task, taskstore.Durable, func(t *task.Task, now time.Time) bool {
+		changed := transition(t, now)
+		if changed && r.callerGetsAnswer(t) {
+			t.ReleaseNotices(true)
+		}
+		return changed
+	})
+	return err
 }
 
 func (c call) recordReply(ctx context.Context, reply delivery.Reply) error {

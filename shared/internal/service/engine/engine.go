@@ -18,6 +18,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
 	"github.com/agent-reach/agent-reach/shared/internal/service/limiter"
 	"github.com/agent-reach/agent-reach/shared/internal/service/picker"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
@@ -50,7 +51,7 @@ type Engine struct {
 		Consult(ctx context.Context, cfg *config.Snapshot, question protocol.Envelope) ([]byte, error)
 	}
 	Outbox interface {
-		Send(ctx context.Context, t *taskstore.Handle, stop context.Context, until time.Time) error
+		Send(ctx, stop context.Context, t *taskstore.Handle, until time.Time) error
 	}
 	Jobs interface {
 		RunTask(ctx context.Context, id string, priority protocol.Priority, delay time.Duration)
@@ -81,6 +82,63 @@ type plan struct {
 	act        Action
 	// yield says that this worker leaves the rest to another.
 	yield bool
+}
+
+// Start assigns a new task, and makes its first write. If the worker is to make the first call, the task is stored
+// with that attempt already claimed, which saves a write. The caller passes the Action on to Await.
+func (e *Engine) Start(ctx context.Context, t *taskstore.Handle, w Worker) (Action, error) {
+	plan, err := run{e, t, w}.assign(ctx)
+	if err == nil {
+		err = e.Tasks.Create(ctx, t, plan.durability)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan.act, nil
+}
+
+// Await does the first action, if there is one, and keeps a caller with its task until there is an answer or the
+// caller's time is up. Then it leaves what remains to the queue.
+func (e *Engine) Await(ctx context.Context, t *taskstore.Handle, w Worker, first Action) error {
+	r := run{e, t, w}
+	if first != nil {
+		if err := first(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.attend(ctx); err != nil {
+		return err
+	}
+	return r.leave(ctx)
+}
+
+// attend is a waiting caller's turn: it runs the loop whenever the task changes or is due, until there is an answer.
+func (r run) attend(ctx context.Context) error {
+	t := r.task
+	if err := r.loop(ctx); err != nil || t.Answered() {
+		return err
+	}
+	waiting, cancel := wait.Within(r.worker.Caller, r.worker.Stop, r.worker.Until.Sub(r.Now()))
+	defer cancel()
+	watch, stop := r.Tasks.Watch(t.ID, taskstore.FirstPoll, taskstore.SlowestPoll)
+	defer stop()
+	for !t.Answered() {
+		wakeAt := task.Earliest(t.ActAt(), t.Expiry())
+		if t.Queued && t.Phase == task.Ready {
+			r.Tasks.Schedule(ctx, t)
+			wakeAt = t.Expiry()
+		}
+		if !watch.Next(waiting, max(wakeAt.Sub(r.Now()), time.Millisecond)) {
+			return nil
+		}
+		if err := r.Tasks.Reload(ctx, t); err != nil {
+			return err
+		}
+		if err := r.loop(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // loop does all that is due on a loaded task, until the task has to wait or the worker has to go.
@@ -132,7 +190,7 @@ func (r run) decide(ctx context.Context, woken bool) (plan, error) {
 		return plan{write: t.Lapse(r.Picker.RetryPolicy(ctx, cfg, t.Task), now)}, nil
 	case t.Phase == task.Working && task.Reached(t.WakeAt, now):
 		return r.planPoll(ctx)
-	case consumer && task.Reached(t.Outbox.DueAt(), now):
+	case consumer && task.Reached(t.DueAt(), now):
 		return plan{act: r.sendOutbox}, nil
 	default:
 		return plan{}, nil
@@ -140,67 +198,5 @@ func (r run) decide(ctx context.Context, woken bool) (plan, error) {
 }
 
 func (r run) sendOutbox(ctx context.Context) error {
-	return r.Outbox.Send(ctx, r.task, r.worker.Stop, r.worker.Until)
-}
-
-// reroute makes the routing decision that a hand-off or preprocessing has asked for.
-func (r run) reroute(ctx context.Context) error {
-	t := r.task
-	cfg, err := r.Configs.Current(ctx)
-	if err != nil {
-		return err
-	}
-	question := routing.Question{Config: cfg, Message: t.Message(), Preprocessed: t.Steps.Preprocessed()}
-	lastAnswerer := ""
-	// After a hand-off, the conversation would lead straight back to the agent that handed the work on.
-	if question.Message.Sender == t.Request.Sender && !t.Unrecorded {
-		conversation, err := r.Tasks.List(ctx, taskstore.InConversation(t.Request.CorrelationID), taskstore.Newest)
-		if err != nil {
-			return err
-		}
-		turns, err := r.Tasks.Turns(ctx, conversation, t.Request, "")
-		if err != nil {
-			return err
-		}
-		lastAnswerer, _ = taskstore.LastAnswer(turns, t.Request.CorrelationID)
-	}
-	answer, err := r.Picker.Route(ctx, question, lastAnswerer)
-	if err != nil {
-		return err
-	}
-	if answer.Stage != "" {
-		t.Route(answer.Decision, r.Now())
-	}
-	if answer.Refusal != nil {
-		t.Refuse(answer.Refusal, r.Now())
-	}
-	return nil
-}
-
-// Start assigns a new task, and makes its first write. If the worker is to make the first call, the task is stored
-// with that attempt already claimed, which saves a write. The caller passes the Action on to Await.
-func (e *Engine) Start(ctx context.Context, t *taskstore.Handle, w Worker) (Action, error) {
-	plan, err := run{e, t, w}.assign(ctx)
-	if err == nil {
-		err = e.Tasks.Create(ctx, t, plan.durability)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return plan.act, nil
-}
-
-// Await does the first action, if there is one, and keeps a caller with its task until there is an answer or the
-// caller's time is up. Then it leaves what remains to the queue.
-func (e *Engine) Await(ctx context.Context, t *taskstore.Handle, w Worker, first Action) error {
-	r := run{e, t, w}
-	if first != nil {
-		if err := first(ctx); err != nil {
-			return err
-		}
-	}
-	if err := r.attend(ctx); err != nil {
-		return err
-	}
-	return r.leave(ctx)
+	return r.Outbox.Send(ctx, r.worker.Stop, r.task, r.worker.Until)
 }

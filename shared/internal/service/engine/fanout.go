@@ -14,8 +14,8 @@ import (
 
 // planFanOut fixes a fan-out's branches, and plans to start them.
 func (r run) planFanOut(ctx context.Context) (plan, error) {
-	if r.worker.Stop == nil {
-		return plan{write: true}, nil // This worker calls nobody.
+	if !r.worker.mayCall() {
+		return plan{write: true}, nil
 	}
 	branches, err := r.Picker.Branches(ctx, r.task.Task)
 	if err != nil {
@@ -107,8 +107,12 @@ func (r run) runBranches(ctx context.Context, branches []*taskstore.Handle) erro
 	failures := make([]error, len(open))
 	ended := make(chan int)
 	for i, branch := range open {
+		turn := run{r.Engine, branch, worker}.loop
+		if worker.Waits() {
+			turn = run{r.Engine, branch, worker}.attend
+		}
 		go func() {
-			failures[i] = run{r.Engine, branch, worker}.runBranch(ctx)
+			failures[i] = telemetry.Guard(ctx, r.Log, func() error { return turn(ctx) }, "task_id", branch.ID)
 			ended <- i
 		}()
 	}
@@ -118,17 +122,4 @@ func (r run) runBranches(ctx context.Context, branches []*taskstore.Handle) erro
 		}
 	}
 	return errors.Join(failures...)
-}
-
-func (r run) runBranch(ctx context.Context) (err error) {
-	// Nothing else guards this goroutine, and a panic in it would end the whole process.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = telemetry.Panicked(ctx, r.Log, cause, "task_id", r.task.ID)
-		}
-	}()
-	if r.worker.Waits() {
-		return r.attend(ctx)
-	}
-	return r.loop(ctx)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -22,10 +24,11 @@ func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
 	id := c.task.ID
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(timeout, func() {
-		for c.renewLease(ctx, id) && wait.Sleep(ctx, task.CallRenewal) {
+		defer cancel(context.DeadlineExceeded)
+		renew := func() error { return c.renewLease(ctx, id) }
+		for telemetry.Guard(ctx, c.Log, renew, "task_id", id) == nil && wait.Sleep(ctx, task.CallRenewal) {
 			continue
 		}
-		cancel(context.DeadlineExceeded)
 	})
 	return ctx, func() {
 		timer.Stop()
@@ -33,18 +36,20 @@ func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
 	}
 }
 
-// renewLease renews the lease on a call whose agent has accepted, and reports whether it did. It runs beside the
-// call, so it reads the task into a handle of its own.
-func (c call) renewLease(ctx context.Context, id string) bool {
+// renewLease renews the lease on a call, and fails unless its agent has accepted. It runs beside the call, so it
+// reads the task into a handle of its own.
+func (c call) renewLease(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	t, err := c.Tasks.Load(ctx, id)
 	if err != nil {
-		return false
+		return err
 	}
 	renew := func(t *task.Task, now time.Time) bool { return t.RenewCall(c.attempt.Number, now) }
-	renewed, _ := c.Tasks.Update(ctx, t, taskstore.Durable, renew)
-	return renewed
+	if renewed, err := c.Tasks.Update(ctx, t, taskstore.Durable, renew); !renewed {
+		return cmp.Or(err, context.DeadlineExceeded)
+	}
+	return nil
 }
 
 // hangUpIfFinished ends a long call once its task has an outcome from elsewhere, such as a cancel. A quick call pays
@@ -57,10 +62,15 @@ func (c call) hangUpIfFinished(calling context.Context, hangUp func()) (stop fun
 		defer close(done)
 		watch, stop := c.Tasks.Watch(id, quickCall, slowestLook)
 		defer stop()
-		for watch.Next(calling, slowestLook) {
-			if current, err := c.Tasks.Load(calling, id); err == nil && !current.Open() {
+		look := func() error {
+			current, err := c.Tasks.Load(calling, id)
+			if err == nil && !current.Open() {
 				hangUp()
 			}
+			return err
+		}
+		for watch.Next(calling, slowestLook) {
+			_ = telemetry.Guard(calling, c.Log, look, "task_id", id) // After a failure, the next look may succeed.
 		}
 	})
 	return func() {

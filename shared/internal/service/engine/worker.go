@@ -15,8 +15,8 @@ import (
 // clockSkew is how early a job may come and still be waited out.
 const clockSkew = time.Second
 
-// Worker is whoever runs the loop: a waiting caller, or a queue consumer. The zero Worker calls nobody, and leaves
-// everything to the queue.
+// Worker is whoever has a turn at a task. There are three kinds. A caller that waits has all three fields, and a
+// queue consumer has no Caller. The zero Worker, of POST /tasks, calls nobody and leaves everything to the queue.
 type Worker struct {
 	// Caller is the context of a waiting caller, or nil.
 	Caller context.Context
@@ -28,6 +28,8 @@ type Worker struct {
 
 // Waits reports whether the worker is a caller that waits for the answer.
 func (w Worker) Waits() bool { return w.Caller != nil }
+
+func (w Worker) mayCall() bool { return w.Stop != nil }
 
 func (w Worker) hasTime(d time.Duration, now time.Time) bool {
 	return w.Until.IsZero() || now.Add(d).Before(w.Until)
@@ -60,35 +62,6 @@ func (e *Engine) Work(ctx context.Context, id string, w Worker) error {
 	return nil
 }
 
-// attend is a waiting caller's turn: it runs the loop whenever the task changes or is due, until there is an answer.
-func (r run) attend(ctx context.Context) error {
-	t := r.task
-	if err := r.loop(ctx); err != nil || t.Answered() {
-		return err
-	}
-	waiting, cancel := wait.Within(r.worker.Caller, r.worker.Stop, r.worker.Until.Sub(r.Now()))
-	defer cancel()
-	watch, stop := r.Tasks.Watch(t.ID, taskstore.FirstPoll, taskstore.SlowestPoll)
-	defer stop()
-	for !t.Answered() {
-		wakeAt := task.Earliest(t.ActAt(), t.Expiry())
-		if t.Queued && t.Phase == task.Ready {
-			r.Tasks.Schedule(ctx, t)
-			wakeAt = t.Expiry()
-		}
-		if !watch.Next(waiting, max(wakeAt.Sub(r.Now()), time.Millisecond)) {
-			return nil
-		}
-		if err := r.Tasks.Reload(ctx, t); err != nil {
-			return err
-		}
-		if err := r.loop(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // leave hands the task to the queue as its caller stops waiting.
 func (r run) leave(ctx context.Context) error {
 	if r.task.Unrecorded && r.task.Open() {
@@ -106,19 +79,6 @@ func (r run) leave(ctx context.Context) error {
 
 func (r run) callerGetsAnswer(t *task.Task) bool {
 	return r.worker.Waits() && r.worker.Caller.Err() == nil && t.Answered()
-}
-
-// record stores the result of an action. If that answers a waiting caller, the same write drops the notices that the
-// caller no longer needs, which saves a write in leave.
-func (r run) record(ctx context.Context, transition taskstore.Transition) error {
-	_, err := r.Tasks.Update(ctx, r.task, taskstore.Durable, func(t *task.Task, now time.Time) bool {
-		changed := transition(t, now)
-		if changed && r.callerGetsAnswer(t) {
-			t.ReleaseNotices(true)
-		}
-		return changed
-	})
-	return err
 }
 
 // WakeAgent queues the tasks that have waited for an agent, and those that were sent over a connection that the

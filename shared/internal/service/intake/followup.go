@@ -56,7 +56,7 @@ func (a *admission) attach(ctx context.Context, t *taskstore.Handle, followUp bo
 	alias := taskstore.Alias{To: t.ID, Fingerprint: task.Fingerprint(a.request), FollowUp: followUp}
 	expires := t.Deadline.Add(a.config.Settings.TaskRetention)
 	if err := a.Tasks.CreateAlias(ctx, a.request.TaskID, alias, expires); err != nil {
-		return a.resume(ctx, err)
+		return a.resumeIfDuplicate(ctx, err)
 	}
 	if !followUp {
 		return t, nil
@@ -64,9 +64,9 @@ func (a *admission) attach(ctx context.Context, t *taskstore.Handle, followUp bo
 	return t, a.applyFollowUp(ctx, t)
 }
 
-// resume goes on with the earlier task if err says that the request's msg_id has been used. It passes any other
-// error on.
-func (a *admission) resume(ctx context.Context, err error) (*taskstore.Handle, error) {
+// resumeIfDuplicate goes on with the earlier task if err says that the request's msg_id has been used. It passes
+// any other error on.
+func (a *admission) resumeIfDuplicate(ctx context.Context, err error) (*taskstore.Handle, error) {
 	earlier, used := errors.AsType[*taskstore.Duplicate](err)
 	switch {
 	case !used:

@@ -65,6 +65,7 @@ func (in *Intake) Route(caller context.Context, by auth.Principal, request proto
 	a := in.admissionOf(caller, by, request, worker)
 	ctx := in.Tracer.Annotate(context.WithoutCancel(caller), a.request.TraceID)
 	t, err := a.admit(ctx)
+	a.log(ctx, t, err)
 	if err == nil {
 		err = in.Engine.Await(ctx, t, worker, a.firstAction)
 	}
@@ -75,9 +76,9 @@ func (in *Intake) Route(caller context.Context, by auth.Principal, request proto
 	return Answer{Envelope: task.AnswerOf(t.Task), Pending: pending, Err: t.Error, AgentsError: t.AgentsError}, nil
 }
 
-// admit gives the request's task: a new one, or the one that it repeats or follows up.
+// admit gives the request's task: a new one, or the one that it repeats or follows up. Its receiver, the admission,
+// holds the request with its ids filled in, and who sent it.
 func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) {
-	defer func() { a.log(ctx, t, err) }()
 	if _, err := a.by.Sender(a.sent.Sender); err != nil {
 		return nil, err
 	}
@@ -102,8 +103,8 @@ func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) 
 	switch {
 	case isRefusal(err) && a.sent.MsgID != "":
 		// What is refused now may have been admitted before, and then its outcome stands.
-		if used := a.Tasks.CheckUnused(ctx, a.request.TaskID); used != nil {
-			return a.resume(ctx, used)
+		if err := a.Tasks.CheckUnused(ctx, a.request.TaskID); err != nil {
+			return a.resumeIfDuplicate(ctx, err)
 		}
 	case err != nil && !isRefusal(err) && mayGoUnrecorded:
 		a.Log.WarnContext(ctx, "forwarding unrecorded", "trace_id", a.request.TraceID, "error", err)
@@ -142,7 +143,7 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 		return nil, err
 	}
 	if a.firstAction, err = a.Engine.Start(ctx, t, a.worker); err != nil {
-		return a.resume(ctx, err)
+		return a.resumeIfDuplicate(ctx, err)
 	}
 	return t, nil
 }

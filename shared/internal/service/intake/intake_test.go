@@ -213,3 +213,11 @@ func TestAnOpenTaskIsNotRetriedAndAskingTwiceGivesOneNewTask(t *testing.T) {
 		assert.Len(t, r.Calls(delivery.Work), 1)
 	})
 }
+
+func TestAPanicDuringAdmissionKeepsItsCause(t *testing.T) {
+	const config = `agents: [{id: worker, endpoint: "http://worker.test"}]`
+	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
+		r.OnPut = func(store.Record, func() error) error { panic("boom") }
+		assert.PanicsWithValue(t, "boom", func() { r.Submit(servicetest.Request("worker")) })
+	})
+}

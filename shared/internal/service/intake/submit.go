@@ -27,6 +27,7 @@ func (in *Intake) Submit(ctx context.Context, by auth.Principal, request protoco
 func (a *admission) submit(ctx context.Context) (*taskstore.Handle, error) {
 	ctx = a.Tracer.Annotate(context.WithoutCancel(ctx), a.request.TraceID)
 	t, err := a.admit(ctx)
+	a.log(ctx, t, err)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ type Outbox struct {
 
 // Send claims the entries that are due, sends them, and records which are done. It stops early when stop ends or
 // until, if set, has come. Both writes are lazy: if one is lost, a message goes out twice at worst.
-func (o *Outbox) Send(ctx context.Context, t *taskstore.Handle, stop context.Context, until time.Time) error {
+func (o *Outbox) Send(ctx, stop context.Context, t *taskstore.Handle, until time.Time) error {
 	var entries []task.OutboxEntry
 	claimed, err := o.Tasks.Update(ctx, t, taskstore.Lazy, func(t *task.Task, now time.Time) bool {
 		entries = t.ClaimOutbox(RoundTime, now)

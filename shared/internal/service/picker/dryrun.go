@@ -51,12 +51,20 @@ func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapsho
 	before := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: current}}
 	after := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: proposed}, model: model}
 	applied.Replay = &protocol.Replay{Replayed: len(requests), Changed: []protocol.Reroute{}}
-	for _, t := range requests {
-		change := protocol.Reroute{TaskID: t.ID}
-		change.From, change.FromRule = before.destination(t)
+	// There is one pass for each config, because the directory indexes the agents under one config at a time.
+	changes := make([]protocol.Reroute, len(requests))
+	for i, t := range requests {
+		changes[i].TaskID = t.ID
+		changes[i].From, changes[i].FromRule = before.destination(t)
+		if before.err != nil {
+			return before.err
+		}
+	}
+	for i, t := range requests {
+		change := changes[i]
 		change.To, change.ToRule = after.destination(t)
-		if err := cmp.Or(before.err, after.err); err != nil {
-			return err
+		if after.err != nil {
+			return after.err
 		}
 		if change.From != change.To {
 			text := jsontext.Question(t.Request.Payload)

@@ -69,23 +69,27 @@ func (s *Sweeper) Sweep(ctx context.Context) (report telemetry.Swept, err error)
 	if err != nil {
 		return report, err
 	}
-	var parts sync.WaitGroup
-	var tasksErr, agentsErr, lettersErr, rulesErr error
-	parts.Go(func() { report.Recovered, tasksErr = s.Recover(ctx) })
-	parts.Go(func() { report.Agents, report.AgentsOffline, agentsErr = s.checkAgents(ctx, cfg) })
-	parts.Go(func() { report.DeadLetters, lettersErr = s.DeadLetters.Collect(ctx) })
-	parts.Go(func() {
-		s.Trainer.Train(ctx, cfg)
-		var disabled []string
-		disabled, rulesErr = governance.AutoDisable(ctx, s.Records, s.Configs, s.Now())
-		if len(disabled) > 0 {
-			s.Log.WarnContext(ctx, "dead rules disabled", "rules", disabled)
-		}
-	})
-	parts.Wait()
+	parts := []func() error{
+		func() (err error) {
+			report.Recovered, err = s.Recover(ctx)
+			return err
+		},
+		func() (err error) {
+			report.DeadLetters, err = s.DeadLetters.Collect(ctx)
+			return err
+		},
+		func() error { return s.checkAgents(ctx, cfg, &report) },
+		func() error { return s.tendConfig(ctx, cfg) },
+	}
+	failures := make([]error, len(parts))
+	var running sync.WaitGroup
+	for i, part := range parts {
+		running.Go(func() { failures[i] = telemetry.Guard(ctx, s.Log, part) })
+	}
+	running.Wait()
 	if ctx.Err() != nil {
 		s.Log.WarnContext(ctx, "the sweep ran out of time; the next goes on")
-	} else if err := errors.Join(tasksErr, agentsErr, lettersErr, rulesErr); err != nil {
+	} else if err := errors.Join(failures...); err != nil {
 		return report, err
 	}
 	_, _, err = store.Update(context.WithoutCancel(ctx), s.Records, lastSweepKey, func(at *time.Time) error {
@@ -128,24 +132,36 @@ func (s *Sweeper) Recover(ctx context.Context) (int, error) {
 	return int(recovered.Load()), err
 }
 
-func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot) (total, offline int, err error) {
+// tendConfig teaches the classifier any new examples, and disables the rules that have long had no traffic.
+func (s *Sweeper) tendConfig(ctx context.Context, cfg *config.Snapshot) error {
+	s.Trainer.Train(ctx, cfg)
+	disabled, err := governance.AutoDisable(ctx, s.Records, s.Configs, s.Now())
+	if len(disabled) > 0 {
+		s.Log.WarnContext(ctx, "dead rules disabled", "rules", disabled)
+	}
+	return err
+}
+
+func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot, report *telemetry.Swept) error {
 	all, err := s.Agents.Find(ctx, cfg, protocol.Target{}, agents.Fresh)
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
 	var checks errgroup.Group
 	checks.SetLimit(parallelProbes)
 	// The order is random so that, if time runs out, it is not always the same agents that go unprobed.
 	for _, i := range rand.Perm(len(all)) {
-		checks.Go(func() error { return s.checkAgent(ctx, &all[i]) })
+		check := func() error { return s.checkAgent(ctx, &all[i]) }
+		checks.Go(func() error { return telemetry.Guard(ctx, s.Log, check, "agent", all[i].ID) })
 	}
 	err = checks.Wait()
 	for _, agent := range all {
 		if agent.Status == protocol.AgentOffline {
-			offline++
+			report.AgentsOffline++
 		}
 	}
-	return len(all), offline, err
+	report.Agents = len(all)
+	return err
 }
 
 // checkAgent probes an agent, brings seen up to date, and tidies the agent's permits.

@@ -143,3 +143,29 @@ func TestAFailingPartOfTheSweepStopsNoOtherAndTheSweepDoesNotCountAsDone(t *test
 		assert.WithinDuration(t, time.Now(), lastSweep(t, r), 0)
 	})
 }
+
+func TestAPanicInOnePartOfASweepIsAnInternalErrorAndTheRestIsDone(t *testing.T) {
+	servicetest.Run(t, oneAgent, func(t *testing.T, r *servicetest.Router) {
+		broken := r.Submit(servicetest.Request("worker"))
+		r.Submit(servicetest.Request("worker"))
+		r.Take()
+		r.Advance(time.Minute)
+		r.OnCall = func(context.Context, delivery.Call) (delivery.Reply, error) { panic("in a probe") }
+		r.OnPut = func(record store.Record, write func() error) error {
+			if strings.HasSuffix(record.Key.Partition, broken) {
+				panic("in a task")
+			}
+			return write()
+		}
+
+		report, err := r.Sweeper.Sweep(t.Context())
+
+		assert.Equal(t, protocol.CodeInternal, protocol.CodeOf(err))
+		assert.Equal(t, 1, report.Recovered)
+		var causes []string
+		for _, line := range r.Logged("panic") {
+			causes = append(causes, line.Get("cause").Str)
+		}
+		assert.ElementsMatch(t, []string{"in a probe", "in a task"}, causes)
+	})
+}

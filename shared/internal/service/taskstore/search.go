@@ -134,13 +134,7 @@ func (s *Store) Each(ctx context.Context, listing store.Listing, below string, v
 		var visits errgroup.Group
 		visits.SetLimit(parallelReads)
 		for _, entry := range entries {
-			visits.Go(func() error {
-				t, err := s.Load(ctx, entry.ID)
-				if err == nil {
-					err = visit(t)
-				}
-				return unlessNotFound(err)
-			})
+			visits.Go(func() error { return s.visit(ctx, entry, visit) })
 		}
 		firstFailure = cmp.Or(firstFailure, visits.Wait())
 		if len(entries) < page.Limit {

@@ -14,6 +14,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -83,16 +84,25 @@ func (s *Store) LoadAll(ctx context.Context, entries Entries) ([]*Handle, error)
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i, entry := range entries {
-		reads.Go(func() (err error) {
-			tasks[i], err = s.Load(ctx, entry.ID)
-			return unlessNotFound(err)
-		})
+		keep := func(t *Handle) error {
+			tasks[i] = t
+			return nil
+		}
+		reads.Go(func() error { return s.visit(ctx, entry, keep) })
 	}
 	err := reads.Wait()
 	return slices.DeleteFunc(tasks, func(t *Handle) bool { return t == nil }), err
 }
 
-func unlessNotFound(err error) error {
+// visit reads a listed task and passes it to use, unless it no longer exists. It is safe to run in a goroutine.
+func (s *Store) visit(ctx context.Context, entry Entry, use func(*Handle) error) error {
+	err := telemetry.Guard(ctx, s.Log, func() error {
+		t, err := s.Load(ctx, entry.ID)
+		if err != nil {
+			return err
+		}
+		return use(t)
+	}, "task_id", entry.ID)
 	if IsNotFound(err) {
 		return nil
 	}
