@@ -84,7 +84,7 @@ func (t *Task) Gather(branches []*Task, now time.Time) bool {
 		agent := step.Branches[i]
 		switch {
 		case branch.Open():
-			t.Outbox.add(OutboxEntry{Kind: CancelChild, To: branch.ID}, now)
+			t.addToOutbox(OutboxEntry{Kind: CancelChild, To: branch.ID}, now)
 			if step.Action.Wait == 0 {
 				results[agent] = protocol.Errorf(protocol.CodeTaskExpired, "no answer in time").Envelope().Payload
 			}

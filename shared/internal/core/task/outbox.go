@@ -66,7 +66,7 @@ func (e OutboxEntry) is(other OutboxEntry) bool {
 // urgent reports whether the entry need not wait behind another receiver's failures.
 func (e OutboxEntry) urgent() bool { return e.Kind != Notice && e.Tries == 0 }
 
-func (o *Outbox) add(entry OutboxEntry, now time.Time) {
+func (o *Outbox) addToOutbox(entry OutboxEntry, now time.Time) {
 	if len(o.Entries) == 0 || entry.urgent() && !o.Sending {
 		o.SendAt = now
 	}
@@ -86,7 +86,7 @@ func (o *Outbox) announce(progress *protocol.Envelope, notifySender bool, now ti
 		progress = new(*progress)
 		progress.Timestamp = now
 	}
-	o.add(OutboxEntry{Kind: Notice, Number: o.NoticeCount, Progress: progress}, now)
+	o.addToOutbox(OutboxEntry{Kind: Notice, Number: o.NoticeCount, Progress: progress}, now)
 	count, size := 0, 0
 	for i, entry := range slices.Backward(o.Entries) {
 		if entry.Progress == nil {
@@ -100,8 +100,8 @@ func (o *Outbox) announce(progress *protocol.Envelope, notifySender bool, now ti
 	}
 }
 
-// DueAt is when the entries are next to be sent, or zero if there are none.
-func (o *Outbox) DueAt() time.Time {
+// OutboxDueAt is when the entries are next to be sent, or zero if there are none.
+func (o *Outbox) OutboxDueAt() time.Time {
 	switch {
 	case len(o.Entries) == 0:
 		return time.Time{}
@@ -116,7 +116,7 @@ func (o *Outbox) DueAt() time.Time {
 
 // ClaimOutbox leases the entries that are due to one worker, so that notices go out once and in order.
 func (t *Task) ClaimOutbox(within time.Duration, now time.Time) []OutboxEntry {
-	if !Reached(t.Outbox.DueAt(), now) {
+	if !Reached(t.OutboxDueAt(), now) {
 		return nil
 	}
 	t.Sending, t.SendAt = true, now.Add(within+leaseMargin)
@@ -229,6 +229,6 @@ func (o *Outbox) addPush(hook string, now time.Time) {
 	if i >= 0 {
 		o.Entries[i] = entry
 	} else {
-		o.add(entry, now)
+		o.addToOutbox(entry, now)
 	}
 }

@@ -15,7 +15,7 @@ func (t *Task) Cancel(why string, now time.Time) bool {
 		return false
 	}
 	if attempt := t.Attempt(); attempt.Number > 0 && attempt.Step == len(t.Steps)-1 {
-		t.Outbox.add(OutboxEntry{Kind: CancelAgent, To: attempt.Agent}, now)
+		t.addToOutbox(OutboxEntry{Kind: CancelAgent, To: attempt.Agent}, now)
 	}
 	t.Latest = nil
 	t.finish(protocol.TaskCancelled, protocol.Errorf(protocol.CodeTaskCancelled, "%s", why), now)
@@ -81,12 +81,12 @@ func (t *Task) finish(status protocol.TaskStatus, err *protocol.Error, now time.
 	t.Attempts.endLast(err, now)
 	if t.Phase == Gathering {
 		for _, agent := range t.Step().Branches {
-			t.Outbox.add(OutboxEntry{Kind: CancelChild, To: BranchID(t, agent)}, now)
+			t.addToOutbox(OutboxEntry{Kind: CancelChild, To: BranchID(t, agent)}, now)
 		}
 	}
 	if status == protocol.TaskCancelled {
 		for _, child := range t.Children {
-			t.Outbox.add(OutboxEntry{Kind: CancelChild, To: child}, now)
+			t.addToOutbox(OutboxEntry{Kind: CancelChild, To: child}, now)
 		}
 	}
 	t.Status, t.Error, t.FinishedAt = status, err, now

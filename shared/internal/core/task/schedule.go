@@ -19,7 +19,7 @@ func (t *Task) ActAt() time.Time {
 }
 
 // NextAt is when the task next needs a worker, for itself or for its outbox. It is zero if it needs none.
-func (t *Task) NextAt() time.Time { return Earliest(t.ActAt(), t.Outbox.DueAt()) }
+func (t *Task) NextAt() time.Time { return Earliest(t.ActAt(), t.OutboxDueAt()) }
 
 // OverdueAt is when the sweep takes the task up if nobody else has. It is zero only for a task that has its outcome
 // and an empty outbox.

@@ -190,7 +190,7 @@ func (r run) decide(ctx context.Context, woken bool) (plan, error) {
 		return plan{write: t.Lapse(r.Picker.RetryPolicy(ctx, cfg, t.Task), now)}, nil
 	case t.Phase == task.Working && task.Reached(t.WakeAt, now):
 		return r.planPoll(ctx)
-	case consumer && task.Reached(t.DueAt(), now):
+	case consumer && task.Reached(t.OutboxDueAt(), now):
 		return plan{act: r.sendOutbox}, nil
 	default:
 		return plan{}, nil
