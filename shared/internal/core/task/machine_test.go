@@ -34,7 +34,8 @@ var (
 func newTask() *task.Task {
 	request := protocol.Envelope{TaskID: task.ID("planner", "m1"), Sender: "planner", Payload: json.RawMessage("{}")}
 	t := task.New(request, sharedctx.State{}, task.Terms{Deadline: start.Add(time.Hour), Notify: true}, start)
-	t.Route(task.Decision{Stage: protocol.StageRole, Action: protocol.Action{Target: protocol.Target{Role: "work"}}}, start)
+	action := protocol.Action{Target: protocol.Target{Role: "work"}}
+	t.Route(task.Decision{Stage: protocol.StageRole, Action: action}, start)
 	return t
 }
 
@@ -51,17 +52,22 @@ type machine struct {
 
 func (m *machine) Deliver(t *rapid.T) {
 	if m.task.Phase == task.Ready {
-		m.task.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "agent")}}, 30*time.Second, m.now)
+		agent := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "agent")
+		m.task.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: agent}}, 30*time.Second, m.now)
 	}
 }
 
 func (m *machine) Report(t *rapid.T) {
-	status := rapid.SampledFrom([]string{"accepted", "running", "running", "input_required", "thinking", "succeeded", "failed", "cancelled"}).Draw(t, "status")
+	status := rapid.SampledFrom([]string{
+		"accepted", "running", "running", "input_required", "thinking", "succeeded", "failed", "cancelled",
+	}).Draw(t, "status")
 	report := task.Report{
-		Agent: rapid.SampledFrom([]string{"a", "b", "stranger"}).Draw(t, "agent"), Attempt: rapid.IntRange(0, 3).Draw(t, "attempt"), Event: true,
+		Agent:   rapid.SampledFrom([]string{"a", "b", "stranger"}).Draw(t, "agent"),
+		Attempt: rapid.IntRange(0, 3).Draw(t, "attempt"), Event: true,
 		Envelope: protocol.Envelope{
 			MsgID: fmt.Sprint("e", len(m.reports)), MsgType: protocol.TypeEvent,
-			Payload: fmt.Appendf(nil, `{"status":%q,"retryable":%t,"n":%d}`, status, rapid.Bool().Draw(t, "retryable"), len(m.reports)),
+			Payload: fmt.Appendf(nil, `{"status":%q,"retryable":%t,"n":%d}`,
+				status, rapid.Bool().Draw(t, "retryable"), len(m.reports)),
 		},
 	}
 	m.reports = append(m.reports, report)
@@ -85,7 +91,9 @@ func (m *machine) apply(t *rapid.T, report task.Report) {
 }
 
 func (m *machine) FailCall(t *rapid.T) {
-	code := rapid.SampledFrom([]protocol.Code{protocol.CodeAgentTimeout, protocol.CodeAgentUnreachable, protocol.CodeInvalidResponse}).Draw(t, "code")
+	code := rapid.SampledFrom([]protocol.Code{
+		protocol.CodeAgentTimeout, protocol.CodeAgentUnreachable, protocol.CodeInvalidResponse,
+	}).Draw(t, "code")
 	number := rapid.IntRange(1, 4).Draw(t, "attempt")
 	superseded := number != m.task.Attempt().Number
 	changed := m.task.Fail(number, task.Failure{Err: protocol.Errorf(code, "no luck")}, retry, m.now)
@@ -106,7 +114,9 @@ func (m *machine) Cancel(t *rapid.T) {
 }
 
 func (m *machine) FollowUp(*rapid.T) {
-	answer := protocol.Envelope{MsgID: fmt.Sprint("f", len(m.task.Steps)), Sender: "planner", Payload: json.RawMessage("1")}
+	answer := protocol.Envelope{
+		MsgID: fmt.Sprint("f", len(m.task.Steps)), Sender: "planner", Payload: json.RawMessage("1"),
+	}
 	m.followedUp, _ = m.task.FollowUp(answer, time.Time{}, m.now)
 }
 
@@ -116,7 +126,10 @@ func (m *machine) Check(t *rapid.T) {
 	require.NoError(t, json.Unmarshal(jsontext.Raw(m.task), &stored))
 	m.task = &stored
 
-	order := []protocol.TaskStatus{protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted, protocol.TaskRunning, protocol.TaskInputRequired}
+	order := []protocol.TaskStatus{
+		protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted, protocol.TaskRunning,
+		protocol.TaskInputRequired,
+	}
 	status := m.task.Status
 	require.Equal(t, status.Terminal(), !m.task.Open())
 	switch {
@@ -124,10 +137,13 @@ func (m *machine) Check(t *rapid.T) {
 		require.Equal(t, m.status, status, "the first terminal state stays")
 		require.JSONEq(t, m.outcome, string(jsontext.Raw(task.AnswerOf(m.task))), "and so does its result")
 	case !status.Terminal():
-		require.True(t, m.followedUp || slices.Index(order, status) >= slices.Index(order, m.status), "%s was undone to %s", m.status, status)
-		require.False(t, m.task.OverdueAt().IsZero() || m.task.OverdueAt().After(m.task.Deadline), "an open task is due by its deadline")
+		require.True(t, m.followedUp || slices.Index(order, status) >= slices.Index(order, m.status),
+			"%s was undone to %s", m.status, status)
+		require.False(t, m.task.OverdueAt().IsZero() || m.task.OverdueAt().After(m.task.Deadline),
+			"an open task is due by its deadline")
 	default:
-		require.True(t, slices.ContainsFunc(m.task.Entries, func(d task.OutboxEntry) bool { return d.Kind == task.Notice && d.Progress == nil }), "the outcome is in the outbox for the sender")
+		isOutcome := func(e task.OutboxEntry) bool { return e.Kind == task.Notice && e.Progress == nil }
+		require.True(t, slices.ContainsFunc(m.task.Entries, isOutcome), "the outcome is in the outbox for the sender")
 	}
 	m.status, m.outcome, m.followedUp = status, string(jsontext.Raw(task.AnswerOf(m.task))), false
 }
@@ -146,10 +162,12 @@ func TestHistoryIsBoundedAndKeepsItsEnds(t *testing.T) {
 	work := newTask()
 	work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
 	for i := range 1000 {
-		progress := protocol.Envelope{MsgType: protocol.TypeEvent, Payload: fmt.Appendf(nil, `{"status":"running","step":%d}`, i)}
+		payload := fmt.Appendf(nil, `{"status":"running","step":%d}`, i)
+		progress := protocol.Envelope{MsgType: protocol.TypeEvent, Payload: payload}
 		require.True(t, work.ApplyReport(task.Report{Agent: "a", Envelope: progress}, retry, start))
 	}
-	work.ApplyReport(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`"done"`)}}, retry, start)
+	done := protocol.Envelope{Payload: json.RawMessage(`"done"`)}
+	work.ApplyReport(task.Report{Agent: "a", Envelope: done}, retry, start)
 
 	require.Len(t, work.History, 100)
 	require.Equal(t, protocol.TaskPending, work.History[0].Status)
@@ -171,7 +189,8 @@ func TestBackoffDoublesWithJitterUpToItsCap(t *testing.T) {
 func TestACancelDoesNotWaitBehindAFailingNotice(t *testing.T) {
 	work := newTask()
 	work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
-	work.ApplyReport(task.Report{Agent: "a", Envelope: protocol.Envelope{Payload: json.RawMessage(`{"status":"accepted"}`)}}, retry, start)
+	accepted := protocol.Envelope{Payload: json.RawMessage(`{"status":"accepted"}`)}
+	work.ApplyReport(task.Report{Agent: "a", Envelope: accepted}, retry, start)
 	work.Settle(nil, work.ClaimOutbox(time.Minute, start), 0, start)
 	require.Empty(t, work.ClaimOutbox(time.Minute, start), "the notice waits for its next try")
 
@@ -184,9 +203,12 @@ func TestNoPartOfAMessageLetsTheRecordGrowWithoutBound(t *testing.T) {
 	for turn := range 50 {
 		extra := map[string]json.RawMessage{fmt.Sprint("field", turn): large}
 		work.Claim(task.Attempt{Attempt: protocol.Attempt{Agent: "a"}}, time.Minute, start)
-		question := protocol.Envelope{Payload: json.RawMessage(`{"status":"input_required"}`), Metadata: protocol.Metadata{Notes: extra}}
+		question := protocol.Envelope{
+			Payload: json.RawMessage(`{"status":"input_required"}`), Metadata: protocol.Metadata{Notes: extra},
+		}
 		work.ApplyReport(task.Report{Agent: "a", Envelope: question}, retry, start)
-		_, err := work.FollowUp(protocol.Envelope{MsgID: fmt.Sprint(turn), Payload: json.RawMessage("1"), Extra: extra}, time.Time{}, start)
+		answer := protocol.Envelope{MsgID: fmt.Sprint(turn), Payload: json.RawMessage("1"), Extra: extra}
+		_, err := work.FollowUp(answer, time.Time{}, start)
 		require.NoError(t, err)
 	}
 	require.Less(t, len(jsontext.Raw(work)), 3<<20)

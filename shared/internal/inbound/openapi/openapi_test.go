@@ -100,7 +100,8 @@ func inspect(t *testing.T, r *inboundtest.Router) *inspector {
 func (i *inspector) validate(name, part, body string) {
 	i.Helper()
 	method, path, _ := strings.Cut(name, " ")
-	pointer := "/paths/" + url.PathEscape(strings.ReplaceAll(path, "/", "~1")) + "/" + strings.ToLower(method) + "/" + part + "/content/application~1json/schema"
+	pointer := "/paths/" + url.PathEscape(strings.ReplaceAll(path, "/", "~1")) + "/" + strings.ToLower(method) +
+		"/" + part + "/content/application~1json/schema"
 	schema, err := i.compiler.Compile("test:///openapi.json#" + pointer)
 	require.NoError(i, err)
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(body))
@@ -152,7 +153,8 @@ func withDeadLetters(t *testing.T) string {
 	require.NoError(t, err)
 	defer s.Close()
 	for _, id := range []string{"one", "two"} {
-		letter := deadletter.Letter{DeadLetter: protocol.DeadLetter{Source: "events", Reason: "not JSON", Body: "{"}, MessageID: id}
+		dead := protocol.DeadLetter{Source: "events", Reason: "not JSON", Body: "{"}
+		letter := deadletter.Letter{DeadLetter: dead, MessageID: id}
 		box := deadletter.Box{Store: s, Log: slog.New(slog.DiscardHandler), Now: time.Now}
 		require.NoError(t, box.Keep(t.Context(), letter))
 	}
@@ -162,13 +164,17 @@ func withDeadLetters(t *testing.T) string {
 const fullConfig = `{
 	"server": {"host": "127.0.0.1", "port": 8000},
 	"registry": {"heartbeat_interval": 15, "heartbeat_timeout": 45, "storage_backend": "memory"},
-	"router": {"strategy": "cheapest", "retry_delay": 0.5, "max_retries": 0, "rules": [{"name": "nested", "match": {"intent": "x"}, "target": "role:booking"}]},
+	"router": {"strategy": "cheapest", "retry_delay": 0.5, "max_retries": 0,
+		"rules": [{"name": "nested", "match": {"intent": "x"}, "target": "role:booking"}]},
 	"intents": {"booking": {"examples": ["book a flight"]}},
-	"agents": [{"id": "declared", "format": "websocket", "capabilities": ["news"], "schemas": {"news": {"type": "object"}}}],
+	"agents": [{"id": "declared", "format": "websocket", "capabilities": ["news"],
+		"schemas": {"news": {"type": "object"}}}],
 	"rules": [
 		{"name": "vip", "match": {"payload.amount": {"gte": 500}}, "priority": 2,
-		 "action": {"type": "forward", "target": {"labels": {"tier": "gold"}}, "fallback": ["shop"], "set": {"priority": "high"}}},
-		{"name": "poll", "match": {"intent": "poll"}, "action": {"type": "fanout", "targets": ["shop", "role:news"], "wait": "first"}}
+		 "action": {"type": "forward", "target": {"labels": {"tier": "gold"}},
+				"fallback": ["shop"], "set": {"priority": "high"}}},
+		{"name": "poll", "match": {"intent": "poll"},
+			"action": {"type": "fanout", "targets": ["shop", "role:news"], "wait": "first"}}
 	]}`
 
 func TestRealResponsesFitTheDocument(t *testing.T) {
@@ -199,7 +205,8 @@ func TestRealResponsesFitTheDocument(t *testing.T) {
 			i.as(client, 403, name, "", "x")
 		}
 		for status := range operation.Get("responses").Map() {
-			assert.True(t, i.seen[name+" "+status] || status == "default" && operation.Get("security").Exists(), "%s never answered %s", name, status)
+			assert.True(t, i.seen[name+" "+status] || status == "default" && operation.Get("security").Exists(),
+				"%s never answered %s", name, status)
 		}
 	}
 }
@@ -226,7 +233,10 @@ func (i *inspector) runTasks(shop *inboundtest.Agent) {
 	i.call(413, "POST /route", `{"payload":"`+strings.Repeat("a", 1<<20)+`"}`)
 	i.call(202, "POST /tasks", fmt.Sprintf(ask, "book"))
 	i.call(202, "POST /events", `{"task_id":"`+open+`","payload":{"status":"running"}}`)
-	for _, request := range []string{`{"payload":"book a flight"}`, `{"intent":"poll","payload":1}`, `{"receiver":"nobody","payload":1}`, `{"payload":1}`} {
+	for _, request := range []string{
+		`{"payload":"book a flight"}`, `{"intent":"poll","payload":1}`,
+		`{"receiver":"nobody","payload":1}`, `{"payload":1}`,
+	} {
 		i.call(200, "POST /explain", request)
 	}
 	i.call(200, "POST /tasks/{id}/cancel", "", open)
@@ -252,7 +262,8 @@ func (i *inspector) runAgents() {
 }
 
 func (i *inspector) useFrontDoors() {
-	const message = `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"book"}],"metadata":{"intent":"booking"}}}`
+	const message = `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"book"}],
+		"metadata":{"intent":"booking"}}}`
 	const configs = "/a2a/tasks/{id}/pushNotificationConfigs"
 	id := i.call(200, "POST /a2a/message:send", message).Get("task.id").Str
 	get := `{"jsonrpc":"2.0","id":1,"method":"GetTask","params":{"id":"` + id + `"}}`
@@ -272,8 +283,10 @@ func (i *inspector) useFrontDoors() {
 
 func (i *inspector) operate() {
 	key := i.call(200, "POST /keys", `{"name":"slow","role":"client","rate_limit":1}`).Get("key").Str
-	require.Eventually(i, func() bool { return i.router.Do(i.T, key, "GET /status", "").Status == 429 }, inboundtest.Patience, time.Millisecond)
-	if limited := i.router.Do(i.T, key, "GET /status", ""); limited.Status == 429 { // unless a new minute has just begun
+	require.Eventually(i, func() bool { return i.router.Do(i.T, key, "GET /status", "").Status == 429 },
+		inboundtest.Patience, time.Millisecond)
+	limited := i.router.Do(i.T, key, "GET /status", "")
+	if limited.Status == 429 { // unless a new minute has just begun
 		i.validate("GET /status", "responses/default", limited.Body)
 	}
 	i.call(200, "GET /keys", "")

@@ -19,7 +19,9 @@ var enums = map[reflect.Type][]string{
 	of[protocol.TaskStatus](): {
 		"pending", "sent", "accepted", "running", "input_required", "succeeded", "failed", "cancelled",
 	},
-	of[protocol.Stage]():    {"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default"},
+	of[protocol.Stage](): {
+		"followup", "direct", "role", "rule", "capability", "semantic", "conversation", "default",
+	},
 	of[protocol.Strategy](): config.Strategies,
 }
 

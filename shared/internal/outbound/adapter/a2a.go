@@ -22,7 +22,7 @@ const (
 // the numbers in data parts, and its 0.3 support links gRPC.
 type a2aFormat struct {
 	*httpSender
-	services   *lru.Cache[string, a2aService]
+	services   *lru.Cache[string, *a2aService]
 	now        func() time.Time
 	pollWindow time.Duration
 }
@@ -37,7 +37,7 @@ type a2aRemote struct {
 }
 
 func newA2A(w *httpSender) *a2aFormat {
-	services, _ := lru.New[string, a2aService](protocol.MaxAgents) // fails only for a size below one
+	services, _ := lru.New[string, *a2aService](protocol.MaxAgents) // fails only for a size below one
 	return &a2aFormat{httpSender: w, services: services, now: time.Now, pollWindow: defaultPollWindow}
 }
 
@@ -54,17 +54,12 @@ func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Repl
 	case call.Purpose == delivery.Poll && remote.Task == "":
 		return delivery.Reply{}, invalidReply("the agent gave no task id to ask after")
 	}
-	service, ok := f.services.Get(serviceKey(call.Agent))
-	if !ok || f.now().After(service.expires) {
-		var err error
-		_, service, err = f.fetchCard(ctx, call)
-		if err != nil {
-			return delivery.Reply{}, err
-		}
+	service, err := f.serviceOf(ctx, call)
+	if err != nil {
+		return delivery.Reply{}, err
 	}
 
 	var result a2aResult
-	var err error
 	switch call.Purpose {
 	case delivery.Cancel:
 		_, err = f.ask(ctx, call, service, service.cancelTask(remote.Task), remote)

@@ -137,8 +137,17 @@ func (f *a2aFormat) fetchCard(ctx context.Context, call delivery.Call) (agentCar
 		return card, service, failure
 	}
 	service.expires = f.now().Add(serviceLifetime)
-	f.services.Add(serviceKey(call.Agent), service)
+	f.services.Add(serviceKey(call.Agent), &service)
 	return card, service, nil
+}
+
+// serviceOf says how to reach an agent: from the cache, or else from its card.
+func (f *a2aFormat) serviceOf(ctx context.Context, call delivery.Call) (a2aService, error) {
+	if known, ok := f.services.Get(serviceKey(call.Agent)); ok && !f.now().After(known.expires) {
+		return *known, nil
+	}
+	_, service, err := f.fetchCard(ctx, call)
+	return service, err
 }
 
 func (f *a2aFormat) readCard(ctx context.Context, call delivery.Call) (agentCard, error) {

@@ -32,7 +32,8 @@ func TestPermitsNeverOutnumberTheCapacity(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, tasks(s.grant(2)))
 	s.join("a", true, start)
 	assert.Empty(t, s.grant(2))
-	assert.Equal(t, []Standing{Permitted, InLine, Outside}, []Standing{s.standing("a"), s.standing("c"), s.standing("d")})
+	assert.Equal(t, []Standing{Permitted, InLine, Outside},
+		[]Standing{s.standing("a"), s.standing("c"), s.standing("d")})
 
 	assert.Empty(t, s.grant(1), "a lower capacity takes nobody's permit")
 	assert.True(t, s.remove(placeOf("a")))

@@ -84,11 +84,12 @@ func (s *Store) LoadAll(ctx context.Context, entries Entries) ([]*Handle, error)
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i, entry := range entries {
-		keep := func(t *Handle) error {
-			tasks[i] = t
-			return nil
-		}
-		reads.Go(func() error { return s.visit(ctx, entry, keep) })
+		reads.Go(func() error {
+			return s.visit(ctx, entry, func(t *Handle) error {
+				tasks[i] = t
+				return nil
+			})
+		})
 	}
 	err := reads.Wait()
 	return slices.DeleteFunc(tasks, func(t *Handle) bool { return t == nil }), err

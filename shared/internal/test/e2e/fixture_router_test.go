@@ -42,7 +42,8 @@ func (c *cluster) startInstance(policy netguard.Policy, syncBudget time.Duration
 		Agents:     adapter.New(adapter.Options{Policy: policy}),
 		SyncBudget: syncBudget,
 	})
-	api := httpapi.New(httpapi.Options{Services: in.router, Log: log, AdminKey: func(context.Context) (string, error) { return adminKey, nil }})
+	readAdminKey := func(context.Context) (string, error) { return adminKey, nil }
+	api := httpapi.New(httpapi.Options{Services: in.router, Log: log, AdminKey: readAdminKey})
 	api.MountAgents()
 	api.MountRouting()
 	api.MountAdmin()

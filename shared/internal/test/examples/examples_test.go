@@ -46,7 +46,8 @@ type bench struct {
 func newBench(t *testing.T, url, key string) *bench {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	return &bench{T: t, Client: client.New(url, key), ctx: ctx, env: append(os.Environ(), "REACH_URL="+url, "REACH_KEY="+key)}
+	env := append(os.Environ(), "REACH_URL="+url, "REACH_KEY="+key)
+	return &bench{T: t, Client: client.New(url, key), ctx: ctx, env: env}
 }
 
 // eachRouter runs a test on an open router and on one that asks for a key, both with the sample
@@ -54,7 +55,8 @@ func newBench(t *testing.T, url, key string) *bench {
 func eachRouter(t *testing.T, test func(*bench)) {
 	for name, key := range map[string]string{"open": "", "with a key": "the admin key of the test"} {
 		t.Run(name, func(t *testing.T) {
-			server, err := serve.Start(t.Context(), serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: key})
+			options := serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), AdminKey: key}
+			server, err := serve.Start(t.Context(), options)
 			require.NoError(t, err)
 			t.Cleanup(func() { assert.NoError(t, server.Close()) })
 			b, port := newBench(t, server.URL(), key), freePort(t)
@@ -133,7 +135,8 @@ func TestGo(t *testing.T) {
 		leave := b.start("parcels", binary)
 		reply := b.expect(`{"payload": "where is my parcel?"}`, "parcels", `{"answer": "It arrives tomorrow."}`)
 		assert.Equal(b, "parcel_questions", reply.Metadata.Rule)
-		reply = b.expect(`{"payload": "快递到哪了", "labels": {"tier": "gold"}}`, "parcels", `{"answer": "It arrives tomorrow."}`)
+		reply = b.expect(`{"payload": "快递到哪了", "labels": {"tier": "gold"}}`,
+			"parcels", `{"answer": "It arrives tomorrow."}`)
 		assert.Equal(b, "urgent_parcels", reply.Metadata.Rule)
 		leave()
 	})
@@ -175,7 +178,8 @@ func TestSQSProducer(t *testing.T) {
 	stack := awstest.NewStack(t)
 	queues := sqsqueue.New(stack.Config, stack.Queues)
 	engine := service.New(service.Options{
-		Store: memstore.New(time.Now), Queue: queues, Agents: adapter.New(adapter.Options{Policy: netguard.Policy{AllowLoopback: true}}),
+		Store: memstore.New(time.Now), Queue: queues,
+		Agents: adapter.New(adapter.Options{Policy: netguard.Policy{AllowLoopback: true}}),
 	})
 	api := httpapi.New(httpapi.Options{Services: engine})
 	api.MountAgents()
@@ -185,7 +189,8 @@ func TestSQSProducer(t *testing.T) {
 	b := newBench(t, front.URL, "")
 	b.start("echo", "python3", examples+"python/agent.py")
 
-	producer := exec.CommandContext(b.ctx, "python3", examples+"sqs/producer.py", stack.Queues[queue.Requests], "你好", "--receiver", "echo")
+	producer := exec.CommandContext(b.ctx, "python3", examples+"sqs/producer.py",
+		stack.Queues[queue.Requests], "你好", "--receiver", "echo")
 	producer.Env, producer.Stderr = slices.Concat(b.env, stack.Env()), t.Output()
 	printed, err := producer.Output()
 	require.NoError(t, err)
@@ -201,7 +206,8 @@ func TestSQSProducer(t *testing.T) {
 			task, err = b.Task(b.ctx, task.TaskID)
 			require.NoError(t, err)
 			assert.Equal(t, "nightly_job", task.Sender)
-			assert.JSONEq(t, `{"answer": "Hello from Python.", "you_sent": {"question": "你好"}}`, string(task.Result.Payload))
+			assert.JSONEq(t, `{"answer": "Hello from Python.", "you_sent": {"question": "你好"}}`,
+				string(task.Result.Payload))
 			return
 		}
 	}

@@ -36,7 +36,10 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 		return "/" + wildcard.ReplaceAllString(strings.TrimSuffix(path, "{$}"), "x")
 	}
 	reached := map[string]bool{}
-	for function, mount := range map[string]func(*httpapi.API){"register": register.Mount, "route": route.Mount, "admin": admin.Mount, "bridge": bridge.Mount} {
+	mounts := map[string]func(*httpapi.API){
+		"register": register.Mount, "route": route.Mount, "admin": admin.Mount, "bridge": bridge.Mount,
+	}
+	for function, mount := range mounts {
 		api := httpapi.New(httpapi.Options{Services: host.New(host.Settings{}, slog.New(slog.DiscardHandler)).Router})
 		mount(api)
 		for _, pattern := range api.Patterns() {
@@ -45,7 +48,8 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 			reached[resource] = true
 		}
 	}
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(s.template.properties("Api").Get("Body.paths").Map())), slices.Collect(maps.Keys(reached)),
+	resources := s.template.properties("Api").Get("Body.paths").Map()
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(resources)), slices.Collect(maps.Keys(reached)),
 		"each of the gateway's resources leads to a route")
 
 	// The API's own description is a second list, which knows nothing of functions.
@@ -53,7 +57,8 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 	require.NotEmpty(t, described)
 	for path, item := range described {
 		for _, method := range []string{"get", "post", "put", "delete"} {
-			if line := strings.ToUpper(method) + " " + pathOf(path); item.Get(method).Exists() && path != httpapi.SocketPath {
+			line := strings.ToUpper(method) + " " + pathOf(path)
+			if item.Get(method).Exists() && path != httpapi.SocketPath {
 				got := s.call("a wrong key", line, "")
 				assert.NotEqual(t, 405, got.status, line)
 				assert.NotContains(t, got.Get("payload.error_message").Str, "there is no route", line)
@@ -79,14 +84,16 @@ func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 	}
 	local, err := os.ReadFile(root + "/events/env.json")
 	require.NoError(t, err)
-	assert.Subset(t, read, tp.texts(gjson.GetBytes(local, "Parameters.@keys")), "sam local invoke ignores what is not declared")
+	assert.Subset(t, read, tp.texts(gjson.GetBytes(local, "Parameters.@keys")),
+		"sam local invoke ignores what is not declared")
 
 	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
 	for _, file := range linked(t, "./functions/...", ownFiles) {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
 		if !strings.HasSuffix(file, "internal/host/host.go") {
-			assert.False(t, regexp.MustCompile(`os\.(Getenv|LookupEnv|Environ|ExpandEnv)`).Match(source), "%s reads the environment past Settings", file)
+			assert.False(t, regexp.MustCompile(`os\.(Getenv|LookupEnv|Environ|ExpandEnv)`).Match(source),
+				"%s reads the environment past Settings", file)
 		}
 	}
 }
@@ -103,13 +110,15 @@ func TestABinaryLinksOnlyWhatItUses(t *testing.T) {
 	t.Parallel()
 	onlyIn := map[string][]string{
 		"pebble": nil, "cobra": nil, "coder/websocket": nil, "aws-sdk-go-v2/config": nil,
-		"modelcontextprotocol": {"bridge"}, "a2aproject": {"bridge"}, "inbound/console": {"admin"}, "inbound/openapi": {"admin"},
+		"modelcontextprotocol": {"bridge"}, "a2aproject": {"bridge"},
+		"inbound/console": {"admin"}, "inbound/openapi": {"admin"},
 		"secretsmanager": {"register", "route", "admin", "bridge", "socket"},
 	}
 	for _, function := range functions {
 		packages := strings.Join(linked(t, "./functions/"+function, "{{.ImportPath}}"), " ")
 		for part, users := range onlyIn {
-			assert.True(t, slices.Contains(users, function) || !strings.Contains(packages, part), "%s links %s", function, part)
+			assert.True(t, slices.Contains(users, function) || !strings.Contains(packages, part),
+				"%s links %s", function, part)
 		}
 	}
 }
@@ -125,13 +134,15 @@ func TestEachFunctionIsBuiltAndOutlastsItsWork(t *testing.T) {
 		assert.Equal(t, "arm64", tp.text(tp.properties(function).Get("Architectures")))
 		recipe, err := exec.Command("make", "-n", "-C", root, "build-"+function, "ARTIFACTS_DIR=/out").Output()
 		require.NoError(t, err)
-		assert.Regexp(t, `GOARCH=arm64 .*-tags `+buildTags+` .*"/out/bootstrap" ./functions/`+folder.Name()+"\n", string(recipe))
+		assert.Regexp(t, `GOARCH=arm64 .*-tags `+buildTags+` .*"/out/bootstrap" ./functions/`+folder.Name()+"\n",
+			string(recipe))
 	}
 	assert.Greater(t, tp.properties("DispatchFunction").Get("Timeout").Float(), float64(protocol.MaxAgentTimeout))
 	require.Len(t, tp.ofType("AWS::Lambda::EventSourceMapping"), len(queue.Names))
 	for _, id := range tp.ofType("AWS::Lambda::EventSourceMapping") {
 		mapping := tp.properties(id)
-		source, function := tp.properties(strings.TrimSuffix(tp.text(mapping.Get("EventSourceArn")), ".Arn")), tp.properties(tp.text(mapping.Get("FunctionName")))
+		source := tp.properties(strings.TrimSuffix(tp.text(mapping.Get("EventSourceArn")), ".Arn"))
+		function := tp.properties(tp.text(mapping.Get("FunctionName")))
 		assert.Equal(t, "ReportBatchItemFailures", tp.text(mapping.Get("FunctionResponseTypes")), id)
 		assert.Greater(t, source.Get("VisibilityTimeout").Int(), function.Get("Timeout").Int(), id)
 		assert.EqualValues(t, queue.MaxReceives, source.Get("RedrivePolicy.maxReceiveCount").Int(), id)
@@ -151,7 +162,8 @@ func TestAlarmsAndTheDashboardWatchMetricsThatExist(t *testing.T) {
 	s.function("sweep").log.await(t, "Sweeps", "1")
 	var emitted []string
 	for line := range strings.Lines(s.function("route").log.String() + s.function("sweep").log.String()) {
-		emitted = append(emitted, s.template.texts(gjson.Get(line, `_aws.CloudWatchMetrics.#(Namespace=="AgentReach").Metrics.#.Name`))...)
+		names := gjson.Get(line, `_aws.CloudWatchMetrics.#(Namespace=="AgentReach").Metrics.#.Name`)
+		emitted = append(emitted, s.template.texts(names)...)
 	}
 
 	dashboard := s.template.text(s.template.properties("Dashboard").Get("DashboardBody"))
