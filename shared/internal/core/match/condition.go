@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -91,7 +92,7 @@ func compile(m protocol.Match) ([]condition, error) {
 			conditions = append(conditions, c)
 		}
 	}
-	slices.SortStableFunc(conditions, func(a, b condition) int { return int(a.source - b.source) })
+	sort.SliceStable(conditions, func(i, j int) bool { return conditions[i].source < conditions[j].source })
 	return conditions, nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
-	"slices"
+	"sort"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -69,7 +69,7 @@ func NewIndex(rules []protocol.Rule) (*Index, error) {
 			}
 		}
 	}
-	slices.SortFunc(x.rules, func(a, b compiledRule) int { return Compare(a.Rule, b.Rule) })
+	sort.Slice(x.rules, func(i, j int) bool { return Compare(x.rules[i].Rule, x.rules[j].Rule) < 0 })
 	x.keywords = newAutomaton(keywords)
 	x.unanchored = make(rankSet, (len(x.rules)+63)/64)
 	for rank, rule := range x.rules {

@@ -2,7 +2,6 @@ package embeddings
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
+	"sort"
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -69,7 +68,7 @@ func (o openAI) Embed(ctx context.Context, cfg protocol.Embeddings, texts []stri
 	if err := json.NewDecoder(limited).Decode(&answer); err != nil {
 		return nil, fmt.Errorf("read the embeddings endpoint's answer: %w", err)
 	}
-	slices.SortStableFunc(answer.Data, func(a, b openAIEmbedding) int { return cmp.Compare(a.Index, b.Index) })
+	sort.SliceStable(answer.Data, func(i, j int) bool { return answer.Data[i].Index < answer.Data[j].Index })
 	vectors := make([][]float32, len(answer.Data))
 	for i, item := range answer.Data {
 		vectors[i] = item.Embedding
