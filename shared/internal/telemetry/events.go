@@ -46,33 +46,33 @@ func Code(err error) protocol.Code {
 // Received is a request or an event that the router accepted or refused.
 type Received struct{ Hop }
 
-func (e *Received) line() slog.Record { return e.record(slog.LevelInfo, "message", "in") }
+func (e Received) line() slog.Record { return e.record(slog.LevelInfo, "message", "in") }
 
-func (e *Received) samples() []Sample {
+func (e Received) samples() []Sample {
 	return []Sample{countIf("Requests", e.Message.MsgType == protocol.TypeRequest), countIf("Refusals", e.Err != nil)}
 }
 
 // Called is a call to an agent, a reply_to address or a hook.
 type Called struct{ Hop }
 
-func (e *Called) line() slog.Record { return e.record(slog.LevelInfo, "message", "out") }
+func (e Called) line() slog.Record { return e.record(slog.LevelInfo, "message", "out") }
 
-func (e *Called) samples() []Sample {
+func (e Called) samples() []Sample {
 	return []Sample{duration("AgentLatency", e.Latency), countIf("AgentErrors", e.Err != nil)}
 }
 
 // Probed is a health check of an agent. It has no metrics, so that it does not distort those of real calls.
 type Probed struct{ Hop }
 
-func (e *Probed) line() slog.Record { return e.record(slog.LevelDebug, "probe", "out") }
-func (e *Probed) samples() []Sample { return nil }
+func (e Probed) line() slog.Record { return e.record(slog.LevelDebug, "probe", "out") }
+func (e Probed) samples() []Sample { return nil }
 
 // Finished is a task that has reached its outcome.
 type Finished struct{ Hop }
 
-func (e *Finished) line() slog.Record { return e.record(slog.LevelInfo, "task", "out") }
+func (e Finished) line() slog.Record { return e.record(slog.LevelInfo, "task", "out") }
 
-func (e *Finished) samples() []Sample {
+func (e Finished) samples() []Sample {
 	return []Sample{duration("TaskLatency", e.Latency), countIf("TasksFailed", e.Status == protocol.TaskFailed)}
 }
 

@@ -33,7 +33,8 @@ type MetricsHandler interface {
 }
 
 // Record logs an event. If the log's handler is a MetricsHandler, it also gets the event's metrics.
-func Record(ctx context.Context, log *slog.Logger, event Event) {
+// The type parameter keeps the event off the heap.
+func Record[E Event](ctx context.Context, log *slog.Logger, event E) {
 	line := event.line()
 	if !log.Enabled(ctx, line.Level) {
 		return

@@ -31,7 +31,7 @@ func TestAMessagesLineHasTheReleasedFieldsAndNothingElse(t *testing.T) {
 		Payload: []byte(`"private"`), Context: []byte(`{"private":1}`), ReplyTo: "http://private.test",
 	}
 	hop := telemetry.Hop{Message: message, Stage: protocol.StageRule, Agent: "worker", Latency: 2500 * time.Microsecond}
-	line := logged(t, slog.LevelInfo, &telemetry.Called{Hop: hop})
+	line := logged(t, slog.LevelInfo, telemetry.Called{Hop: hop})
 
 	assert.JSONEq(t, `{
 		"time": `+line.Get("time").Raw+`, "level": "INFO", "msg": "message", "direction": "out",
@@ -47,7 +47,7 @@ func TestAFailureIsAWarningWithItsCodeAndWithoutItsText(t *testing.T) {
 		"INTERNAL_ERROR":    protocol.Errorf(protocol.CodeInternal, "private"),
 		"STORE_UNAVAILABLE": errors.New("private"),
 	} {
-		line := logged(t, slog.LevelWarn, &telemetry.Received{Hop: telemetry.Hop{Err: err}})
+		line := logged(t, slog.LevelWarn, telemetry.Received{Hop: telemetry.Hop{Err: err}})
 		assert.Equal(t, "WARN", line.Get("level").Str)
 		assert.Equal(t, want, line.Get("status").Str)
 		assert.NotContains(t, line.Raw, "private")
@@ -55,7 +55,7 @@ func TestAFailureIsAWarningWithItsCodeAndWithoutItsText(t *testing.T) {
 }
 
 func TestAProbeThatPassesIsLoggedOnlyForDebugging(t *testing.T) {
-	passed, failed := &telemetry.Probed{}, &telemetry.Probed{Hop: telemetry.Hop{Err: assert.AnError}}
+	passed, failed := telemetry.Probed{}, telemetry.Probed{Hop: telemetry.Hop{Err: assert.AnError}}
 
 	assert.Empty(t, logged(t, slog.LevelInfo, passed).Raw)
 	assert.Equal(t, "probe", logged(t, slog.LevelDebug, passed).Get("msg").Str)

@@ -29,7 +29,7 @@ func (m messageRoutes) withEnvelope(handler envelopeHandler) Handler {
 		envelope, err := parseBody(r, protocol.ParseEnvelope)
 		if err != nil {
 			refused := telemetry.Hop{Message: protocol.Envelope{Sender: by.Name}, Err: err}
-			telemetry.Record(r.Context(), m.api.Log, &telemetry.Received{Hop: refused})
+			telemetry.Record(r.Context(), m.api.Log, telemetry.Received{Hop: refused})
 			return err
 		}
 		return handler(w, r, by, envelope)

@@ -68,9 +68,9 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 		hop.Status = cmp.Or(report.Status(), protocol.TaskRunning)
 	}
 	if call.Purpose == delivery.Probe {
-		telemetry.Record(ctx, c.Log, &telemetry.Probed{Hop: hop})
+		telemetry.Record(ctx, c.Log, telemetry.Probed{Hop: hop})
 	} else {
-		telemetry.Record(ctx, c.Log, &telemetry.Called{Hop: hop})
+		telemetry.Record(ctx, c.Log, telemetry.Called{Hop: hop})
 	}
 	return reply, err
 }

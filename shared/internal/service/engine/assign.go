@@ -72,7 +72,8 @@ func (r run) claim(choice picker.Choice, chosen picker.Candidate, now time.Time)
 	}
 	r.Picker.TakeTurn(t.Task, choice, chosen)
 	attempt = t.Claim(attempt, r.worker.limit(end, now), now)
-	claimed := plan{write: true, act: call{run: r, agent: chosen.Agent, attempt: attempt}.deliver}
+	next := &call{run: r, agent: chosen.Agent, attempt: attempt}
+	claimed := plan{write: true, act: next.deliver}
 	if !attempt.Once {
 		// If this write is lost with the machine, the agent is called again, which it allows.
 		claimed.durability = taskstore.Lazy

@@ -29,7 +29,7 @@ type call struct {
 }
 
 // deliver calls the agent, and records how that went.
-func (c call) deliver(ctx context.Context) error {
+func (c *call) deliver(ctx context.Context) error {
 	t, w := c.task, c.worker
 	expiry := t.Expiry()
 	working, cancel := wait.Within(ctx, w.Stop, w.limit(expiry, c.Now()))
@@ -76,7 +76,7 @@ func (c call) deliver(ctx context.Context) error {
 }
 
 // send makes the call. The client signs and logs it, and the adapter for the agent's format carries it.
-func (c call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
+func (c *call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
 	return c.Client.Call(ctx, agents.Call{
 		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
 	})
@@ -95,22 +95,20 @@ func (r run) record(ctx context.Context, transition taskstore.Transition) error 
 	return err
 }
 
-func (c call) recordReply(ctx context.Context, reply delivery.Reply) error {
-	return c.record(ctx, c.ReportTransition(ctx, c.agent.Config, c.task.Task, task.Report{
+func (c *call) recordReply(ctx context.Context, reply delivery.Reply) error {
+	return c.recordReport(ctx, c.agent.Config, task.Report{
 		Agent: c.attempt.Agent, Attempt: c.attempt.Number,
 		Envelope: *reply.Envelope, Opaque: reply.Opaque, Remote: reply.Remote, Poll: reply.Poll,
-	}))
+	})
 }
 
-// ReportTransition gives the transition that applies an agent's report. It looks up what that needs beforehand.
-func (e *Engine) ReportTransition(
-	ctx context.Context, cfg *config.Snapshot, t *task.Task, report task.Report,
-) taskstore.Transition {
+// recordReport stores what an agent has said. It looks up the retry policy first, since a transition may do no I/O.
+func (r run) recordReport(ctx context.Context, cfg *config.Snapshot, report task.Report) error {
 	var retry task.Retry
 	if report.Status() == protocol.TaskFailed {
-		retry = e.Picker.RetryPolicy(ctx, cfg, t)
+		retry = r.Picker.RetryPolicy(ctx, cfg, r.task.Task)
 	}
-	return func(t *task.Task, now time.Time) bool { return t.ApplyReport(report, retry, now) }
+	return r.record(ctx, func(t *task.Task, now time.Time) bool { return t.ApplyReport(report, retry, now) })
 }
 
 // verdictOnReply judges an agent's health by its reply. A business error is a healthy answer.
@@ -137,7 +135,7 @@ func verdictOnFailure(failure task.Failure) balance.Verdict {
 }
 
 // condense brings a message's context within the quota: by the summarizer if there is one, and then by trimming.
-func (c call) condense(ctx context.Context, message protocol.Envelope) json.RawMessage {
+func (c *call) condense(ctx context.Context, message protocol.Envelope) json.RawMessage {
 	cfg := c.agent.Config
 	shared, quota := message.Context, cfg.Settings.ContextQuota
 	if summarizer := cfg.Config.Router.Summarizer; summarizer != "" {

@@ -16,7 +16,7 @@ import (
 
 // withAgentTimeout ends a call at the agent's timeout, with context.DeadlineExceeded as the cause. But an agent that
 // has accepted by an event may still answer on the call, and then only the task's deadline applies.
-func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
+func (c *call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
 	timeout := c.agent.CallTimeout()
 	if c.agent.Format != protocol.FormatJSON && c.agent.Format != protocol.FormatLambda {
 		return context.WithTimeout(ctx, timeout)
@@ -38,7 +38,7 @@ func (c call) withAgentTimeout(ctx context.Context) (context.Context, func()) {
 
 // renewLease renews the lease on a call, and fails unless its agent has accepted. It runs beside the call, so it
 // reads the task into a handle of its own.
-func (c call) renewLease(ctx context.Context, id string) error {
+func (c *call) renewLease(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	t, err := c.Tasks.Load(ctx, id)
@@ -54,7 +54,7 @@ func (c call) renewLease(ctx context.Context, id string) error {
 
 // hangUpIfFinished ends a long call once its task has an outcome from elsewhere, such as a cancel. A quick call pays
 // only for the timer. The returned function waits for the watching to stop.
-func (c call) hangUpIfFinished(calling context.Context, hangUp func()) (stop func()) {
+func (c *call) hangUpIfFinished(calling context.Context, hangUp func()) (stop func()) {
 	const quickCall, slowestLook = time.Second, 10 * time.Second
 	id := c.task.ID
 	done := make(chan struct{})
@@ -89,10 +89,11 @@ func (r run) planPoll(ctx context.Context) (plan, error) {
 	if !agent.Exists() {
 		return plan{write: true}, err
 	}
-	return plan{write: true, act: call{run: r, agent: agent, attempt: r.task.Attempt()}.poll}, nil
+	next := &call{run: r, agent: agent, attempt: r.task.Attempt()}
+	return plan{write: true, act: next.poll}, nil
 }
 
-func (c call) poll(ctx context.Context) error {
+func (c *call) poll(ctx context.Context) error {
 	now := c.Now()
 	calling, cancel := wait.Within(ctx, c.worker.Stop, c.worker.limit(now.Add(c.agent.CallTimeout()), now))
 	defer cancel()

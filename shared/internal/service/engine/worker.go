@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
@@ -60,6 +61,15 @@ func (e *Engine) Work(ctx context.Context, id string, w Worker) error {
 	}
 	e.Tasks.Schedule(ctx, t)
 	return nil
+}
+
+// Report applies an event that an agent sent on its own, and leaves what follows to the queue.
+func (e *Engine) Report(ctx context.Context, cfg *config.Snapshot, t *taskstore.Handle, report task.Report) error {
+	err := run{e, t, Worker{}}.recordReport(ctx, cfg, report)
+	if err == nil {
+		e.Tasks.Schedule(ctx, t)
+	}
+	return err
 }
 
 // leave hands the task to the queue as its caller stops waiting.

@@ -122,5 +122,5 @@ func (a *admission) log(ctx context.Context, t *taskstore.Handle, err error) {
 		hop = telemetry.Hop{Message: t.Message(), Stage: t.Step().Stage, Agent: t.Agent(), Status: t.Status}
 		hop.Message.MsgID = a.request.MsgID
 	}
-	telemetry.Record(ctx, a.Log, &telemetry.Received{Hop: hop})
+	telemetry.Record(ctx, a.Log, telemetry.Received{Hop: hop})
 }

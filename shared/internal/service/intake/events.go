@@ -30,7 +30,7 @@ func (in *Intake) Ingest(ctx context.Context, by auth.Principal, event protocol.
 		hop.Message.TaskID, hop.Status = t.ID, t.Status
 		hop.Message.TraceID, hop.Message.CorrelationID = t.Request.TraceID, t.Request.CorrelationID
 	}
-	telemetry.Record(ctx, in.Log, &telemetry.Received{Hop: hop})
+	telemetry.Record(ctx, in.Log, telemetry.Received{Hop: hop})
 	return receipt, err
 }
 
@@ -63,7 +63,7 @@ func (in *Intake) ingest(ctx context.Context, by auth.Principal, event *protocol
 		return nil, protocol.Errorf(protocol.CodeForbidden, "task %s was not given to %q", t.ID, event.Sender)
 	}
 	ctx = in.Tracer.Annotate(context.WithoutCancel(ctx), t.Request.TraceID)
-	return t, in.Tasks.Apply(ctx, t, in.Engine.ReportTransition(ctx, cfg, t.Task, reportOf(*event, t)))
+	return t, in.Engine.Report(ctx, cfg, t, reportOf(*event, t))
 }
 
 func reportOf(event protocol.Envelope, t *taskstore.Handle) task.Report {

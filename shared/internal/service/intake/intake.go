@@ -29,7 +29,7 @@ type Intake struct {
 	Engine interface {
 		Start(ctx context.Context, t *taskstore.Handle, w engine.Worker) (engine.Action, error)
 		Await(ctx context.Context, t *taskstore.Handle, w engine.Worker, first engine.Action) error
-		ReportTransition(context.Context, *config.Snapshot, *task.Task, task.Report) taskstore.Transition
+		Report(ctx context.Context, cfg *config.Snapshot, t *taskstore.Handle, report task.Report) error
 	}
 	Agents interface {
 		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)

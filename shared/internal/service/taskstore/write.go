@@ -145,7 +145,7 @@ func (s *Store) recordOutcome(ctx context.Context, t *task.Task) {
 		hop.Message.MsgType = protocol.TypeError
 	}
 	s.RuleCounter.Record(ctx, t.Steps.Rules(), hop.Latency)
-	telemetry.Record(ctx, s.Log, &telemetry.Finished{Hop: hop})
+	telemetry.Record(ctx, s.Log, telemetry.Finished{Hop: hop})
 }
 
 func (s *Store) put(ctx context.Context, t *Handle, durability Durability) error {

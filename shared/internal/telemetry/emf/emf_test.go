@@ -29,17 +29,17 @@ func TestLinesCarryTheirMetrics(t *testing.T) {
 		write func(*slog.Logger)
 		want  metrics
 	}{
-		{record(&telemetry.Received{Hop: request}), metrics{"Requests": 1, "Refusals": 0}},
-		{record(&telemetry.Received{Hop: refusedEvent}), metrics{"Requests": 0, "Refusals": 1}},
-		{record(&telemetry.Called{Hop: failedCall}), metrics{"AgentLatency": 2.5, "AgentErrors": 1}},
-		{record(&telemetry.Finished{Hop: failed}), metrics{"TaskLatency": 7, "TasksFailed": 1}},
-		{record(&telemetry.Finished{Hop: cancelled}), metrics{"TaskLatency": 7, "TasksFailed": 0}},
+		{record(telemetry.Received{Hop: request}), metrics{"Requests": 1, "Refusals": 0}},
+		{record(telemetry.Received{Hop: refusedEvent}), metrics{"Requests": 0, "Refusals": 1}},
+		{record(telemetry.Called{Hop: failedCall}), metrics{"AgentLatency": 2.5, "AgentErrors": 1}},
+		{record(telemetry.Finished{Hop: failed}), metrics{"TaskLatency": 7, "TasksFailed": 1}},
+		{record(telemetry.Finished{Hop: cancelled}), metrics{"TaskLatency": 7, "TasksFailed": 0}},
 		{func(log *slog.Logger) { _ = telemetry.Panicked(t.Context(), log, "boom") }, metrics{"RouterErrors": 1}},
 		{
 			record(telemetry.Swept{Agents: 4, AgentsOffline: 3, Recovered: 2, DeadLetters: 1}),
 			metrics{"Sweeps": 1, "Agents": 4, "AgentsOffline": 3, "TasksRecovered": 2, "DeadLetters": 1},
 		},
-		{record(&telemetry.Probed{Hop: failedCall}), metrics{}},
+		{record(telemetry.Probed{Hop: failedCall}), metrics{}},
 		// A line that only reads like an event is not one.
 		{func(log *slog.Logger) { log.Info("message", "direction", "in", "msg_type", "request") }, metrics{}},
 	} {
