@@ -1,4 +1,4 @@
-// The bridge function serves the A2A and MCP front doors.
+// The bridge function serves A2A and MCP clients.
 package main
 
 import "github.com/agent-reach/agent-reach/shared/app/bridge"
