@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -41,6 +42,7 @@ func TestAWaitingReaderIsAnsweredTheMomentThatTheTaskEnds(t *testing.T) {
 		time.AfterFunc(7*time.Second, r.Drain)
 
 		got, err := r.Query.Task(t.Context(), auth.Anonymous, id, time.Minute)
+		synctest.Wait() // The drain must end before the test does.
 		require.NoError(t, err)
 		assert.Equal(t, protocol.TaskSucceeded, got.Status)
 		assert.Equal(t, 7*time.Second, time.Since(began))
