@@ -86,7 +86,7 @@ func New(o Options) *Services {
 	directory := agents.NewDirectory(o.Store, versions, now)
 	client := &agents.Client{Directory: directory, Formats: o.Agents, Auth: keys, Tracer: tracer, Log: log, Now: now}
 	classifier := intents.New(o.Store, o.Embedders, now, log)
-	trainer := &intents.Trainer{Service: classifier, Agents: directory}
+	trainer := &intents.Trainer{Service: classifier, Configs: versions, Agents: directory}
 	registry := &agents.Registry{
 		Directory: directory, Configs: versions, Formats: o.Agents, Auth: keys, Trainer: trainer, Jobs: queued,
 		Log: log, Now: now,

@@ -19,7 +19,7 @@ type Registry struct {
 	Formats   Formats
 	Auth      *auth.Service
 	Trainer   interface {
-		TrainIfSmall(ctx context.Context, cfg *config.Snapshot) bool
+		TrainIfSmall(ctx context.Context) bool
 	}
 	Jobs interface {
 		WakeAgent(ctx context.Context, id string, delay time.Duration)
@@ -61,7 +61,7 @@ func (r *Registry) Register(
 	}
 	r.Log.InfoContext(ctx, "agent registered", "agent", id, "status", registered.Status, "by", by.Name)
 	if len(registration.Examples) > 0 || old.Exists() && len(old.Examples) > 0 {
-		r.Trainer.TrainIfSmall(ctx, cfg)
+		r.Trainer.TrainIfSmall(ctx)
 	}
 	if registered.Status == protocol.AgentOnline {
 		r.Jobs.WakeAgent(ctx, id, 0)
@@ -134,7 +134,7 @@ func (r *Registry) Remove(ctx context.Context, by auth.Principal, id string) err
 		return err
 	}
 	if agent.Exists() && len(agent.Examples) > 0 {
-		r.Trainer.TrainIfSmall(ctx, agent.Config)
+		r.Trainer.TrainIfSmall(ctx)
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 type Editor struct {
 	Store   *Store
 	Trainer interface {
-		Train(ctx context.Context, cfg *config.Snapshot)
-		TrainIfSmall(ctx context.Context, cfg *config.Snapshot) bool
+		Train(ctx context.Context)
+		TrainIfSmall(ctx context.Context) bool
 	}
 	Replayer interface {
 		Replay(ctx context.Context, current, proposed *config.Snapshot, applied *protocol.Applied) error
@@ -43,7 +43,7 @@ func (e *Editor) Apply(ctx context.Context, change Change) (protocol.Applied, er
 		return applied, err
 	}
 	changed := ChangedAgents(old.Config, cfg.Config)
-	trained := e.Trainer.TrainIfSmall(ctx, cfg)
+	trained := e.Trainer.TrainIfSmall(ctx)
 	if !trained && (len(changed) > 0 || !reflect.DeepEqual(old.Config.Intents, cfg.Config.Intents)) {
 		const warning = "the classifier has yet to learn these examples; the next sweep teaches it"
 		applied.Warnings = append(applied.Warnings, warning)
@@ -57,12 +57,8 @@ func (e *Editor) Apply(ctx context.Context, change Change) (protocol.Applied, er
 // ApplyFile makes a new version, unless the file is as it was when it was last applied.
 func (e *Editor) ApplyFile(ctx context.Context, src []byte, author string) (protocol.Applied, error) {
 	applied, _, err := e.Store.ApplyFile(ctx, src, author)
-	if err != nil {
-		return applied, err
-	}
-	cfg, err := e.Store.Fresh(ctx)
 	if err == nil {
-		e.Trainer.Train(ctx, cfg)
+		e.Trainer.Train(ctx)
 	}
 	return applied, err
 }

@@ -48,6 +48,11 @@ func (w *world) instance() (*Service, *watchedStore) {
 	return New(watched, embedders, w.clock, slog.New(slog.DiscardHandler)), watched
 }
 
+// Train makes one run with the given examples.
+func (s *Service) Train(ctx context.Context, corpus Corpus, embeddings *protocol.Embeddings) error {
+	return s.train(ctx, s.runs.Add(1), corpus, embeddings)
+}
+
 func (w *world) train(corpus Corpus, embeddings *protocol.Embeddings) {
 	w.Helper()
 	service, _ := w.instance()

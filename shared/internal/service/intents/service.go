@@ -1,11 +1,12 @@
-// Package intents finds the intent of a text. Train learns from examples, outside the path of a request, and stores
-// the model. Classify loads the stored model on any instance.
+// Package intents finds the intent of a text. A Trainer learns from examples, outside the path of a request, and
+// stores the model. Classify loads the stored model on any instance.
 package intents
 
 import (
 	"context"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -51,7 +52,9 @@ type Service struct {
 	cache     *cache
 	// Only one training and one embedding run at a time, so that a burst of registrations does not repeat the work.
 	// They have separate locks, so that a slow embedder does not hold up the built-in model.
-	training, embedding *semaphore.Weighted
+	training, embedding runLock
+	// runs numbers the trainings of this instance.
+	runs atomic.Int64
 }
 
 // New returns a Service. The keys of embedders are providers: "openai" and "bedrock".
@@ -59,7 +62,7 @@ func New(s store.Store, embedders map[string]embeddings.Embedder, now func() tim
 	return &Service{
 		store: s, embedders: embedders, log: log,
 		cache:    &cache{store: s, now: now, log: log, reading: semaphore.NewWeighted(1)},
-		training: semaphore.NewWeighted(1), embedding: semaphore.NewWeighted(1),
+		training: runLock{Weighted: semaphore.NewWeighted(1)}, embedding: runLock{Weighted: semaphore.NewWeighted(1)},
 	}
 }
 

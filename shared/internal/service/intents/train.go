@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -24,7 +26,10 @@ const SmallCorpus = 3000
 // next sweep tries again.
 type Trainer struct {
 	Service *Service
-	Agents  interface {
+	Configs interface {
+		Current(ctx context.Context) (*config.Snapshot, error)
+	}
+	Agents interface {
 		Registrations(ctx context.Context, cfg *config.Snapshot) ([]protocol.Registration, error)
 	}
 }
@@ -36,24 +41,30 @@ func (t *Trainer) Corpus(ctx context.Context, cfg *config.Snapshot) (Corpus, err
 }
 
 // Train learns the examples, however many there are.
-func (t *Trainer) Train(ctx context.Context, cfg *config.Snapshot) {
-	t.train(ctx, cfg, protocol.MaxExamples, 40*time.Second)
+func (t *Trainer) Train(ctx context.Context) {
+	t.train(ctx, protocol.MaxExamples, 40*time.Second)
 }
 
 // TrainIfSmall learns the examples if a caller can wait for that, and reports whether it did.
-func (t *Trainer) TrainIfSmall(ctx context.Context, cfg *config.Snapshot) bool {
-	return t.train(ctx, cfg, SmallCorpus, 20*time.Second)
+func (t *Trainer) TrainIfSmall(ctx context.Context) bool {
+	return t.train(ctx, SmallCorpus, 20*time.Second)
 }
 
-func (t *Trainer) train(ctx context.Context, cfg *config.Snapshot, maxExamples int, within time.Duration) bool {
+func (t *Trainer) train(ctx context.Context, maxExamples int, within time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	corpus, err := t.Corpus(ctx, cfg)
+	// The number is taken before anything is read, so a run with a higher number has examples that are no older.
+	run := t.Service.runs.Add(1)
+	var corpus Corpus
+	cfg, err := t.Configs.Current(ctx)
+	if err == nil {
+		corpus, err = t.Corpus(ctx, cfg)
+	}
 	if err == nil && corpus.Size() > maxExamples {
 		return false
 	}
 	if err == nil {
-		err = t.Service.Train(ctx, corpus, cfg.Config.Router.Embeddings)
+		err = t.Service.train(ctx, run, corpus, cfg.Config.Router.Embeddings)
 	}
 	if err != nil {
 		t.Service.log.WarnContext(ctx, "training unfinished; the sweep will go on with it", "error", err)
@@ -61,10 +72,10 @@ func (t *Trainer) train(ctx context.Context, cfg *config.Snapshot, maxExamples i
 	return err == nil
 }
 
-// Train brings the stored models up to date with corpus, and this instance uses them at once. If they are up to date
+// train brings the stored models up to date with corpus, and this instance uses them at once. If they are up to date
 // already, it costs one small read. The built-in model is stored first, so it is in use even if the embedder fails.
-// The next Train then embeds what is still missing.
-func (s *Service) Train(ctx context.Context, corpus Corpus, embeddings *protocol.Embeddings) error {
+// The next run then embeds what is still missing.
+func (s *Service) train(ctx context.Context, run int64, corpus Corpus, embeddings *protocol.Embeddings) error {
 	h, version, err := store.Load[head](ctx, s.store, headKey)
 	if err != nil {
 		return fmt.Errorf("read the state of the intent model: %w", err)
@@ -72,24 +83,41 @@ func (s *Service) Train(ctx context.Context, corpus Corpus, embeddings *protocol
 	s.cache.expireIfChanged(version)
 	digest := corpus.digest()
 	if !h.Model.holds(digest) {
-		if err := s.trainModel(ctx, corpus, digest); err != nil {
+		work := func() error { return s.trainModel(ctx, corpus, digest) }
+		if err := s.training.do(ctx, run, work); err != nil {
 			return fmt.Errorf("train the intent model: %w", err)
 		}
 	}
 	digest = indexDigest(digest, embeddings)
 	if !h.Index.holds(digest) {
-		if err := s.trainIndex(ctx, corpus, embeddings, digest); err != nil {
+		work := func() error { return s.trainIndex(ctx, corpus, embeddings, digest) }
+		if err := s.embedding.do(ctx, run, work); err != nil {
 			return fmt.Errorf("embed the intents' examples: %w", err)
 		}
 	}
 	return nil
 }
 
-func (s *Service) trainModel(ctx context.Context, corpus Corpus, digest string) error {
-	if err := s.training.Acquire(ctx, 1); err != nil {
+// runLock lets one run work at a time. It skips a run that a later one has overtaken, which would otherwise put
+// older examples back.
+type runLock struct {
+	*semaphore.Weighted
+	lastRun int64
+}
+
+func (l *runLock) do(ctx context.Context, run int64, work func() error) error {
+	if err := l.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.training.Release(1)
+	defer l.Release(1)
+	if run < l.lastRun {
+		return nil
+	}
+	l.lastRun = run
+	return work()
+}
+
+func (s *Service) trainModel(ctx context.Context, corpus Corpus, digest string) error {
 	defer s.cache.expire()
 	return modelArtifact.publish(ctx, s.store, digest, func() (any, error) {
 		if digest == "" {
@@ -104,10 +132,6 @@ func (s *Service) trainModel(ctx context.Context, corpus Corpus, digest string) 
 }
 
 func (s *Service) trainIndex(ctx context.Context, corpus Corpus, cfg *protocol.Embeddings, digest string) error {
-	if err := s.embedding.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.embedding.Release(1)
 	defer s.cache.expire()
 	return indexArtifact.publish(ctx, s.store, digest, func() (any, error) {
 		if digest == "" {

@@ -55,7 +55,7 @@ type Sweeper struct {
 		Collect(ctx context.Context) (waiting int, err error)
 	}
 	Trainer interface {
-		Train(ctx context.Context, cfg *config.Snapshot)
+		Train(ctx context.Context)
 	}
 	Jobs *jobs.Queue
 	Log  *slog.Logger
@@ -79,7 +79,7 @@ func (s *Sweeper) Sweep(ctx context.Context) (report telemetry.Swept, err error)
 			return err
 		},
 		func() error { return s.checkAgents(ctx, cfg, &report) },
-		func() error { return s.tendConfig(ctx, cfg) },
+		func() error { return s.tendConfig(ctx) },
 	}
 	failures := make([]error, len(parts))
 	var running sync.WaitGroup
@@ -133,8 +133,8 @@ func (s *Sweeper) Recover(ctx context.Context) (int, error) {
 }
 
 // tendConfig teaches the classifier any new examples, and disables the rules that have long had no traffic.
-func (s *Sweeper) tendConfig(ctx context.Context, cfg *config.Snapshot) error {
-	s.Trainer.Train(ctx, cfg)
+func (s *Sweeper) tendConfig(ctx context.Context) error {
+	s.Trainer.Train(ctx)
 	disabled, err := governance.AutoDisable(ctx, s.Records, s.Configs, s.Now())
 	if len(disabled) > 0 {
 		s.Log.WarnContext(ctx, "dead rules disabled", "rules", disabled)

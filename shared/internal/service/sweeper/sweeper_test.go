@@ -3,7 +3,9 @@ package sweeper_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
@@ -167,5 +170,41 @@ func TestAPanicInOnePartOfASweepIsAnInternalErrorAndTheRestIsDone(t *testing.T) 
 			causes = append(causes, line.Get("cause").Str)
 		}
 		assert.ElementsMatch(t, []string{"in a probe", "in a task"}, causes)
+	})
+}
+
+// slowModelReads holds up the first read of the classifier's state until resume is closed.
+type slowModelReads struct {
+	store.Store
+	held   atomic.Bool
+	resume chan struct{}
+}
+
+func (s *slowModelReads) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	if key.Partition == "semantic" && !s.held.Swap(true) {
+		<-s.resume
+	}
+	return s.Store.Get(ctx, key)
+}
+
+func TestASweepThatBeganBeforeAConfigChangeDoesNotUnlearnItsExamples(t *testing.T) {
+	const taught = `
+agents: [{id: worker, endpoint: "http://worker.test", capabilities: [parcels]}]
+intents: {parcels: {examples: [where is my parcel, track my delivery]}}`
+	servicetest.Run(t, oneAgent, func(t *testing.T, r *servicetest.Router) {
+		slow := &slowModelReads{Store: r.Options.Store, resume: make(chan struct{})}
+		r.Options.Store = slow
+		r.Services = service.New(r.Options)
+		go func() { _, _ = r.Sweeper.Sweep(t.Context()) }()
+		synctest.Wait()
+		_, err := r.ConfigEditor.ApplyFile(t.Context(), []byte(taught), "test")
+		require.NoError(t, err)
+		close(slow.resume)
+		synctest.Wait()
+
+		request := protocol.Envelope{Payload: []byte(`"where is my parcel"`)}
+		explanation, err := r.Intake.Explain(t.Context(), auth.Anonymous, request)
+		require.NoError(t, err)
+		assert.Equal(t, "parcels", explanation.Intent)
 	})
 }
