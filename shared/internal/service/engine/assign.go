@@ -61,7 +61,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 
 // claim starts an attempt, and plans its call.
 func (r run) claim(choice picker.Choice, chosen picker.Candidate, now time.Time) plan {
-	t, cfg := r.task, choice.Config
+	t, cfg := r.task, chosen.Config
 	attempt := task.Attempt{
 		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(),
 		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(t.Context.Doc, cfg.Settings.ContextQuota),

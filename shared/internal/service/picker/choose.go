@@ -51,7 +51,6 @@ func rank(a, b Candidate) int {
 
 // Choice is who could serve a task's current step.
 type Choice struct {
-	Config *config.Snapshot
 	// Online is in order of preference. Down lists the agents that fit but are not online.
 	Online []Candidate
 	Down   []agents.Agent
@@ -78,7 +77,7 @@ func (p *Picker) Choose(ctx context.Context, t *task.Task) (Choice, error) {
 }
 
 func (p *Picker) choose(ctx context.Context, cfg *config.Snapshot, t *task.Task, age agents.Freshness) (Choice, error) {
-	choice := Choice{Config: cfg}
+	var choice Choice
 	message := t.Message()
 	path := message.Metadata.Path
 	// A key's scope limits what its holder asks for, not the operator's preprocessing or another agent's hand-off.
@@ -170,7 +169,7 @@ func strategyOf(cfg *config.Snapshot, t *task.Task) protocol.Strategy {
 
 // TakeTurn tells a round robin which candidate got the attempt.
 func (p *Picker) TakeTurn(t *task.Task, choice Choice, chosen Candidate) {
-	if strategyOf(choice.Config, t) != protocol.StrategyWeightedRoundRobin {
+	if strategyOf(chosen.Config, t) != protocol.StrategyWeightedRoundRobin {
 		return
 	}
 	var rivals []balance.Candidate
