@@ -39,7 +39,7 @@ func (c *Client) Agent(ctx context.Context, id string) (protocol.Agent, error) {
 
 // RemoveAgent deletes an agent's registration.
 func (c *Client) RemoveAgent(ctx context.Context, id string) error {
-	return c.callNoContent(ctx, http.MethodDelete, agentPath(id))
+	return c.callNoContent(ctx, request{method: http.MethodDelete, path: agentPath(id)})
 }
 
 // RotateAgent gives an agent a new token and signing secret.

@@ -53,7 +53,7 @@ func (c *Client) Keys(ctx context.Context) iter.Seq2[protocol.Key, error] {
 
 // RevokeKey makes a key invalid.
 func (c *Client) RevokeKey(ctx context.Context, name string) error {
-	return c.callNoContent(ctx, http.MethodDelete, keyPath(name))
+	return c.callNoContent(ctx, request{method: http.MethodDelete, path: keyPath(name)})
 }
 
 // RotateKey gives a key a new secret.
@@ -74,12 +74,12 @@ func (c *Client) DeadLetter(ctx context.Context, id string) (protocol.DeadLetter
 
 // RedriveDeadLetter has the router try a dead letter again.
 func (c *Client) RedriveDeadLetter(ctx context.Context, id string) error {
-	return c.callNoContent(ctx, http.MethodPost, deadLetterPath(id)+"/redrive")
+	return c.callNoContent(ctx, request{method: http.MethodPost, path: deadLetterPath(id) + "/redrive"})
 }
 
 // DiscardDeadLetter deletes a dead letter.
 func (c *Client) DiscardDeadLetter(ctx context.Context, id string) error {
-	return c.callNoContent(ctx, http.MethodDelete, deadLetterPath(id))
+	return c.callNoContent(ctx, request{method: http.MethodDelete, path: deadLetterPath(id)})
 }
 
 func keyPath(name string) string { return "/keys/" + url.PathEscape(name) }

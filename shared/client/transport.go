@@ -70,8 +70,8 @@ func call[T any](ctx context.Context, c *Client, req request) (T, error) {
 }
 
 // callNoContent makes a request whose answer must be 204 No Content.
-func (c *Client) callNoContent(ctx context.Context, method, path string) error {
-	res, err := c.do(ctx, request{method: method, path: path})
+func (c *Client) callNoContent(ctx context.Context, req request) error {
+	res, err := c.do(ctx, req)
 	if err == nil && res.status != http.StatusNoContent {
 		return res.notFromRouter()
 	}

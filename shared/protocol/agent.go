@@ -66,6 +66,8 @@ type Registration struct {
 	HealthURL  string `json:"health_url,omitempty"`
 	// Ready set to false holds work back until the first heartbeat. Nil means true.
 	Ready *bool `json:"ready,omitempty"`
+	// History says which earlier turns of a conversation the agent gets.
+	History History `json:"history,omitempty"`
 	// Model, System and Tools go into the request of FormatOpenAI.
 	Model  string          `json:"model,omitempty"`
 	System string          `json:"system,omitempty"`

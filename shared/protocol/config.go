@@ -46,6 +46,10 @@ type RouterConfig struct {
 	IntentThreshold   *float64    `json:"intent_threshold,omitempty"`
 	AutoDisable       bool        `json:"auto_disable,omitempty"`
 	ForwardUnrecorded bool        `json:"forward_unrecorded,omitempty"`
+	// Sticky keeps a turn with the conversation's agent, unless it changes the topic. Nil means true.
+	Sticky *bool `json:"sticky,omitempty"`
+	// Memory keeps the text of conversations for the agents of later turns. Nil means true.
+	Memory *bool `json:"memory,omitempty"`
 	// Producers maps the IAM role or user id in an SQS SenderId to the senders it may claim.
 	Producers map[string][]string `json:"producers,omitempty"`
 }

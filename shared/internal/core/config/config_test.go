@@ -64,6 +64,7 @@ func TestParseNormalizes(t *testing.T) {
 		DefaultTimeout: 30 * time.Second, ConnectTimeout: 5 * time.Second, ChainTimeout: 90 * time.Second,
 		TaskTimeout: time.Hour, TaskRetention: 7 * 24 * time.Hour, RetryDelay: time.Second,
 		MaxDepth: 10, AsyncMaxAttempts: 5, ContextQuota: 4000, Strategy: protocol.StrategyLeastLoaded,
+		Sticky: true, Memory: true,
 		MaxTreeTasks: 1000,
 	}, snapshot.Settings)
 }

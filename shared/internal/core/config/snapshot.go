@@ -20,7 +20,7 @@ type Snapshot struct {
 	Agents map[string]protocol.Registration
 }
 
-// Settings are the config's numbers with their defaults filled in.
+// Settings are the config's values with their defaults filled in.
 type Settings struct {
 	HeartbeatInterval, HeartbeatTimeout          time.Duration
 	DefaultTimeout, ConnectTimeout, ChainTimeout time.Duration
@@ -28,6 +28,7 @@ type Settings struct {
 	MaxDepth, MaxRetries, AsyncMaxAttempts       int
 	MaxTreeTasks, ContextQuota                   int
 	Strategy                                     protocol.Strategy
+	Sticky, Memory                               bool
 }
 
 const day protocol.Seconds = 24 * 3600
@@ -64,6 +65,8 @@ func settingsOf(cfg *protocol.Config) Settings {
 		AsyncMaxAttempts:  cmp.Or(router.AsyncMaxAttempts, 5),
 		ContextQuota:      cmp.Or(router.ContextQuota, 4000),
 		Strategy:          cmp.Or(router.Strategy, protocol.StrategyIntentPriority),
+		Sticky:            valueOr(router.Sticky, true),
+		Memory:            valueOr(router.Memory, true),
 	}
 }
 

@@ -14,6 +14,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
+// Histories lists the values of an agent's history setting.
+var Histories = []string{string(protocol.HistoryAll), string(protocol.HistoryOwn), string(protocol.HistoryNone)}
+
 // Formats lists the formats that an agent may have.
 var Formats = []string{
 	string(protocol.FormatJSON), string(protocol.FormatPlain), string(protocol.FormatOpenAI),
@@ -62,6 +65,7 @@ func (c *checker) labels(at path, labels map[string]string) {
 
 func (c *checker) agent(at path, a *protocol.Registration) {
 	oneOf(c, at.key("format"), &a.Format, Formats)
+	oneOf(c, at.key("history"), &a.History, Histories)
 	if a.Format == "" {
 		a.Format = protocol.FormatJSON
 		if strings.HasSuffix(strings.TrimSpace(a.Endpoint), "/.well-known/agent-card.json") {

@@ -13,6 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/match"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -32,6 +33,8 @@ type Classification struct {
 	Closest   []protocol.IntentScore
 	// Note says what went wrong on the way, if a lesser classifier had to answer.
 	Note string
+	// Topic is set for a turn of an ongoing conversation.
+	Topic topic.Verdict
 }
 
 // Question is a message in need of a decision.

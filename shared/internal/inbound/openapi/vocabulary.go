@@ -13,7 +13,9 @@ var enums = map[reflect.Type][]string{
 	of[protocol.Priority]():    {"normal", "high"},
 	of[protocol.AgentStatus](): {"registering", "online", "offline", "faulted"},
 	of[protocol.Health]():      {"ok", "fault"},
+	of[protocol.Speaker]():     {"user", "assistant"},
 	of[protocol.Format]():      config.Formats,
+	of[protocol.History]():     config.Histories,
 	of[protocol.ActionType]():  {"forward", "preprocess", "fanout", "reject"},
 	of[protocol.Role]():        {"admin", "agent", "client"},
 	of[protocol.TaskStatus](): {

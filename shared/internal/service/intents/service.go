@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -42,6 +43,8 @@ type Result struct {
 	Source  string
 	// Note says why the configured source did not answer. It holds no secret.
 	Note string
+	// Topic is set for a turn of an ongoing conversation.
+	Topic topic.Verdict
 }
 
 // Service trains and applies the intent models. It is safe for concurrent use.

@@ -12,6 +12,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
@@ -23,20 +24,23 @@ const agentThreshold = 0.5
 
 // classify asks the classifier agent if the config names one, and the built-in classifier if not or if that fails.
 func (p *Picker) classify(
-	ctx context.Context, cfg *config.Snapshot, message protocol.Envelope, text string,
+	ctx context.Context, cfg *config.Snapshot, message protocol.Envelope, turn topic.Turn,
 ) (routing.Classification, error) {
 	note := ""
 	if agent := cfg.Config.Router.Classifier; agent != "" {
-		answer, err := p.askClassifier(ctx, cfg, message, text)
+		answer, err := p.askClassifier(ctx, cfg, message, turn.Text)
 		if err == nil {
 			var verdict routing.Classification
 			if verdict, err = readVerdict(answer, cfg.Config.Router); err == nil {
+				if turn.Ongoing {
+					verdict.Topic = topic.ByIntent(turn, verdict.IntentScore)
+				}
 				return verdict, nil
 			}
 		}
 		note = fmt.Sprintf("classifier %s failed (%s), so the built-in one answered", agent, telemetry.Code(err))
 	}
-	result, err := p.Intents.Classify(ctx, text, cfg.Config.Router)
+	result, err := p.Intents.ClassifyTurn(ctx, turn, cfg.Config.Router)
 	result.Note = cmp.Or(note, result.Note)
 	return classificationOf(result), err
 }
@@ -44,7 +48,7 @@ func (p *Picker) classify(
 func classificationOf(result intents.Result) routing.Classification {
 	return routing.Classification{
 		IntentScore: protocol.IntentScore{Intent: result.Intent, Score: result.Score},
-		Threshold:   result.Threshold, Closest: result.Closest, Note: result.Note,
+		Threshold:   result.Threshold, Closest: result.Closest, Note: result.Note, Topic: result.Topic,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
@@ -107,7 +108,7 @@ func (w replayWorld) Classify(text string) routing.Classification {
 	if w.model != nil {
 		return classificationOf(intents.ByModel(w.model, text, settings))
 	}
-	result, err := w.picker.Intents.Classify(w.ctx, text, settings)
+	result, err := w.picker.Intents.ClassifyTurn(w.ctx, topic.Turn{Text: text}, settings)
 	w.err = cmp.Or(w.err, err)
 	return classificationOf(result)
 }

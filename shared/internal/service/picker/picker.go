@@ -15,6 +15,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/slots"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
@@ -28,7 +29,7 @@ type Picker struct {
 		Find(context.Context, *config.Snapshot, protocol.Target, agents.Freshness) ([]agents.Agent, error)
 	}
 	Intents interface {
-		Classify(ctx context.Context, text string, settings protocol.RouterConfig) (intents.Result, error)
+		ClassifyTurn(ctx context.Context, turn topic.Turn, settings protocol.RouterConfig) (intents.Result, error)
 	}
 	Client interface {
 		Consult(ctx context.Context, cfg *config.Snapshot, question protocol.Envelope) ([]byte, error)
@@ -65,7 +66,7 @@ func (w *world) Count(target protocol.Target) (known, online int) {
 
 func (w *world) Classify(text string) routing.Classification {
 	if w.verdict == nil {
-		verdict, err := w.picker.classify(w.ctx, w.config, w.message, text)
+		verdict, err := w.picker.classify(w.ctx, w.config, w.message, topic.Turn{Text: text})
 		w.verdict = &verdict
 		w.err = cmp.Or(w.err, err)
 	}
