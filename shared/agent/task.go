@@ -23,7 +23,7 @@ type Task struct {
 }
 
 // Text is the payload's text as the router's classifier reads it: "question" or a field like it,
-// else all its strings.
+// else the last user message of "messages", else all its strings.
 func (t *Task) Text() string { return jsontext.Question(t.Payload) }
 
 // Prose is the request in plain words for a language model: who asks, the context, the payload.

@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
-	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -49,25 +47,4 @@ func yieldStrings(value gjson.Result, yield func(string) bool) (more bool) {
 		}
 	}
 	return true
-}
-
-// QuestionField returns the name and text of the first field that commonly holds a payload's question. Both are empty
-// if the payload has no such field.
-func QuestionField(payload []byte) (name, text string) {
-	for _, name := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
-		text := gjson.GetBytes(payload, name).Str
-		if text != "" {
-			return name, text
-		}
-	}
-	return "", ""
-}
-
-// Question returns the text of a payload: its question field if it has one, or else all its strings joined.
-func Question(payload []byte) string {
-	_, question := QuestionField(payload)
-	if question != "" {
-		return question
-	}
-	return strings.Join(slices.Collect(Strings(payload)), " ")
 }

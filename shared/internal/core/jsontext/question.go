@@ -1,0 +1,98 @@
+package jsontext
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// QuestionField returns the name and text of the first field that commonly holds a payload's question. Both are empty
+// if the payload has no such field.
+func QuestionField(payload []byte) (name, text string) {
+	for _, name := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
+		text := gjson.GetBytes(payload, name).Str
+		if text != "" {
+			return name, text
+		}
+	}
+	return "", ""
+}
+
+// Question returns the text of a payload: its question field, or else the last user message of its chat, or else all
+// its strings joined.
+func Question(payload []byte) string {
+	_, question := QuestionField(payload)
+	if question != "" {
+		return question
+	}
+	// OpenAI's Responses API has its messages in "input", and Gemini in "contents".
+	for _, name := range [...]string{"messages", "input", "contents"} {
+		text, isChat := lastUserText(gjson.GetBytes(payload, name))
+		if isChat {
+			return text
+		}
+	}
+	return strings.Join(slices.Collect(Strings(payload)), " ")
+}
+
+// lastUserText returns the last thing that the user wrote in a list of chat messages. It passes over a message that
+// holds only an image or a tool's result. A list of anything else, such as emails, is no chat.
+func lastUserText(list gjson.Result) (text string, isChat bool) {
+	if !list.IsArray() {
+		return "", false
+	}
+	hasOtherItems := false
+	for _, message := range list.ForEach {
+		switch roleOf(message) {
+		case "user", "human":
+			isChat = true
+			written := messageText(message)
+			if strings.TrimSpace(written) != "" {
+				text = written
+			}
+		case "system", "developer", "assistant", "ai", "model", "tool", "function":
+			isChat = true
+		default:
+			hasOtherItems = true
+		}
+	}
+	return text, text != "" || isChat && !hasOtherItems
+}
+
+// roleOf returns a message's role in lower case. LangChain calls the field "type".
+func roleOf(message gjson.Result) string {
+	role := firstMember(message, "role", "type").Str
+	return strings.ToLower(strings.TrimSpace(role))
+}
+
+// messageText returns a message's content if that is a string, or else its text parts, one to a line.
+func messageText(message gjson.Result) string {
+	content := firstMember(message, "content", "parts", "text")
+	var texts []string
+	for _, part := range content.Array() { // A value that is no list counts as a list of one.
+		text := partText(part)
+		if text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// partText is empty for a part that is no text. Every common API puts a text part's words in the field "text".
+func partText(part gjson.Result) string {
+	if part.IsObject() {
+		return part.Get("text").Str
+	}
+	return part.Str
+}
+
+func firstMember(object gjson.Result, names ...string) gjson.Result {
+	for _, name := range names {
+		member := object.Get(name)
+		if member.Type != gjson.Null {
+			return member
+		}
+	}
+	return gjson.Result{}
+}
