@@ -8,12 +8,14 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/hanzi"
 )
 
 var caseFolder = cases.Fold()
 
-// appendFolded appends text with its differences of letter case and character width removed. Most text is ASCII or
-// Han, which need no Unicode tables, so those two bypass the slower x/text.
+// appendFolded appends text with its differences of letter case, character width and Chinese script removed. Most text
+// is ASCII or Han, which need no normalizing, so those two bypass the slower x/text.
 func appendFolded(out []byte, text string) []byte {
 	for text != "" {
 		ascii := 0
@@ -38,9 +40,9 @@ func appendFolded(out []byte, text string) []byte {
 			end = len(text)
 		}
 		if han {
-			out = append(out, text[:end]...)
+			out = hanzi.AppendFolded(out, text[:end])
 		} else if end > 0 {
-			out = append(out, norm.NFKC.String(caseFolder.String(norm.NFKC.String(text[:end])))...)
+			out = hanzi.AppendFolded(out, norm.NFKC.String(caseFolder.String(norm.NFKC.String(text[:end]))))
 		}
 		text = text[end:]
 	}

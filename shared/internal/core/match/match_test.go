@@ -67,6 +67,18 @@ func TestLanguage(t *testing.T) {
 	}
 }
 
+func TestKeywordsMatchInEitherChineseScript(t *testing.T) {
+	spellings := []string{"登录账号", "登錄賬號", "登錄帳號", "登录帐号"}
+	for _, keyword := range spellings {
+		x := indexOf(t, `[{"name":"r","match":{"payload.keywords":"`+keyword+`"}}]`)
+		for _, text := range spellings {
+			e := protocol.Envelope{Payload: []byte(`{"question":"App無法` + text + `！"}`)}
+			require.Len(t, matching(x, e), 1, "%s in %s", keyword, text)
+		}
+		require.Empty(t, matching(x, protocol.Envelope{Payload: []byte(`{"question":"註銷賬號"}`)}))
+	}
+}
+
 func TestFaultsNameTheRuleAndKey(t *testing.T) {
 	for match, want := range map[string]string{
 		`{"receiver":"a"}`:               `"receiver": a rule can match`,
@@ -109,6 +121,7 @@ func TestShadowedBy(t *testing.T) {
 		{`"match":{"labels":{"t":["a","b"]}}`, `{"labels.t":"b","sender":"x"}`, true},
 		{`"match":{"labels":{"t":"a"}}`, `{"labels.t":["a","b"]}`, false},
 		{`"match":{"payload.keywords":"fund"}`, `{"payload.keywords":["REFUND","funding"]}`, true},
+		{`"match":{"payload.keywords":"发票"}`, `{"payload.keywords":"開發票"}`, true},
 		{`"match":{"payload.n":{"gte":5}}`, `{"payload.n":{"gt":5,"lt":9}}`, true},
 		{`"match":{"payload.n":{"gt":5}}`, `{"payload.n":{"gte":5}}`, false},
 		{`"match":{"sender":{"regex":"^w"}}`, `{"sender":"web"}`, true},

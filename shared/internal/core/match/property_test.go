@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/hanzi"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -26,7 +27,7 @@ func (g generator) pick(options ...string) string { return options[g.IntN(len(op
 
 func (g generator) text() (text string) {
 	for range 1 + g.IntN(3) {
-		text += g.pick("a", "B", "ｂ", "诉", "ß", "s", "é")
+		text += g.pick("a", "B", "ｂ", "诉", "訴", "ß", "s", "é")
 	}
 	return text
 }
@@ -102,7 +103,7 @@ func asList(value any) []any {
 }
 
 func naiveFold(text string) string {
-	return norm.NFKC.String(cases.Fold().String(norm.NFKC.String(text)))
+	return hanzi.Fold(norm.NFKC.String(cases.Fold().String(norm.NFKC.String(text))))
 }
 
 // naiveCompare reports false unless both are numbers.
