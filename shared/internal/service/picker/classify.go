@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/agent-reach/agent-reach/shared/internal/core/agentclassifier"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
-	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
@@ -28,15 +25,9 @@ func (p *Picker) classify(
 ) (routing.Classification, error) {
 	note := ""
 	if agent := cfg.Config.Router.Classifier; agent != "" {
-		answer, err := p.askClassifier(ctx, cfg, message, turn.Text)
+		verdict, err := p.askClassifier(ctx, cfg, message, turn)
 		if err == nil {
-			var verdict routing.Classification
-			if verdict, err = readVerdict(answer, cfg.Config.Router); err == nil {
-				if turn.Ongoing {
-					verdict.Topic = topic.ByIntent(turn, verdict.IntentScore)
-				}
-				return verdict, nil
-			}
+			return verdict, nil
 		}
 		note = fmt.Sprintf("classifier %s failed (%s), so the built-in one answered", agent, telemetry.Code(err))
 	}
@@ -52,51 +43,84 @@ func classificationOf(result intents.Result) routing.Classification {
 	}
 }
 
+// askClassifier has the classifier agent judge a turn. It fails if the agent does, or if its answer cannot be used.
 func (p *Picker) askClassifier(
-	ctx context.Context, cfg *config.Snapshot, message protocol.Envelope, text string,
-) ([]byte, error) {
+	ctx context.Context, cfg *config.Snapshot, message protocol.Envelope, turn topic.Turn,
+) (routing.Classification, error) {
 	all, err := p.Agents.Find(ctx, cfg, protocol.Target{}, agents.Cached)
 	if err != nil {
-		return nil, err
+		return routing.Classification{}, err
 	}
 	settings := cfg.Config.Router
-	names := slices.Collect(maps.Keys(cfg.Config.Intents))
-	for _, agent := range all {
-		if agent.ID != settings.Classifier && agent.ID != settings.Summarizer {
-			names = append(names, agent.Capabilities...)
-		}
-	}
-	slices.Sort(names)
-	payload := jsontext.Raw(struct {
-		Text    string   `json:"text"`
-		Intents []string `json:"intents"`
-	}{text, slices.Compact(names)})
-	return p.Client.Consult(ctx, cfg, protocol.Envelope{
-		Receiver: settings.Classifier, Intent: "classify", Payload: payload,
+	question := agentclassifier.NewQuestion(registrationOf(all, settings.Classifier), describeIntents(cfg, all), turn)
+	reply, err := p.Client.Consult(ctx, cfg, protocol.Envelope{
+		Receiver: settings.Classifier, Intent: "classify", Payload: question.Payload(),
 		CorrelationID: message.CorrelationID, TraceID: message.TraceID,
 	})
+	if err != nil {
+		return routing.Classification{}, err
+	}
+	answer, ok := agentclassifier.Read(reply, question.Intents)
+	if !ok || (answer.Invented && !hasRuleFor(cfg, message, answer.Intent)) {
+		return routing.Classification{}, protocol.Errorf(protocol.CodeInvalidResponse, "the answer names no one intent")
+	}
+	return applyThreshold(answer.IntentScore, settings, turn), nil
 }
 
-func readVerdict(answer []byte, settings protocol.RouterConfig) (verdict routing.Classification, err error) {
-	if text := gjson.GetBytes(answer, "answer").Str; gjson.Valid(text) {
-		answer = []byte(text) // A language model writes its JSON as text.
-	}
-	intent := gjson.GetBytes(answer, "intent")
-	if !intent.Exists() || (protocol.Envelope{Intent: intent.Str, Payload: answer}).Validate() != nil {
-		return verdict, protocol.Errorf(protocol.CodeInvalidResponse, "the answer has no usable payload.intent")
-	}
-	guess := protocol.IntentScore{Intent: intent.Str, Score: 1}
-	for _, field := range [...]string{"score", "confidence"} {
-		if value := gjson.GetBytes(answer, field); value.Type == gjson.Number {
-			guess.Score = min(max(value.Num, 0), 1)
+// registrationOf returns the zero Registration if there is no such agent.
+func registrationOf(all []agents.Agent, id string) protocol.Registration {
+	for _, agent := range all {
+		if agent.ID == id {
+			return *agent.Registration
 		}
 	}
-	verdict.Threshold = *cmp.Or(settings.IntentThreshold, new(agentThreshold))
+	return protocol.Registration{}
+}
+
+// describeIntents maps the config's intents and the agents' capabilities to their descriptions. Where the config has
+// none, that of an agent with the capability serves.
+func describeIntents(cfg *config.Snapshot, all []agents.Agent) map[string]string {
+	descriptions := map[string]string{}
+	for name, intent := range cfg.Config.Intents {
+		descriptions[name] = intent.Description
+	}
+	settings := cfg.Config.Router
+	for _, agent := range all {
+		if agent.ID == settings.Classifier || agent.ID == settings.Summarizer {
+			continue
+		}
+		for _, name := range agent.Capabilities {
+			descriptions[name] = cmp.Or(descriptions[name], agent.Description)
+		}
+	}
+	return descriptions
+}
+
+// hasRuleFor reports whether a rule would take the message with that intent, which need not be taught or offered.
+func hasRuleFor(cfg *config.Snapshot, message protocol.Envelope, intent string) bool {
+	changes := task.Changes{Labels: map[string]string{task.CapabilityLabel: intent}}
+	changes.Classified.Intent = intent
+	changes.Apply(&message)
+	for range cfg.Rules.Matching(&message) {
+		return true
+	}
+	return false
+}
+
+func applyThreshold(
+	guess protocol.IntentScore,
+	settings protocol.RouterConfig,
+	turn topic.Turn,
+) routing.Classification {
+	verdict := routing.Classification{Threshold: *cmp.Or(settings.IntentThreshold, new(agentThreshold))}
 	if guess.Intent != "" {
 		verdict.Closest = []protocol.IntentScore{guess}
 		if guess.Score >= verdict.Threshold {
 			verdict.IntentScore = guess
 		}
 	}
-	return verdict, nil
+	if turn.Ongoing {
+		verdict.Topic = topic.ByIntent(turn, verdict.IntentScore)
+	}
+	return verdict
 }

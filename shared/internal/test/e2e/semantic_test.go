@@ -77,8 +77,7 @@ rules: [{name: second_opinion, match: {sender: care_desk, intent: after_sales}, 
 	r.route(ask("my kettle leaks")).ok()
 
 	oracle.requests.next().has(obj{
-		"intent":  "classify",
-		"payload": obj{"text": "my kettle leaks", "intents": list{"after_sales", "orders"}},
+		"intent": "classify", "payload.text": "my kettle leaks", "payload.intents": list{"after_sales", "orders"},
 	})
 	expert.requests.next().has(obj{"metadata.intent": "after_sales", "metadata.intent_score": 0.93})
 	oracle.requests.holds(1)
