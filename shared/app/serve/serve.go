@@ -110,7 +110,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 			"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock(),
 		},
 	})
-	s.onClose(func() error { return s.router.RuleCounter.Flush(context.Background()) })
+	s.onClose(func() error { return s.router.Flush(context.Background()) })
 	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {
 		return err
 	}

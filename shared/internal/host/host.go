@@ -80,15 +80,15 @@ func Run[Event, Answer any](newHandler func(*Host) Handler[Event, Answer]) {
 	lambda.StartHandlerFunc(func(ctx context.Context, event Event) (Answer, error) {
 		header, _ := ctx.Value("x-amzn-trace-id").(string)
 		return handle(tracing.WithOrigin(ctx, tracing.Origin{XRay: tracing.ParseXRay(header)}), event)
-	}, lambda.WithEnableSIGTERM(host.flushRuleCounts, func() { os.Exit(0) }))
+	}, lambda.WithEnableSIGTERM(host.flush, func() { os.Exit(0) }))
 }
 
-// flushRuleCounts writes the last batch of rule counts at shutdown, when no later request can do it.
-func (h *Host) flushRuleCounts() {
+// flush writes the last rule counts and unrouted phrases at shutdown, when no later request can do it.
+func (h *Host) flush() {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
-	if err := h.Router.RuleCounter.Flush(ctx); err != nil {
-		h.Log.Warn("the last rule counts are lost", "error", err)
+	if err := h.Router.Flush(ctx); err != nil {
+		h.Log.Warn("the last rule counts or unrouted phrases are lost", "error", err)
 	}
 }
 

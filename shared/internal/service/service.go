@@ -4,6 +4,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -33,7 +34,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/sweeper"
 	"github.com/agent-reach/agent-reach/shared/internal/service/takeover"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/internal/service/teaching"
 	"github.com/agent-reach/agent-reach/shared/internal/service/tree"
+	"github.com/agent-reach/agent-reach/shared/internal/service/unrouted"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
 )
@@ -74,6 +77,8 @@ type Services struct {
 	DeadLetters  *deadletter.Box
 	Jobs         *jobs.Queue
 	RuleCounter  *governance.Counter
+	Unrouted     *unrouted.Log
+	Teacher      *teaching.Teacher
 	Drain        *drain.Gate
 	Takeover     *takeover.Takeover
 	SyncBudget   time.Duration
@@ -144,6 +149,7 @@ func New(o Options) *Services {
 		Outbox: notices, Auth: keys, Agents: registry, Configs: versions, DeadLetters: letters, Jobs: queued,
 		RuleCounter: counter, SyncBudget: budget, Stop: stop, Drain: gate,
 	}
+	s.Unrouted = unrouted.New(o.Store, versions, now, log)
 	s.Takeover = &takeover.Takeover{Configs: versions, Tasks: tasks, Picker: picks, Jobs: queued, Now: now}
 	s.Intake = &intake.Intake{
 		Tasks: tasks, Configs: versions, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
@@ -163,5 +169,11 @@ func New(o Options) *Services {
 	}
 	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Examples: trainer}
 	s.ConfigEditor = &configs.Editor{Store: versions, Trainer: trainer, Replayer: replayer, Jobs: queued}
+	s.Teacher = &teaching.Teacher{Configs: versions, Editor: s.ConfigEditor, Agents: directory}
 	return s
+}
+
+// Flush writes the rule counts and unrouted phrases that wait in this instance's memory. A host calls it last.
+func (s *Services) Flush(ctx context.Context) error {
+	return errors.Join(s.RuleCounter.Flush(ctx), s.Unrouted.Flush(ctx))
 }

@@ -28,6 +28,7 @@ func (a *API) MountAdmin() {
 	a.handleAdmin("POST /dead-letters/{id}/redrive", admin.audited("id", "dead letter redriven", a.DeadLetters.Redrive))
 	a.handleAdmin("DELETE /dead-letters/{id}", admin.audited("id", "dead letter discarded", a.DeadLetters.Discard))
 	mountConfig(a)
+	mountTeaching(a)
 }
 
 // adminRoutes serve the status, the reports, keys and dead letters.

@@ -66,8 +66,13 @@ const (
 )
 
 // readJSON reads a small body. An empty one is the zero value.
-func readJSON[T any](r *http.Request, unknown unknownFields) (value T, err error) {
-	body, err := ReadBody(r, maxSmallBody)
+func readJSON[T any](r *http.Request, unknown unknownFields) (T, error) {
+	return readJSONUpTo[T](r, maxSmallBody, unknown)
+}
+
+// readJSONUpTo is readJSON for a body of up to limit bytes.
+func readJSONUpTo[T any](r *http.Request, limit int, unknown unknownFields) (value T, err error) {
+	body, err := ReadBody(r, limit)
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if err != nil || len(body) == 0 {
 		return value, err

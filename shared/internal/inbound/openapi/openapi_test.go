@@ -219,6 +219,7 @@ func (i *inspector) configure() {
 	i.call(200, "GET /rules/{name}", "", "poll")
 	i.call(200, "DELETE /rules/{name}", "", "closed")
 	i.call(404, "DELETE /rules/{name}", "", "closed")
+	i.call(200, "POST /intents/{name}/examples", `{"examples":["reserve a seat"]}`, "booking")
 	i.call(200, "POST /config/rollback", `{"version":1}`)
 }
 

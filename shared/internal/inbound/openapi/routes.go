@@ -107,6 +107,8 @@ func groups() []group {
 		{pattern: "PUT /rules/{name}", id: "putRule", summary: "Add or replace a rule",
 			params: change, takes: of[protocol.Rule](), gives: applied},
 		{pattern: "DELETE /rules/{name}", id: "deleteRule", summary: "Delete a rule", params: change, gives: applied},
+		{pattern: "POST /intents/{name}/examples", id: "addExamples", summary: "Add examples to an intent",
+			params: change, takes: of[protocol.IntentExamples](), gives: applied},
 	}}, {tag: "operations", admin: true, routes: []route{
 		{pattern: "POST /keys", id: "createKey", summary: "Make a key, whose secret is given this once",
 			takes: of[protocol.Key](), gives: ok[protocol.Key]()},
@@ -126,6 +128,9 @@ func groups() []group {
 			params: paged(), gives: ok[protocol.RuleReport]()},
 		{pattern: "GET /reports/agents", id: "reportAgents", summary: "Report recent traffic by agent",
 			gives: ok[protocol.TrafficReport]()},
+		{pattern: "GET /reports/unrouted", id: "reportUnrouted",
+			summary: "Report the newest texts that got NO_ROUTE or the default target",
+			gives:   ok[protocol.UnroutedReport]()},
 	}}, {tag: "about", routes: []route{
 		{pattern: "GET /healthz", id: "checkHealth", summary: "Say that the router answers",
 			public: true, gives: ok[health]()},
