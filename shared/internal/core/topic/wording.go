@@ -1,0 +1,87 @@
+package topic
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/hanzi"
+)
+
+// phrases is a list of phrases with a bar between them. A phrase in English has a space at each end, so that it
+// matches only whole words.
+type phrases string
+
+// These are the ways in which English and Chinese mark what a turn does, whatever its topic. In another language the
+// scores and the cues decide without them.
+const (
+	requests phrases = " need | want | wanna | id like | would like | looking | look for | find | search | help me |" +
+		" get me | check | show me | send me |帮我|给我|想|找|推荐|我要|需要|打算|准备"
+	questions phrases = "?| what | whats | where | wheres | when | how | why | can i | can you | could you |" +
+		" do you | is there | are there | are you |吗|呢|怎么|什么|哪|多少|几点"
+	transitions phrases = " also | too | as well | now | next | then | after | while | instead | back to |" +
+		" by the way | btw |再|另外|顺便|对了|还想|还要|还需要|然后|接下来|最后|之后|完|后想|后要|回到"
+	// dismissals drop the current topic in so many words.
+	dismissals phrases = " forget it | forget that | forget about | never mind | nevermind | scratch that |" +
+		" another question | different question | new question | another thing | one more thing |" +
+		"算了|先不管|不管了|换个话题|换个问题|另一个问题|还有个问题|还有一个问题"
+	newThings   phrases = " a | an | some |一个|一家|一辆|一张|找个|找家|叫辆"
+	knownThings phrases = " it | its | they | their | them | this one | that one | the one | the same |" +
+		"它|他家|这家|那家|这个|那个|那张|该|这里|这些"
+	// invitations are the questions with which an agent ends a topic.
+	invitations phrases = " anything else | something else | anything more | further |还有|其他|别的"
+)
+
+// wording is a text in which phrases can be looked up: in lower case and simplified characters, with a space on each
+// side of every word, and no punctuation but question marks.
+type wording string
+
+func newWording(text string) wording {
+	plain := strings.Map(func(r rune) rune {
+		switch {
+		case r == '\'' || r == '’':
+			return -1
+		case r == '?' || unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit):
+			return unicode.ToLower(r)
+		default:
+			return ' '
+		}
+	}, hanzi.Fold(norm.NFKC.String(text)))
+	words := strings.Fields(strings.ReplaceAll(plain, "?", " ?"))
+	return wording(" " + strings.Join(words, " ") + " ")
+}
+
+func (w wording) has(list phrases) bool {
+	for phrase := range strings.SplitSeq(string(list), "|") {
+		if strings.Contains(string(w), phrase) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w wording) without(list phrases) wording {
+	for phrase := range strings.SplitSeq(string(list), "|") {
+		w = wording(strings.ReplaceAll(string(w), phrase, " "))
+	}
+	return w
+}
+
+// split cuts text after each of the marks.
+func split(text, marks string) []string {
+	var parts []string
+	start := 0
+	for at, r := range text {
+		if strings.ContainsRune(marks, r) {
+			end := at + utf8.RuneLen(r)
+			parts = append(parts, text[start:end])
+			start = end
+		}
+	}
+	return append(parts, text[start:])
+}
+
+func sentences(text string) []string { return split(text, ".?!\n。？！") }
+func clauses(text string) []string   { return split(text, ".?!\n。？！,;，；") }
