@@ -61,13 +61,18 @@ func Summarize(results []Result) Report {
 		TakenByRules: len(results) - len(classified),
 		Misses:       []Result{},
 	}
+	var wrong []Confusion
 	for _, result := range classified {
 		report.Threshold = cmp.Or(report.Threshold, result.Threshold)
-		if !strings.EqualFold(result.Got, result.Intent) {
-			report.Misses = append(report.Misses, result)
+		if strings.EqualFold(result.Got, result.Intent) {
+			continue
+		}
+		report.Misses = append(report.Misses, result)
+		if result.Got != "" {
+			wrong = append(wrong, Confusion{Intent: result.Intent, Got: result.Got, Example: result.Text})
 		}
 	}
-	report.Confusions = confusions(report.Misses)
+	report.Confusions = worstConfusions(wrong)
 	if slices.ContainsFunc(classified, func(r Result) bool { return r.Best.Intent != "" }) {
 		report.Suggested = suggest(classified, report.Threshold)
 	}
@@ -135,17 +140,15 @@ func suggest(results []Result, current float64) *Suggestion {
 	}))
 }
 
-func confusions(misses []Result) []Confusion {
+// worstConfusions counts the misses of each pair of intents, and returns the most frequent with their first example.
+func worstConfusions(misses []Confusion) []Confusion {
 	pairs := []Confusion{}
 	position := map[[2]string]int{}
 	for _, miss := range misses {
-		if miss.Got == "" {
-			continue
-		}
 		key := [2]string{strings.ToLower(miss.Intent), miss.Got}
 		if _, ok := position[key]; !ok {
 			position[key] = len(pairs)
-			pairs = append(pairs, Confusion{Intent: miss.Intent, Got: miss.Got, Example: miss.Text})
+			pairs = append(pairs, miss)
 		}
 		pairs[position[key]].Count++
 	}

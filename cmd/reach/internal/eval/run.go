@@ -33,22 +33,33 @@ type Result struct {
 func Run(
 	ctx context.Context, router Explainer, samples []Sample, concurrency int, progress func(done int),
 ) ([]Result, error) {
-	results := make([]Result, len(samples))
+	return inParallel(ctx, samples, concurrency, progress, func(ctx context.Context, sample Sample) (Result, error) {
+		explanation, err := router.Explain(ctx, question(sample.Text))
+		if err != nil {
+			return Result{}, fmt.Errorf("line %d: %w", sample.Line, err)
+		}
+		return newResult(sample, explanation), nil
+	})
+}
+
+// inParallel gives the results of work in the order of the items, or the first error.
+func inParallel[Item, Out any](
+	ctx context.Context, items []Item, concurrency int, progress func(done int),
+	work func(context.Context, Item) (Out, error),
+) ([]Out, error) {
+	results := make([]Out, len(items))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
 	var mu sync.Mutex
 	done := 0
-	for i, sample := range samples {
+	for i, item := range items {
 		if running.Err() != nil {
 			break
 		}
-		group.Go(func() error {
-			payload, _ := json.Marshal(map[string]string{"question": sample.Text}) // strings always encode
-			explanation, err := router.Explain(running, protocol.Envelope{Payload: payload})
-			if err != nil {
-				return fmt.Errorf("line %d: %w", sample.Line, err)
+		group.Go(func() (err error) {
+			if results[i], err = work(running, item); err != nil {
+				return err
 			}
-			results[i] = newResult(sample, explanation)
 			mu.Lock()
 			defer mu.Unlock()
 			done++
@@ -60,6 +71,11 @@ func Run(
 		return nil, err
 	}
 	return results, ctx.Err()
+}
+
+func question(text string) protocol.Envelope {
+	payload, _ := json.Marshal(map[string]string{"question": text}) // strings always encode
+	return protocol.Envelope{Payload: payload}
 }
 
 func newResult(sample Sample, e protocol.Explanation) Result {

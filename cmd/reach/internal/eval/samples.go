@@ -1,4 +1,5 @@
-// Package eval measures a router's intent classifier against labelled phrases.
+// Package eval measures a router's intent classifier against labelled phrases, and its routing against labelled
+// conversations.
 package eval
 
 import (
@@ -26,13 +27,15 @@ var (
 	jsonRecord = regexp.MustCompile(`(?m)^\s*\{\s*"[^"]+"\s*:`)
 )
 
+var errJSONArray = errors.New("this is a JSON array: write one object on each line, as `jq -c '.[]'` does")
+
 // Parse reads JSON Lines, or CSV with a header, of "text" and "intent".
 func Parse(document string) ([]Sample, error) {
 	document = lineEnds.Replace(document)
 	parse := parseCSV
 	switch {
 	case jsonArray.MatchString(document):
-		return nil, errors.New("this is a JSON array: write one object on each line, as `jq -c '.[]'` does")
+		return nil, errJSONArray
 	case jsonRecord.MatchString(document):
 		parse = parseJSONLines
 	}
@@ -44,14 +47,19 @@ func Parse(document string) ([]Sample, error) {
 }
 
 func newSample(line int, text, intent string) (Sample, error) {
-	sample := Sample{Line: line, Text: strings.TrimSpace(text), Intent: strings.TrimSpace(intent)}
-	if strings.EqualFold(sample.Intent, "null") {
-		sample.Intent = ""
-	}
+	sample := Sample{Line: line, Text: strings.TrimSpace(text), Intent: intentName(intent)}
 	if sample.Text == "" {
 		return sample, fmt.Errorf(`line %d has no "text"`, line)
 	}
 	return sample, nil
+}
+
+func intentName(label string) string {
+	label = strings.TrimSpace(label)
+	if strings.EqualFold(label, "null") {
+		return ""
+	}
+	return label
 }
 
 func parseJSONLines(document string) ([]Sample, error) {

@@ -47,6 +47,36 @@ func Evaluation(p *display.Printer, r eval.Report) {
 	}
 }
 
+// ConversationEvaluation writes the report of `reach eval` on a file of conversations.
+func ConversationEvaluation(p *display.Printer, r eval.ConversationReport) {
+	p.Fields(
+		row{"All turns", share(r.Correct, r.Turns, "in "+display.Count(r.Conversations, "conversation"))},
+		row{"Turns that open a topic", share(r.Opening.Correct, r.Opening.Turns, "turns")},
+		row{"Turns within a topic", share(r.Within.Correct, r.Within.Turns, "turns")},
+		row{"Not scored", nonZero("%d with a null intent", r.Unscored)},
+	)
+	var causes []row
+	for _, cause := range r.Causes {
+		causes = append(causes, row{strconv.Itoa(cause.Count), causeTexts[cause.Cause]})
+	}
+	section(p, row{"MISSES", "CAUSE"}, causes)
+
+	var confused []row
+	for _, pair := range r.Confusions {
+		example := display.Clip(pair.Example, noteWidth)
+		confused = append(confused, row{strconv.Itoa(pair.Count), pair.Intent, cmp.Or(pair.Got, "(no route)"), example})
+	}
+	section(p, row{"TIMES", "INTENT", "WENT TO", "EXAMPLE"}, confused)
+}
+
+var causeTexts = map[eval.Cause]string{
+	eval.CauseNoRoute:    "found no route",
+	eval.CauseStayed:     "stayed, although the topic changed",
+	eval.CauseLeft:       "left, although the topic went on",
+	eval.CauseWrongTopic: "went to another topic than the new one",
+	eval.CauseCarriedOn:  "stayed where an earlier miss had led",
+}
+
 func share(part, whole int, of string) string {
 	if whole == 0 {
 		return ""
