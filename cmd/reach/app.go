@@ -142,15 +142,20 @@ func actionCommand(a *app, use, short, done string, act action) *cobra.Command {
 			if err := act(router, cmd.Context(), id); err != nil {
 				return fmt.Errorf("%s: %w", id, err)
 			}
-			if a.json {
-				a.out.JSONLine(map[string]string{strings.ToLower(done): id})
-			} else {
-				a.out.Linef("%s %s.", done, id)
-			}
+			a.confirm(done, id)
 		}
 		return nil
 	}
 	return &cobra.Command{Use: use, Short: short, Args: arguments(1, math.MaxInt), RunE: run}
+}
+
+// confirm says what was done to the thing with the given id.
+func (a *app) confirm(done, id string) {
+	if a.json {
+		a.out.JSONLine(map[string]string{strings.ToLower(done): id})
+	} else {
+		a.out.Linef("%s %s.", done, id)
+	}
 }
 
 // withList adds subcommands to parent, and makes a bare `reach agents` mean `reach agents list`.
@@ -211,7 +216,7 @@ func (c choice[T]) Set(word string) error {
 	return fmt.Errorf("it must be one of %s", strings.Join(c.allowed, ", "))
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

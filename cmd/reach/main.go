@@ -71,7 +71,8 @@ find it at --url or REACH_URL, and show it the key in REACH_KEY.`,
 		}
 	}
 	group("Run a router:", demoCommand(a), serveCommand(a))
-	group("Send and follow requests:", sendCommand(a), explainCommand(a), tasksCommand(a), traceCommand(a))
+	group("Send and follow requests:",
+		chatCommand(a), sendCommand(a), explainCommand(a), conversationCommand(a), tasksCommand(a), traceCommand(a))
 	group("Change the routing:", configCommand(a), applyCommand(a), rollbackCommand(a), rulesCommand(a), evalCommand(a),
 		unroutedCommand(a), teachCommand(a))
 	group("Operate:",

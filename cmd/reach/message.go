@@ -13,7 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// requestFlags are the flags with which send and explain describe a request.
+// requestFlags are the flags with which send, explain and chat describe a request.
 type requestFlags struct {
 	payload, envelope string
 	labels            []string
@@ -28,16 +28,22 @@ func (f *requestFlags) addFlags(cmd *cobra.Command) {
 	const jsonSources = " as `JSON`, a file that holds it, or - for standard input"
 	flags.StringVarP(&f.payload, "payload", "p", "", "the payload"+jsonSources)
 	flags.StringVarP(&f.envelope, "envelope", "e", "", "a whole envelope"+jsonSources)
-	flags.StringVar(&f.fields.Receiver, "to", "",
-		"the receiver: an agent's `ID`, or role:CAPABILITY (default: the router chooses)")
-	flags.StringVar(&f.fields.Sender, "from", "", "the sender's `ID`, for an admin key or an open router")
+	f.addRoutingFlags(cmd)
 	flags.StringVar(&f.fields.Intent, "intent", "", "the `NAME` of what is wanted")
-	flags.StringArrayVarP(&f.labels, "label", "l", nil, "a label as `KEY=VALUE`; may be repeated")
-	flags.StringVarP(&f.fields.CorrelationID, "conversation", "c", "",
-		"the `ID` of the conversation to go on with (correlation_id)")
 	choiceFlag(cmd, &f.fields.Priority, "priority", "its place among queued work",
 		protocol.PriorityNormal, protocol.PriorityHigh)
 	cmd.MarkFlagsMutuallyExclusive("payload", "envelope")
+}
+
+// addRoutingFlags adds the flags that can hold for every turn of a conversation.
+func (f *requestFlags) addRoutingFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.fields.Receiver, "to", "",
+		"the receiver: an agent's `ID`, or role:CAPABILITY (default: the router chooses)")
+	flags.StringVar(&f.fields.Sender, "from", "", "the sender's `ID`, for an admin key or an open router")
+	flags.StringArrayVarP(&f.labels, "label", "l", nil, "a label as `KEY=VALUE`; may be repeated")
+	flags.StringVarP(&f.fields.CorrelationID, "conversation", "c", "",
+		"the `ID` of the conversation to go on with (correlation_id)")
 }
 
 func (f *requestFlags) addDeliveryFlags(cmd *cobra.Command) {
@@ -54,6 +60,11 @@ func (f *requestFlags) build(words []string, stdin io.Reader) (protocol.Envelope
 	if err != nil {
 		return e, err
 	}
+	return f.fillIn(e)
+}
+
+// fillIn sets the fields that the flags give.
+func (f *requestFlags) fillIn(e protocol.Envelope) (protocol.Envelope, error) {
 	e.Receiver = cmp.Or(f.fields.Receiver, e.Receiver)
 	e.Sender = cmp.Or(f.fields.Sender, e.Sender)
 	e.Intent = cmp.Or(f.fields.Intent, e.Intent)

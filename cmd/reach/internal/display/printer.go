@@ -29,6 +29,9 @@ func (p *Printer) Linef(format string, args ...any) {
 	p.write(strings.TrimRight(oneLine(fmt.Sprintf(format, args...)), " ") + "\n")
 }
 
+// Prompt writes the start of a line, for the user to finish.
+func (p *Printer) Prompt(text string) { p.write(oneLine(text)) }
+
 // Blank writes an empty line.
 func (p *Printer) Blank() { p.write("\n") }
 

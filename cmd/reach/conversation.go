@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+func conversationCommand(a *app) *cobra.Command {
+	var sender string
+	var forget bool
+	cmd := &cobra.Command{
+		Use:   "conversation ID",
+		Short: "Show what the router remembers of a conversation, or forget it",
+		Example: `  reach conversation chat-7
+  reach conversation chat-7 --sender webshop
+  reach conversation chat-7 --forget`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if forget {
+				return adviseOnUnknownConversation(a.forgetConversation(cmd.Context(), args[0], sender))
+			}
+			conversation, err := a.client().Conversation(cmd.Context(), args[0], sender)
+			return show(a, conversation, adviseOnUnknownConversation(err), view.Conversation)
+		},
+	}
+	cmd.Flags().StringVar(&sender, "sender", "", "the `ID` of its sender, for an admin key or an open router")
+	cmd.Flags().StringVar(&sender, "from", "", "the sender's `ID`, the same as --sender")
+	cmd.Flags().BoolVar(&forget, "forget", false, "forget its memory and its current agent")
+	return cmd
+}
+
+func (a *app) forgetConversation(ctx context.Context, id, sender string) error {
+	err := a.client().ForgetConversation(ctx, id, sender)
+	if err == nil {
+		a.confirm("Forgot", id)
+	}
+	return err
+}
+
+func adviseOnUnknownConversation(err error) error {
+	if protocol.CodeOf(err) != protocol.CodeNotFound {
+		return err
+	}
+	return advisedError{err, "A conversation belongs to its sender; --sender names another than yourself."}
+}
