@@ -59,15 +59,24 @@ func seenAfter(entries []entry, cutoff time.Time) []entry {
 	return slices.DeleteFunc(entries, func(e entry) bool { return !e.LastSeen.After(cutoff) })
 }
 
-const maxTextBytes = 1000
+const (
+	maxTextBytes = 1000
+	// maxReadBytes bounds the work of tidying a huge text.
+	maxReadBytes = 16 * maxTextBytes
+)
 
 // excerpt tidies a text, and leaves out the middle of a long one. The question usually stands at one of the ends.
 func excerpt(text string) string {
+	tidy := phrase.Tidy(ends(text, maxReadBytes))
+	return phrase.Tidy(ends(tidy, maxTextBytes))
+}
+
+// ends shortens a text to a number of bytes, by leaving out its middle.
+func ends(text string, limit int) string {
 	const gap = " … "
-	const half = (maxTextBytes - len(gap)) / 2
-	text = phrase.Tidy(text)
-	if len(text) <= maxTextBytes {
+	if len(text) <= limit {
 		return text
 	}
-	return phrase.Tidy(strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], ""))
+	half := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
 }

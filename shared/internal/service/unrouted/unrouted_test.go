@@ -261,13 +261,18 @@ func TestATaughtPhraseLeavesTheReportUnlessItFindsNoRouteAgain(t *testing.T) {
 }
 
 func BenchmarkRecord(b *testing.B) {
-	for name, padding := range map[string]int{"short": 0, "1MiB": 1 << 18} {
+	const distinct = 100_000
+	for name, size := range map[string]int{"50B": 50, "1MiB": 1 << 20} {
 		b.Run(name, func(b *testing.B) {
 			f := setup(b, "{}")
 			l := f.instance()
-			background := strings.Repeat("bla ", padding)
+			// The texts are overlapping parts of one string, so that making them costs nothing.
+			var long strings.Builder
+			for i := 0; long.Len() < size+distinct; i++ {
+				fmt.Fprint(&long, "word", i, " ")
+			}
 			for i := 0; b.Loop(); i++ {
-				f.send(l, fmt.Sprint(background, "where can I find the thing number ", i))
+				f.send(l, long.String()[i%distinct:][:size])
 			}
 		})
 	}
