@@ -2,6 +2,7 @@ package classify
 
 import (
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -18,7 +19,7 @@ type Cue struct {
 func (m *Model) Cues(text string) []Cue {
 	var cues []Cue
 	margins := make([]float32, len(m.intents))
-	for _, w := range topicWords(tokenize(text)) {
+	for _, w := range cueWords(tokenize(text)) {
 		if slices.ContainsFunc(cues, func(c Cue) bool { return c.Word == w.text }) {
 			continue
 		}
@@ -34,7 +35,7 @@ func (m *Model) Cues(text string) []Cue {
 // The forms of a word are made equal, so they are for comparing and not for showing.
 func Words(text string) []string {
 	var texts []string
-	for _, w := range topicWords(tokenize(text)) {
+	for _, w := range cueWords(tokenize(text)) {
 		texts = append(texts, w.text)
 	}
 	return texts
@@ -43,7 +44,8 @@ func Words(text string) []string {
 // IsSmallTalk reports whether text only greets, thanks, agrees, or gives a number or a date.
 func IsSmallTalk(text string) bool {
 	tokens := tokenize(text)
-	return len(topicWords(tokens)) == 0 && slices.ContainsFunc(tokens, isSmallTalk)
+	isSmallTalk := func(t token) bool { return !t.function || t.text == anyNumber }
+	return len(cueWords(tokens)) == 0 && slices.ContainsFunc(tokens, isSmallTalk)
 }
 
 // measure sets each intent's margin for the terms.
@@ -70,27 +72,38 @@ func leader(margins []float32) (place int, lead float32) {
 	return place, first - second
 }
 
-// topicWord is a token, or a pair of characters in a script that is written without spaces.
-type topicWord struct {
+// cueWord is a token, or a pair of characters in a script that is written without spaces.
+type cueWord struct {
 	text   string
 	tokens []token
 }
 
-func topicWords(tokens []token) []topicWord {
-	var words []topicWord
-	for i, t := range tokens {
-		if !hasTopic(t) {
+func cueWords(tokens []token) []cueWord {
+	var words []cueWord
+	for i := 0; i < len(tokens); i++ {
+		t := tokens[i]
+		if t.function {
 			continue
 		}
-		words = append(words, topicWord{t.text, tokens[i : i+1]})
-		if i > 0 && t.unspaced && tokens[i-1].unspaced && hasTopic(tokens[i-1]) {
-			words = append(words, topicWord{tokens[i-1].text + t.text, tokens[i-1 : i+1]})
+		if i+1 < len(tokens) && t.unspaced && tokens[i+1].unspaced && !tokens[i+1].function {
+			pair := t.text + tokens[i+1].text
+			if smallTalk()[pair] {
+				i++
+				continue
+			}
+			// A character of small talk may be half of another word, as 行 is in 银行.
+			if !smallTalk()[t.text] || !smallTalk()[tokens[i+1].text] {
+				words = append(words, cueWord{pair, tokens[i : i+2]})
+			}
+		}
+		if !smallTalk()[t.text] {
+			words = append(words, cueWord{t.text, tokens[i : i+1]})
 		}
 	}
 	return words
 }
 
-func (w topicWord) terms() []term {
+func (w cueWord) terms() []term {
 	terms := appendWord(nil, w.tokens[0])
 	if len(w.tokens) == 2 {
 		terms = append(appendWord(terms, w.tokens[1]), adjacentPair(w.tokens[0], w.tokens[1]))
@@ -98,29 +111,21 @@ func (w topicWord) terms() []term {
 	return terms
 }
 
-func hasTopic(t token) bool { return !t.function && !isSmallTalk(t) }
-
-func isSmallTalk(t token) bool { return t.text == anyNumber || smallTalk()[t.text] }
-
 // smallTalk holds the words with which people answer, whatever the topic. Examples often have them too ("Thanks, now
 // find me a hotel for Friday"), and are too few to show that they belong to no intent.
 var smallTalk = sync.OnceValue(func() map[string]bool {
 	set := map[string]bool{}
-	for _, t := range slices.Concat(tokenize(replies), tokenize(numbers), tokenize(dates)) {
-		set[t.text] = true
-	}
-	return set
-})
-
-const (
-	replies = `
+	for word := range strings.FieldsSeq(`
 		yes yeah yep yup no nope nah ok okay sure alright right correct exactly maybe actually well else later
 		good great fine nice perfect cool awesome excellent wonderful lovely sounds works
 		thanks thx cheers appreciate lot sorry hi hello hey bye goodbye
-		好 嗯 谢 行 哈 呗 噢`
-	numbers = `two three four five six seven eight nine ten first second third 1st 2nd 3rd 4th 两 二 三 四 五 六 七 八 九 十`
-	dates   = `
+		two three four five six seven eight nine ten first second third st nd rd th
 		today tomorrow tonight morning afternoon evening pm oclock next
 		monday tuesday wednesday thursday friday saturday sunday
-		january february march april june july august september october november december`
-)
+		january february march april june july august september october november december
+		好 嗯 行 哈 呗 噢 谢 多谢 感谢 非常 收到 明白 了解 清楚 确定 确认 再见 辛苦
+		第 两 二 三 四 五 六 七 八 九 十 今天 明天 后天 上午 下午 晚上 周`) {
+		set[stem(word)] = true
+	}
+	return set
+})

@@ -1,6 +1,8 @@
 package topic
 
 import (
+	"strings"
+
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 )
 
@@ -9,8 +11,8 @@ type reading struct {
 	wording wording
 	// dismisses says that the turn drops the current topic, as "forget it" does.
 	dismisses bool
-	// questioned says that the agent's last answer asked for something.
-	questioned bool
+	// questioned says that the agent's last answer asked for something, and awaited that its task waits for it.
+	questioned, awaited bool
 	// words counts the words that may say something about a topic.
 	words int
 	cues  map[string]cues
@@ -22,29 +24,26 @@ type cues struct {
 	lead, freshLead float64
 	// refersBack says that the most typical word is in a clause about something known, as in "does it have parking".
 	refersBack bool
+	// offered says that the most typical word is in the agent's question, as in "refund or replacement?".
+	offered bool
 }
 
 func read(turn Turn, model *classify.Model) reading {
 	text := classify.Cut(turn.Text)
 	question := lastQuestion(turn)
-	r := reading{wording: newWording(text), questioned: turn.Asked || question != "", cues: map[string]cues{}}
+	r := reading{wording: newWording(text), awaited: turn.Asked, cues: map[string]cues{}}
+	r.questioned = turn.Asked || question != ""
 	r.dismisses = r.wording.has(dismissals)
 	said := saidBefore(turn)
-	choices := wordSet{}
-	if turn.Asked && !r.dismisses {
-		// "Refund or replacement?" is answered in its own words.
-		choices.add(question)
-	}
+	offered := wordSet{}
+	offered.add(question)
 	for _, part := range clauses(text) {
 		clause := newWording(part).without(dismissals)
 		r.words += len(classify.Words(string(clause)))
 		for _, cue := range model.Cues(string(clause)) {
-			if choices[cue.Word] && cue.Intent != turn.Intent {
-				continue
-			}
 			found := r.cues[cue.Intent]
 			if cue.Lead > found.lead {
-				found.lead, found.refersBack = cue.Lead, clause.has(knownThings)
+				found.lead, found.refersBack, found.offered = cue.Lead, clause.has(knownThings), offered[cue.Word]
 			}
 			if !said[cue.Word] {
 				found.freshLead = max(found.freshLead, cue.Lead)
@@ -65,8 +64,14 @@ func lastQuestion(turn Turn) string {
 	if len(turn.Earlier) == 0 {
 		return ""
 	}
+	last := turn.Earlier[len(turn.Earlier)-1]
+	answer := last.Answer
+	if newWording(ending(last.Text, maxEnding)).has("?") {
+		// An answer that quotes the user's question asks nothing by that.
+		answer = strings.ReplaceAll(answer, last.Text, " ")
+	}
 	var question string
-	for _, sentence := range sentences(ending(turn.Earlier[len(turn.Earlier)-1].Answer, maxEnding)) {
+	for _, sentence := range sentences(ending(answer, maxEnding)) {
 		if w := newWording(sentence); w.has("?") && !w.has(invitations) {
 			question += sentence
 		}

@@ -18,8 +18,8 @@ type phrases string
 // scores and the cues decide without them.
 const (
 	requests phrases = " need | want | wanna | id like | would like | looking | look for | find | search | help me |" +
-		" get me | check | show me | send me |帮我|给我|想|找|推荐|我要|需要|打算|准备"
-	questions phrases = "?| what | whats | where | wheres | when | how | why | can i | can you | could you |" +
+		" wish to | get me | check | show me | send me |帮我|给我|想|找|推荐|我要|需要|打算|准备"
+	questions phrases = "?| what | whats | where | wheres | when | who | how | why | can i | can you | could you |" +
 		" do you | is there | are there | are you |吗|呢|怎么|什么|哪|多少|几点"
 	transitions phrases = " also | too | as well | now | next | then | after | while | instead | back to |" +
 		" by the way | btw |再|另外|顺便|对了|还想|还要|还需要|然后|接下来|最后|之后|完|后想|后要|回到"
@@ -29,7 +29,9 @@ const (
 		"算了|先不管|不管了|换个话题|换个问题|另一个问题|还有个问题|还有一个问题"
 	newThings   phrases = " a | an | some |一个|一家|一辆|一张|找个|找家|叫辆"
 	knownThings phrases = " it | its | they | their | them | this one | that one | the one | the same |" +
-		"它|他家|这家|那家|这个|那个|那张|该|这里|这些"
+		" those |它|他家|这家|那家|这个|那个|那张|该|这里|这些|的 "
+	// answerStarts are how an answer begins, and a command does not.
+	answerStarts phrases = " yes | no | the | it | its | that | at | on | in | to | from | for | by | with | 是| 对| 就| 在"
 	// invitations are the questions with which an agent ends a topic.
 	invitations phrases = " anything else | something else | anything more | further |还有|其他|别的"
 )
@@ -53,9 +55,12 @@ func newWording(text string) wording {
 	return wording(" " + strings.Join(words, " ") + " ")
 }
 
-func (w wording) has(list phrases) bool {
+func (w wording) has(list phrases) bool        { return w.matches(list, strings.Contains) }
+func (w wording) startsWith(list phrases) bool { return w.matches(list, strings.HasPrefix) }
+
+func (w wording) matches(list phrases, match func(text, phrase string) bool) bool {
 	for phrase := range strings.SplitSeq(string(list), "|") {
-		if strings.Contains(string(w), phrase) {
+		if match(string(w), phrase) {
 			return true
 		}
 	}

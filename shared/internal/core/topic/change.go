@@ -1,0 +1,159 @@
+package topic
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// change is the case for leaving the current topic for another.
+type change struct {
+	reading
+	from, to side
+}
+
+// side is a turn's evidence for one topic.
+type side struct {
+	protocol.IntentScore
+	cues
+}
+
+// The points for and against a change of topic are the rounded weights of a logistic regression on dialogues in
+// English and Chinese, with 5 to 20 examples an intent. BenchmarkDialogues measures them.
+var (
+	pointsToLeave = 8.0
+	// pointsToInterrupt takes its place while the agent waits for input.
+	pointsToInterrupt = 9.0
+
+	forScore      = 2.4
+	forCue        = 2.2
+	forFreshCue   = 1.8
+	forLength     = 0.8 // A long text scores lower than a short one that says as much.
+	forRequest    = 1.1
+	forTransition = 1.2
+	forNewThing   = 1.8
+
+	againstScore     = 1.3
+	againstCue       = 3.0
+	againstReference = 1.2
+	againstReply     = 1.7
+)
+
+var (
+	// clearLead is reached by a word that one intent's examples have, and no other's.
+	clearLead = 0.3
+	// A plain request needs fairScore with a fresh cue, highScore with any cue, and exampleScore with none.
+	fairScore, highScore, exampleScore = 0.6, 0.8, 0.85
+)
+
+func (c change) verdict() Verdict {
+	switch {
+	case c.dismisses && c.to.lead >= clearLead:
+		return c.leave("it drops the current one")
+	case c.awaited && c.mayAnswer():
+		return c.stay("it reads as an answer to the agent's question")
+	case c.isPlainRequest():
+		return c.leave("it is close to that topic's examples")
+	case !c.isEnough():
+		return c.stay(c.objection())
+	case c.to.freshLead >= clearLead:
+		return c.leave("it brings up a word that is typical of that topic")
+	default:
+		return c.leave("it fits that topic better than the current one")
+	}
+}
+
+func (c change) leave(why string) Verdict {
+	return Verdict{Opens: c.to.IntentScore, Reason: fmt.Sprintf("the text opens the topic %s: %s", c.to.Intent, why)}
+}
+
+func (c change) stay(why string) Verdict {
+	return Verdict{Reason: fmt.Sprintf("the text resembles %s (%.2f), but %s", c.to.Intent, c.to.Score, why)}
+}
+
+// mayAnswer reports whether the other topic's word may just be part of an answer: "the one that I wanted a refund for".
+func (c change) mayAnswer() bool {
+	if c.dismisses {
+		return false
+	}
+	if c.replies() {
+		return c.words < 2 || c.to.refersBack || !c.isPlainRequest()
+	}
+	return c.to.refersBack || c.to.offered && !c.wording.has(questions)
+}
+
+// isPlainRequest reports whether the text would be a clear request if it stood alone, and nothing ties it to the
+// current topic. People who write "reset my password" give none of the signs that earn points.
+func (c change) isPlainRequest() bool {
+	fresh := c.to.freshLead >= clearLead
+	switch {
+	case c.from.lead >= clearLead || c.from.Score > c.to.Score/2:
+		return false
+	case c.replies():
+		return fresh && !c.wording.startsWith(answerStarts) && c.to.Score >= highScore
+	case fresh && !c.to.refersBack:
+		return c.to.Score >= fairScore
+	case c.to.lead >= clearLead:
+		return c.to.Score >= highScore
+	default:
+		return c.to.Score >= exampleScore
+	}
+}
+
+func (c change) isEnough() bool {
+	if c.awaited && !c.dismisses {
+		return c.points() > pointsToInterrupt
+	}
+	return c.points() > pointsToLeave
+}
+
+func (c change) points() float64 {
+	movesOn := c.dismisses || c.wording.has(transitions)
+	pro := forScore*strength(c.to.Score) +
+		forCue*math.Sqrt(c.to.lead) +
+		forFreshCue*math.Sqrt(c.to.freshLead) +
+		forLength*math.Log(float64(max(c.words, 1))) +
+		when(c.wording.has(requests), forRequest) +
+		when(movesOn, forTransition) +
+		when(c.wording.has(newThings), forNewThing)
+	con := againstScore*strength(c.from.Score) +
+		againstCue*math.Sqrt(c.from.lead) +
+		when(c.to.refersBack, againstReference) +
+		when(c.replies() && !movesOn, againstReply)
+	return pro - con
+}
+
+// strength spreads out the high scores, which say far more than middling ones. It is 1 for 0.5, and 3 for 0.9.
+func strength(score float64) float64 {
+	const highest = 0.95
+	score = min(score, highest)
+	return math.Sqrt(score / (1 - score))
+}
+
+func when(holds bool, points float64) float64 {
+	if holds {
+		return points
+	}
+	return 0
+}
+
+// objection gives the main reason why the points are too few.
+func (c change) objection() string {
+	switch {
+	case c.awaited || c.replies():
+		return "it reads as an answer to the agent's question"
+	case c.from.Score >= c.to.Score:
+		return "it fits the current topic at least as well"
+	case c.from.lead >= clearLead:
+		return "it has a word that is typical of the current topic"
+	case c.to.lead < clearLead:
+		return "it has no word that is typical of that topic"
+	case c.to.freshLead < clearLead:
+		return "only in words that the conversation has already used"
+	case c.to.refersBack:
+		return "it refers to something that was said before"
+	default:
+		return "too little to change the topic"
+	}
+}
