@@ -39,7 +39,8 @@ func TestChatShowsWhoAnsweredAndWhy(t *testing.T) {
 	r := deskRouter(t)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("my parcel\r\n42\r\n")
 	require.NoError(t, err)
-	for _, input := range []string{"my parcel\n42\n", "\uFEFF my parcel\r\n\r\n42", utf16, "my parcel\n42\n/QUIT\n43\n"} {
+	inputs := []string{"my parcel\n42\n", "\uFEFF my parcel\r\n\r\n42", utf16, "my parcel\n42\n/QUIT\n43\n"}
+	for _, input := range inputs {
 		assert.Equal(t, deskTranscript, r.piping(input).ok("chat"), "%q", input)
 	}
 }

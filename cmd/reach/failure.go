@@ -70,7 +70,8 @@ func (a *app) advice(err error) string {
 	case protocol.CodeForbidden:
 		return "`reach doctor` shows whose key REACH_KEY is, and its role."
 	case protocol.CodeNoRoute:
-		return "`reach explain` shows what was considered. --to names an agent outright."
+		return "`reach explain` shows what was considered, and `reach teach` adds an example. " +
+			"--to names an agent outright."
 	case protocol.CodeAgentNotFound, protocol.CodeAgentUnavailable:
 		return "`reach agents` shows which agents there are, and which are up."
 	case protocol.CodeTaskNotFound:

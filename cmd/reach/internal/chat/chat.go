@@ -148,6 +148,9 @@ func (c *Chat) say(ctx context.Context, text string) {
 	request := c.Request
 	request.Payload, _ = json.Marshal(map[string]string{"question": text}) // strings always encode
 	reply, err := c.Send(ctx, request)
+	if c.Interactive && ctx.Err() != nil {
+		c.Notes.Blank() // The terminal has echoed ^C.
+	}
 	c.last = &turn{request, reply}
 	c.answered = c.answered || err == nil
 	c.resumable = c.resumable || reply.TaskID != "" || ctx.Err() != nil

@@ -28,7 +28,8 @@ func TestConversationsAreToldFromPhrasesByTheirContent(t *testing.T) {
 
 func TestParseConversationsReadsFilesAsPeopleSaveThem(t *testing.T) {
 	conversations, err := eval.ParseConversations("\r\n" +
-		`{"id": 7, "Turns": [{"Text": " hi ", "intent": null}, {"text": "a cab", "intent": "taxi ", "answer": "To?"}]}` +
+		`{"id": 7, "Turns": [{"Text": " hi ", "intent": null}, ` +
+		`{"text": "a cab", "intent": "taxi ", "answer": "To?"}]}` +
 		"\r\n \r\n")
 	require.NoError(t, err)
 	want := []eval.Turn{{Text: "hi"}, {Text: "a cab", Intent: "taxi", Answer: "To?"}}
