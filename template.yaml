@@ -154,6 +154,7 @@ Resources:
         Events: {Type: Api, Properties: {RestApiId: !Ref Api, Method: any, Path: /events}}
         Explain: {Type: Api, Properties: {RestApiId: !Ref Api, Method: any, Path: /explain}}
         Trace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: any, Path: "/traces/{proxy+}"}}
+        Conversation: {Type: Api, Properties: {RestApiId: !Ref Api, Method: any, Path: "/conversations/{proxy+}"}}
 
   DispatchFunction:
     Type: AWS::Serverless::Function

@@ -16,6 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/consumer"
+	"github.com/agent-reach/agent-reach/shared/internal/service/conversations"
 	"github.com/agent-reach/agent-reach/shared/internal/service/crowding"
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadlock"
@@ -65,23 +66,24 @@ type Options struct {
 // Services are one instance of the router: those services that hosts and inbound packages call. Any number of
 // instances may share a store and its queues.
 type Services struct {
-	Intake       *intake.Intake
-	Query        *query.Query
-	Consumer     *consumer.Consumer
-	Sweeper      *sweeper.Sweeper
-	Outbox       *outbox.Outbox
-	Auth         *auth.Service
-	Agents       *agents.Registry
-	Configs      *configs.Store
-	ConfigEditor *configs.Editor
-	DeadLetters  *deadletter.Box
-	Jobs         *jobs.Queue
-	RuleCounter  *governance.Counter
-	Unrouted     *unrouted.Log
-	Teacher      *teaching.Teacher
-	Drain        *drain.Gate
-	Takeover     *takeover.Takeover
-	SyncBudget   time.Duration
+	Intake        *intake.Intake
+	Query         *query.Query
+	Conversations *conversations.Service
+	Consumer      *consumer.Consumer
+	Sweeper       *sweeper.Sweeper
+	Outbox        *outbox.Outbox
+	Auth          *auth.Service
+	Agents        *agents.Registry
+	Configs       *configs.Store
+	ConfigEditor  *configs.Editor
+	DeadLetters   *deadletter.Box
+	Jobs          *jobs.Queue
+	RuleCounter   *governance.Counter
+	Unrouted      *unrouted.Log
+	Teacher       *teaching.Teacher
+	Drain         *drain.Gate
+	Takeover      *takeover.Takeover
+	SyncBudget    time.Duration
 	// Stop cuts the calls in flight short, and sends waiting callers away with their task ids. The tasks go back to
 	// the queue, having spent no attempt.
 	Stop func()
@@ -119,6 +121,9 @@ func New(o Options) *Services {
 		Records: o.Store, Configs: versions, Jobs: queued, RuleCounter: counter, Log: log, Now: now,
 		Attended: o.Attended,
 	}
+	memory := &conversations.Service{Records: o.Store, Configs: versions, Tasks: tasks, Agents: directory, Now: now}
+	tasks.Conversations = memory
+	misses := unrouted.New(o.Store, versions, now, log)
 	parked := taskstore.Parked{Tasks: tasks}
 	permits := &limiter.Limiter{
 		Records: o.Store, Agents: directory, Tasks: tasks, Parked: parked, Jobs: queued, Log: log, Now: now,
@@ -132,28 +137,27 @@ func New(o Options) *Services {
 	trees := &tree.Trees{Records: o.Store, Configs: versions, Tasks: tasks, Log: log, Now: now}
 	notices := &outbox.Outbox{
 		Tasks: tasks, Agents: directory, Client: client, Addresses: o.Agents, DeadLetters: letters, Log: log, Now: now,
-		Trees: trees,
+		Trees: trees, Conversations: memory,
 	}
 	gate := &drain.Gate{Configs: versions, Agents: directory, Tasks: tasks}
 	runner := &engine.Engine{
 		Tasks: tasks, Configs: versions, Picker: picks, Limiter: permits, Agents: directory, Client: client,
 		Parked: parked, Deadlocks: deadlocks, Crowding: crowding.New(o.Store, o.ConsumerInstances, log),
 		Outbox: notices, Jobs: queued, Balancer: picks.Balancer, Tracer: tracer, Log: log, Now: now, SyncBudget: budget,
-		Trees: trees,
-		Drain: gate,
+		Trees: trees, Drain: gate, Conversations: memory, Unrouted: misses,
 		Drops: &drops.Service{Records: o.Store, Tasks: tasks, Now: now},
 	}
 
 	// What callers, queues and the schedule reach.
 	s := &Services{
 		Outbox: notices, Auth: keys, Agents: registry, Configs: versions, DeadLetters: letters, Jobs: queued,
-		RuleCounter: counter, SyncBudget: budget, Stop: stop, Drain: gate,
+		RuleCounter: counter, SyncBudget: budget, Stop: stop, Drain: gate, Conversations: memory, Unrouted: misses,
 	}
-	s.Unrouted = unrouted.New(o.Store, versions, now, log)
 	s.Takeover = &takeover.Takeover{Configs: versions, Tasks: tasks, Picker: picks, Jobs: queued, Now: now}
 	s.Intake = &intake.Intake{
 		Tasks: tasks, Configs: versions, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
 		RuleCounter: counter, Tracer: tracer, Log: log, Now: now, SyncBudget: budget, Running: running, Trees: trees,
+		Conversations: memory, Unrouted: misses,
 	}
 	s.Consumer = &consumer.Consumer{
 		Configs: versions, Engine: runner, Intake: s.Intake, Outbox: notices, DeadLetters: letters, Log: log, Now: now,

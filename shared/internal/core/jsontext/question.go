@@ -19,21 +19,33 @@ func QuestionField(payload []byte) (name, text string) {
 	return "", ""
 }
 
-// Question returns the text of a payload: its question field, or else the last user message of its chat, or else all
-// its strings joined.
+// Question returns the text of a payload: its Words, or else all its strings joined.
 func Question(payload []byte) string {
+	if words, found := findWords(payload); found {
+		return words
+	}
+	return strings.Join(slices.Collect(Strings(payload)), " ")
+}
+
+// Words returns what a person wrote in a payload: its question field, or else the last user message of its chat.
+func Words(payload []byte) string {
+	words, _ := findWords(payload)
+	return words
+}
+
+func findWords(payload []byte) (words string, found bool) {
 	_, question := QuestionField(payload)
 	if question != "" {
-		return question
+		return question, true
 	}
 	// OpenAI's Responses API has its messages in "input", and Gemini in "contents".
 	for _, name := range [...]string{"messages", "input", "contents"} {
 		text, isChat := lastUserText(gjson.GetBytes(payload, name))
 		if isChat {
-			return text
+			return text, true
 		}
 	}
-	return strings.Join(slices.Collect(Strings(payload)), " ")
+	return "", false
 }
 
 // lastUserText returns the last thing that the user wrote in a list of chat messages. It passes over a message that

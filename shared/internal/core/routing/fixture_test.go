@@ -9,6 +9,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -25,10 +26,8 @@ var agents = []struct {
 // world is a routing.World with fixed answers. It records the questions that are costly to answer.
 type world struct {
 	classification routing.Classification
-	lastAnswerer   string
 
-	classified       []string
-	readConversation bool
+	classified []string
 }
 
 func (w *world) Count(target protocol.Target) (known, online int) {
@@ -45,14 +44,9 @@ func (w *world) Count(target protocol.Target) (known, online int) {
 	return known, online
 }
 
-func (w *world) Classify(text string) routing.Classification {
-	w.classified = append(w.classified, text)
+func (w *world) Classify(turn topic.Turn) routing.Classification {
+	w.classified = append(w.classified, turn.Text)
 	return w.classification
-}
-
-func (w *world) LastAnswerer() string {
-	w.readConversation = true
-	return w.lastAnswerer
 }
 
 // readsAs is the verdict of a classifier that is sure of an intent.

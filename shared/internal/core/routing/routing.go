@@ -21,9 +21,7 @@ import (
 type World interface {
 	// Count gives how many agents a target names, and how many of them are online.
 	Count(target protocol.Target) (known, online int)
-	Classify(text string) Classification
-	// LastAnswerer is the agent that last answered the sender in this conversation, or empty.
-	LastAnswerer() string
+	Classify(turn topic.Turn) Classification
 }
 
 // Classification is a classifier's verdict. Intent is empty where it abstained.
@@ -39,8 +37,9 @@ type Classification struct {
 
 // Question is a message in need of a decision.
 type Question struct {
-	Config  *config.Snapshot
-	Message protocol.Envelope
+	Config       *config.Snapshot
+	Message      protocol.Envelope
+	Conversation Conversation
 	// Preprocessed lists the rules that have had the message. Routing goes on below the last.
 	Preprocessed []protocol.Rule
 	// Explain asks for the steps that led to the decision.
@@ -55,6 +54,11 @@ type Answer struct {
 	Considered     []protocol.Considered
 }
 
+// Unrouted reports whether nothing fitted the message, so that it gets NO_ROUTE or the default target.
+func (a Answer) Unrouted() bool {
+	return a.Stage == protocol.StageDefault || a.Refusal != nil && a.Refusal.Code == protocol.CodeNoRoute
+}
+
 // missesShown bounds the rules that an explanation lists as not matching.
 const missesShown = 20
 
@@ -64,12 +68,12 @@ type decider struct {
 	world World
 }
 
-// Decide runs the stages from direct to default. A follow-up is recognized before it comes here.
+// Decide runs the stages in order. A follow-up that names its task or its agent is recognized before it comes here.
 func Decide(question Question, world World) Answer {
 	d := &decider{Question: question, world: world}
 	d.fillCapability()
-	if !d.byReceiver() && !d.byRule(protocol.StageRule) && !d.byCapability(protocol.StageCapability) &&
-		!d.byMeaning() && !d.byConversation() && !d.byDefault() {
+	if !d.byQuestion() && !d.byReceiver() && !d.byRule(protocol.StageRule) &&
+		!d.byCapability(protocol.StageCapability) && !d.byMeaning() && !d.byConversation() && !d.byDefault() {
 		d.Refusal = d.noRoute()
 	}
 	return d.Answer
@@ -221,30 +225,37 @@ func (d *decider) byMeaning() bool {
 	if earlier := d.Message.Metadata; earlier.Intent != "" {
 		d.Classification.IntentScore = protocol.IntentScore{Intent: earlier.Intent, Score: earlier.IntentScore}
 		d.consider(stage, "", true, "metadata.intent already says %s", earlier.Intent)
-	} else if !d.classify() {
-		return false
+		return d.byIntent()
 	}
-	d.Changes.Classified = d.Classification.IntentScore
-	d.setCapability(d.Classification.Intent)
-	return d.byRule(stage) || d.byCapability(stage)
-}
-
-func (d *decider) classify() bool {
-	const stage = protocol.StageSemantic
 	text := jsontext.Question(d.Message.Payload)
 	if strings.TrimSpace(text) == "" {
 		return d.consider(stage, "", false, "the payload holds no text")
 	}
-	verdict := d.world.Classify(text)
-	d.Classification = verdict
-	if note := verdict.Note; note != "" {
+	d.Classification = d.world.Classify(d.Conversation.turn(text))
+	if note := d.Classification.Note; note != "" {
 		d.addNote(note)
 		d.consider(stage, "", false, "%s", note)
 	}
-	if verdict.Intent == "" {
+	switch found := d.Classification; {
+	case d.Conversation.holdsOn():
+		return d.byTopic()
+	case found.Intent == "":
 		return d.consider(stage, "", false, "%s", d.abstention())
+	default:
+		d.consider(stage, "", true, "the text reads as %s (score %.2f)", found.Intent, found.Score)
+		return d.byIntent()
 	}
-	return d.consider(stage, "", true, "the text reads as %s (score %.2f)", verdict.Intent, verdict.Score)
+}
+
+// byIntent tries the rules and the capabilities again, with the intent that has been found.
+func (d *decider) byIntent() bool {
+	d.acceptIntent()
+	return d.byRule(protocol.StageSemantic) || d.byCapability(protocol.StageSemantic)
+}
+
+func (d *decider) acceptIntent() {
+	d.Changes.Classified = d.Classification.IntentScore
+	d.setCapability(d.Classification.Intent)
 }
 
 func (d *decider) abstention() string {
@@ -257,16 +268,6 @@ func (d *decider) abstention() string {
 	}
 	return fmt.Sprintf("the closest intents, %s, are below the threshold of %.2f",
 		strings.Join(guesses, ", "), d.Classification.Threshold)
-}
-
-func (d *decider) byConversation() bool {
-	const stage = protocol.StageConversation
-	agent := d.world.LastAnswerer()
-	if agent == "" {
-		return d.consider(stage, "", false, "no agent has answered this sender in this conversation")
-	}
-	d.forward(stage, protocol.Target{Agent: agent})
-	return d.consider(d.Stage, "", true, "%s last answered this conversation", agent)
 }
 
 func (d *decider) byDefault() bool {
@@ -291,7 +292,7 @@ func (d *decider) noRoute() *protocol.Error {
 }
 
 func (d *decider) addNote(note string) {
-	if d.Note != "" {
+	if d.Note != "" && note != "" {
 		d.Note += "; "
 	}
 	d.Note += note

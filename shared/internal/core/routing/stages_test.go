@@ -21,9 +21,10 @@ rules:
 
 func TestTheFirstStageThatMatchesDecides(t *testing.T) {
 	tests := map[string]struct {
-		message string
-		world   world
-		want    route
+		message      string
+		world        world
+		lastAnswerer string
+		want         route
 	}{
 		"a named agent comes before a rule": {
 			message: `{"receiver": "orders", "labels": {"tier": "gold"}}`,
@@ -59,10 +60,11 @@ func TestTheFirstStageThatMatchesDecides(t *testing.T) {
 			world:   world{classification: readsAs("track")},
 			want:    route{protocol.StageSemantic, "", "role:track"},
 		},
-		"the text comes before the conversation": {
-			message: `{"payload": "hello"}`,
-			world:   world{classification: readsAs("track"), lastAnswerer: "care"},
-			want:    route{protocol.StageSemantic, "", "role:track"},
+		"the text comes before a conversation that is not sticky": {
+			message:      `{"payload": "hello"}`,
+			world:        world{classification: readsAs("track")},
+			lastAnswerer: "care",
+			want:         route{protocol.StageSemantic, "", "role:track"},
 		},
 		"the text's intent is a capability for the rules": {
 			message: `{"payload": "hello"}`,
@@ -80,14 +82,15 @@ func TestTheFirstStageThatMatchesDecides(t *testing.T) {
 			want:    route{protocol.StageSemantic, "sure_refunds", "cashier"},
 		},
 		"an intent that nobody serves gives way to the conversation": {
-			message: `{"payload": "hello"}`,
-			world:   world{classification: readsAs("audit"), lastAnswerer: "care"},
-			want:    route{protocol.StageConversation, "", "care"},
+			message:      `{"payload": "hello"}`,
+			world:        world{classification: readsAs("audit")},
+			lastAnswerer: "care",
+			want:         route{protocol.StageConversation, "", "care"},
 		},
 		"the conversation comes before the default": {
-			message: `{"payload": "12345"}`,
-			world:   world{lastAnswerer: "care"},
-			want:    route{protocol.StageConversation, "", "care"},
+			message:      `{"payload": "12345"}`,
+			lastAnswerer: "care",
+			want:         route{protocol.StageConversation, "", "care"},
 		},
 		"the default takes the rest": {
 			message: `{"payload": "12345"}`,
@@ -96,7 +99,10 @@ func TestTheFirstStageThatMatchesDecides(t *testing.T) {
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
-			answer := routing.Decide(newQuestion(t, everyStage, tt.message), &tt.world)
+			question := newQuestion(t, everyStage, tt.message)
+			question.Conversation.Agent = tt.lastAnswerer
+
+			answer := routing.Decide(question, &tt.world)
 
 			require.Nil(t, answer.Refusal)
 			assert.Equal(t, tt.want, routeOf(answer))
@@ -108,16 +114,15 @@ func TestTheFirstStageThatMatchesDecides(t *testing.T) {
 
 func TestTheWorldIsAskedOnlyWhatTheDecisionNeeds(t *testing.T) {
 	tests := map[string]struct {
-		message          string
-		classified       []string
-		readConversation bool
+		message    string
+		classified []string
 	}{
 		"a receiver":        {message: `{"receiver": "orders", "payload": "hello"}`},
 		"a rule":            {message: `{"labels": {"tier": "gold"}, "payload": "hello"}`},
 		"a capability":      {message: `{"labels": {"capability": "track"}, "payload": "hello"}`},
 		"an earlier intent": {message: `{"metadata": {"intent": "track"}, "payload": "hello"}`},
 		"a question":        {message: `{"payload": {"question": "hello"}}`, classified: []string{"hello"}},
-		"blank text":        {message: `{"payload": {"question": " "}}`, readConversation: true},
+		"blank text":        {message: `{"payload": {"question": " "}}`},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -126,7 +131,6 @@ func TestTheWorldIsAskedOnlyWhatTheDecisionNeeds(t *testing.T) {
 			routing.Decide(newQuestion(t, everyStage, tt.message), w)
 
 			assert.Equal(t, tt.classified, w.classified)
-			assert.Equal(t, tt.readConversation, w.readConversation)
 		})
 	}
 }

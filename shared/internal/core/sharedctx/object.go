@@ -43,6 +43,11 @@ func (o *object) set(key string, value gjson.Result) {
 	o.values[key] = value
 }
 
+func (o *object) remove(key string) {
+	delete(o.values, key)
+	o.keys = slices.DeleteFunc(o.keys, func(other string) bool { return other == key })
+}
+
 func (o *object) encode() gjson.Result {
 	members := make([]string, len(o.keys))
 	for i, key := range o.keys {
@@ -52,6 +57,14 @@ func (o *object) encode() gjson.Result {
 }
 
 func (o *object) document() json.RawMessage { return json.RawMessage(o.encode().Raw) }
+
+// documentOrNil gives no context in place of an empty one.
+func (o *object) documentOrNil() json.RawMessage {
+	if len(o.keys) == 0 {
+		return nil
+	}
+	return o.document()
+}
 
 func encodeArray(items []gjson.Result) gjson.Result {
 	texts := make([]string, len(items))

@@ -12,9 +12,9 @@ import (
 // an admin, a queue producer or an agent that the config declared. Whatever is kept for one sender, such as a
 // conversation, is kept for an Account.
 type Account struct {
-	Name string
+	Name string `json:"name"`
 	// Since is when a key took the name. It is zero for a name that an admin gave out, which comes with its past.
-	Since time.Time
+	Since time.Time `json:"since,omitzero"`
 }
 
 // Covers reports whether what was done under the name at the given time is the account's.

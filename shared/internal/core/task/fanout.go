@@ -62,6 +62,7 @@ func NewBranch(parent *Task, agent string, now time.Time) *Task {
 		Sync: parent.Sync, Branch: true, Path: request.Metadata.Path, Scope: parent.Scope,
 		XRayTraceID: parent.XRayTraceID, SenderAsOf: parent.branchSenderAsOf(),
 	}, now)
+	branch.Membership, branch.For = parent.Membership, parent.Initiator()
 	decision := Decision{Stage: parent.Step().Stage, Rule: parent.Step().Rule, Note: "a branch of the fan-out"}
 	decision.Action.Target = parent.Step().targetNamed(agent)
 	branch.Route(decision, now)

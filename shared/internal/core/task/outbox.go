@@ -45,6 +45,8 @@ const (
 	CancelChild EntryKind = "cancel_child"
 	// CancelChildren passes a cancel on to all the children, a page at a time.
 	CancelChildren EntryKind = "cancel_children"
+	// Remember adds the task's answer to its conversation, after that has failed once.
+	Remember EntryKind = "remember"
 )
 
 // A sender that is away while progress pours in loses the oldest progress, never the outcome.
@@ -158,18 +160,18 @@ func (t *Task) ClaimOutbox(within time.Duration, now time.Time) []OutboxEntry {
 	t.Sending, t.SendAt = true, now.Add(within+leaseMargin)
 	t.RequeuedUntil = time.Time{}
 	t.dropStaleProgress()
-	var children, urgent, others []OutboxEntry
+	var internal, urgent, others []OutboxEntry
 	for _, entry := range t.Entries {
 		switch {
-		case entry.Kind == CancelChild || entry.Kind == CancelChildren:
-			children = append(children, entry) // These need only the store, so no slow receiver goes before them.
+		case entry.Kind == CancelChild || entry.Kind == CancelChildren || entry.Kind == Remember:
+			internal = append(internal, entry) // These need only the store, so no slow receiver goes before them.
 		case entry.urgent():
 			urgent = append(urgent, entry)
 		case entry.Kind != Notice || !now.Before(t.HeldUntil):
 			others = append(others, entry)
 		}
 	}
-	return slices.Concat(children, urgent, others)
+	return slices.Concat(internal, urgent, others)
 }
 
 // dropStaleProgress clears the way for the outcome or a question to a sender that has fallen behind. Of the progress

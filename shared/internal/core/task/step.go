@@ -151,6 +151,7 @@ func (t *Task) FollowUp(request protocol.Envelope, chainDeadline, now time.Time)
 		decision.Rule, decision.RulePriority = asked.Rule, asked.RulePriority
 	}
 	t.Context = sharedctx.Merge(t.Context, request.Context, request.Sender)
+	t.OwnHistory = t.OwnHistory || sharedctx.HasHistory(request.Context)
 	t.Status, t.Latest, t.Queued = protocol.TaskRunning, nil, false
 	t.Sync, t.ChainDeadline = !chainDeadline.IsZero(), chainDeadline
 	remote := t.Remote

@@ -40,6 +40,7 @@ type Task struct {
 	Terms
 	Outbox
 	Parenthood
+	Membership
 
 	CreatedAt  time.Time `json:"created_at"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`

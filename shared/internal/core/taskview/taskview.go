@@ -120,7 +120,7 @@ func Explain(d task.Decision, message protocol.Envelope) string {
 			reason += ", then rule " + d.Rule + " matched"
 		}
 	case protocol.StageConversation:
-		reason = "nothing else matched, and the agent last answered this conversation"
+		reason = "the turn stays with the agent that last answered this conversation"
 	case protocol.StageDefault:
 		reason = "nothing matched, so it went to router.default_target"
 	default:

@@ -16,6 +16,7 @@ func (a *API) MountRouting() {
 	a.Handle("POST /events", messages.withEnvelope(messages.ingest))
 	a.Handle("POST /explain", messages.withEnvelope(messages.explain))
 	mountTasks(a)
+	mountConversations(a)
 }
 
 // messageRoutes are the routes whose body is an envelope.
@@ -77,7 +78,15 @@ func (m messageRoutes) ingest(w http.ResponseWriter, r *http.Request, by auth.Pr
 }
 
 func (m messageRoutes) explain(w http.ResponseWriter, r *http.Request, by auth.Principal, e protocol.Envelope) error {
-	explanation, err := m.api.Intake.Explain(r.Context(), by, e)
+	p := params{request: r}
+	explain := m.api.Intake.Explain
+	if p.flag("from_history") {
+		explain = m.api.Intake.ExplainFromHistory
+	}
+	if p.err != nil {
+		return p.err
+	}
+	explanation, err := explain(r.Context(), by, e)
 	return answer(w, explanation, err)
 }
 

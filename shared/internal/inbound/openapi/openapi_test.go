@@ -248,6 +248,9 @@ func (i *inspector) runTasks(shop *inboundtest.Agent) {
 	}
 	i.call(200, "GET /tasks?status=failed&agent=shop&sender=admin&correlation_id=none&limit=1", "")
 	i.call(200, "GET /traces/{id}?envelopes=true", "", "trace")
+	i.call(200, "POST /route", `{"receiver": "shop", "correlation_id": "chat", "payload": "hello"}`)
+	i.call(200, "GET /conversations/{id}?sender=admin", "", "chat")
+	i.call(204, "DELETE /conversations/{id}", "", "chat")
 	i.call(200, "PUT /config?dry_run=true", `{}`)
 	i.call(200, "PUT /config?dry_run=true", fullConfig)
 	i.validate("POST /route", "requestBody", string(must(json.Marshal(inboundtest.Next(i.T, shop.Heard)))))

@@ -56,6 +56,7 @@ func groups() []group {
 		{Name: "If-Match", In: "header", Description: "Change only this version of the config", kind: of[string]()},
 		query[bool]("dry_run", "Store nothing, and replay recent requests instead"),
 	}
+	whoseConversation := query[string]("sender", "Whose conversation it is; only an admin may name another")
 	applied, object := ok[protocol.Applied](), ok[anyObject]()
 	return []group{{tag: "tasks", routes: []route{
 		{pattern: "POST /route", id: "route", summary: "Send a request and wait; 202 if the answer comes later",
@@ -65,7 +66,8 @@ func groups() []group {
 		{pattern: "POST /events", id: "report", summary: "Report progress or an outcome, as the working agent",
 			takes: envelope, gives: accepted},
 		{pattern: "POST /explain", id: "explain", summary: "Say where a request would go, and call no target",
-			takes: envelope, gives: ok[protocol.Explanation]()},
+			takes: envelope, gives: ok[protocol.Explanation](),
+			params: []parameter{query[bool]("from_history", "Take context.history for the conversation so far")}},
 		{pattern: "GET /tasks", id: "listTasks", summary: "List tasks, newest first", gives: ok[protocol.TaskList](),
 			params: paged(
 				query[protocol.TaskStatus]("status", ""),
@@ -80,6 +82,12 @@ func groups() []group {
 		{pattern: "GET /traces/{id}", id: "getTrace", summary: "Read the call tree of a trace",
 			gives:  ok[protocol.Trace](),
 			params: []parameter{query[bool]("envelopes", "Add each hop's request and result")}},
+	}}, {tag: "conversations", routes: []route{
+		{pattern: "GET /conversations/{id}", id: "getConversation", summary: "Read a conversation by its correlation_id",
+			gives: ok[protocol.Conversation](), params: []parameter{whoseConversation}},
+		{pattern: "DELETE /conversations/{id}", id: "forgetConversation",
+			summary: "Forget a conversation's memory and its current agent",
+			gives:   nothing, params: []parameter{whoseConversation}},
 	}}, {tag: "agents", routes: []route{
 		{pattern: "POST /register", id: "register", summary: "Add or update an agent",
 			takes: of[protocol.Registration](), gives: ok[protocol.Registered]()},

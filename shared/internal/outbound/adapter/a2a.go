@@ -36,15 +36,23 @@ type a2aRemote struct {
 	Asked string `json:"asked,omitempty"`
 }
 
+// readRemote gives no ids for what another format wrote, before the agent registered again.
+func readRemote(text string) (remote a2aRemote) {
+	if json.Unmarshal([]byte(text), &remote) != nil {
+		return a2aRemote{}
+	}
+	return remote
+}
+
 func newA2A(w *httpSender) *a2aFormat {
 	services, _ := lru.New[string, *a2aService](protocol.MaxAgents) // fails only for a size below one
 	return &a2aFormat{httpSender: w, services: services, now: time.Now, pollWindow: defaultPollWindow}
 }
 
 func (f *a2aFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
-	var remote a2aRemote
-	if call.Remote != "" && json.Unmarshal([]byte(call.Remote), &remote) != nil {
-		remote = a2aRemote{} // written by another format, before the agent registered again
+	remote := readRemote(call.Remote)
+	if call.Remote == "" {
+		remote.Context = readRemote(call.Conversation.Remote).Context // A new task goes on in the last turn's context.
 	}
 	switch {
 	case call.Purpose == delivery.Probe:

@@ -63,6 +63,7 @@ func callHeader(call delivery.Call, r request) (http.Header, error) {
 	}
 	for _, optional := range [...]struct{ name, value string }{
 		{"X-Amzn-Trace-Id", call.TraceHeader}, {"Traceparent", call.TraceParent}, {"A2a-Version", r.a2aVersion},
+		{"X-Conversation-Id", call.Conversation.ID},
 	} {
 		if optional.value != "" {
 			header[optional.name] = []string{optional.value}

@@ -10,7 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/core/prose"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -21,14 +20,9 @@ const completionsPath = "/chat/completions"
 type openAIFormat struct{ *httpSender }
 
 type chatRequest struct {
-	Model    string          `json:"model,omitempty"`
-	Messages []chatMessage   `json:"messages"`
-	Tools    json.RawMessage `json:"tools,omitempty"`
-}
-
-type chatMessage struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
+	Model    string            `json:"model,omitempty"`
+	Messages []json.RawMessage `json:"messages"`
+	Tools    json.RawMessage   `json:"tools,omitempty"`
 }
 
 type chatPayload struct {
@@ -44,11 +38,7 @@ func (f openAIFormat) call(ctx context.Context, call delivery.Call) (delivery.Re
 	if call.Purpose != delivery.Work {
 		return delivery.Reply{}, nil
 	}
-	chat := chatRequest{Model: call.Agent.Model}
-	if call.Agent.System != "" {
-		chat.Messages = append(chat.Messages, chatMessage{"system", call.Agent.System})
-	}
-	chat.Messages = append(chat.Messages, chatMessage{"user", prose.Render(call.Envelope)})
+	chat := chatRequest{Model: call.Agent.Model, Messages: chatMessages(call.Agent.System, call.Envelope)}
 	if call.Envelope.ToolsAllowed() && gjson.GetBytes(call.Agent.Tools, "0").Exists() {
 		chat.Tools = call.Agent.Tools
 	}

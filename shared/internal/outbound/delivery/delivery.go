@@ -43,9 +43,18 @@ type Call struct {
 	Connection string
 	// Remote is copied from the agent's last Reply on this task.
 	Remote         string
+	Conversation   Conversation
 	ConnectTimeout time.Duration
 	// TraceHeader and TraceParent are the values of X-Amzn-Trace-Id and traceparent.
 	TraceHeader, TraceParent string
+}
+
+// Conversation is what an agent that keeps a memory of its own needs in order to find it.
+type Conversation struct {
+	// ID is the same on every turn. Unlike a correlation_id, it differs between senders.
+	ID string
+	// Remote is copied from the agent's Reply on its last turn.
+	Remote string
 }
 
 // Reply is what an agent answered. An error envelope is a Reply, not a Failure.

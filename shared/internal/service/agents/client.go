@@ -52,8 +52,9 @@ type Call struct {
 	Purpose  delivery.Purpose
 	Envelope protocol.Envelope
 	// Remote is the task's Remote. Stage is only logged.
-	Remote string
-	Stage  protocol.Stage
+	Remote       string
+	Stage        protocol.Stage
+	Conversation delivery.Conversation
 }
 
 // Call signs, traces, makes and logs one call. It never retries.
@@ -78,7 +79,7 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err error) {
 	out := delivery.Call{
 		Purpose: call.Purpose, Agent: *call.Agent.Registration, Envelope: call.Envelope, Remote: call.Remote,
-		ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout,
+		Conversation: call.Conversation, ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout,
 	}
 	if out.Secrets, err = c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets); err != nil {
 		return reply, err

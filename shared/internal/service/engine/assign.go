@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -70,15 +72,19 @@ func (r run) assign(ctx context.Context) (plan, error) {
 	if postponed, err := r.postponeForTrial(ctx, chosen.Agent); postponed || err != nil {
 		return plan{write: postponed}, err
 	}
-	return r.claim(choice, chosen, now), nil
+	briefing, err := r.Conversations.Brief(ctx, t, chosen.Agent)
+	if err != nil {
+		return plan{}, err
+	}
+	return r.claim(choice, chosen, briefing, now), nil
 }
 
 // claim starts an attempt, and plans its call.
-func (r run) claim(choice picker.Choice, chosen option, now time.Time) plan {
+func (r run) claim(choice picker.Choice, chosen option, briefing conversation.Briefing, now time.Time) plan {
 	t, cfg := r.task, chosen.Config
 	attempt := task.Attempt{
 		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(),
-		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(t.Context.Doc, cfg.Settings.ContextQuota),
+		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(briefing.Context, cfg.Settings.ContextQuota),
 	}
 	end := now.Add(chosen.CallTimeout())
 	if attempt.Trimmed && cfg.Config.Router.Summarizer != "" {
@@ -86,7 +92,7 @@ func (r run) claim(choice picker.Choice, chosen option, now time.Time) plan {
 	}
 	r.Picker.TakeTurn(t.Task, choice, chosen.Candidate)
 	attempt = t.Claim(attempt, r.worker.limit(end, now), now)
-	next := &call{run: r, agent: chosen.Agent, attempt: attempt, paced: chosen.Paced}
+	next := &call{run: r, agent: chosen.Agent, attempt: attempt, briefing: briefing, paced: chosen.Paced}
 	claimed := plan{write: true, act: next.deliver}
 	if !attempt.Once {
 		// If this write is lost with the machine, the agent is called again, which it allows.
@@ -129,20 +135,19 @@ func (r run) reroute(ctx context.Context) error {
 		return err
 	}
 	question := routing.Question{Config: cfg, Message: t.Message(), Preprocessed: t.Steps.Preprocessed()}
-	lastAnswerer := ""
+	fromSender := question.Message.Sender == t.Request.Sender && !t.Unrecorded
 	// After a hand-off, the conversation would lead straight back to the agent that handed the work on.
-	if question.Message.Sender == t.Request.Sender && !t.Unrecorded {
-		sender, err := r.Agents.Get(ctx, t.Request.Sender, agents.Cached)
-		if err != nil {
-			return err
-		}
-		if lastAnswerer, err = r.Tasks.LastAnswerer(ctx, sender.Account, t.Request); err != nil {
+	if fromSender {
+		if question.Conversation, err = r.Conversations.ForTask(ctx, cfg, t); err != nil {
 			return err
 		}
 	}
-	answer, err := r.Picker.Route(ctx, question, lastAnswerer)
+	answer, err := r.Picker.Route(ctx, question)
 	if err != nil {
 		return err
+	}
+	if answer.Unrouted() && fromSender {
+		r.Unrouted.Record(ctx, jsontext.Question(question.Message.Payload), answer.Classification.Closest)
 	}
 	if answer.Stage != "" {
 		t.Route(answer.Decision, r.Now())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -24,8 +25,9 @@ import (
 // call is an attempt that a worker has claimed, and must now make.
 type call struct {
 	run
-	agent   agents.Agent
-	attempt task.Attempt
+	agent    agents.Agent
+	attempt  task.Attempt
+	briefing conversation.Briefing
 	// paced says that the agent had a pace when the attempt was claimed.
 	paced bool
 }
@@ -37,6 +39,7 @@ func (c *call) deliver(ctx context.Context) error {
 	working, cancel := wait.Within(ctx, w.Stop, w.limit(expiry, c.Now()))
 	defer cancel()
 	message := task.DeliveryOf(t.Task, c.attempt)
+	message.Context = c.briefing.Context
 	if c.attempt.Trimmed {
 		message.Context = c.condense(working, message)
 		message.Metadata.ContextTrimmed = true
@@ -83,6 +86,7 @@ func (c *call) deliver(ctx context.Context) error {
 func (c *call) send(ctx context.Context, purpose delivery.Purpose, message protocol.Envelope) (delivery.Reply, error) {
 	return c.Client.Call(ctx, agents.Call{
 		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
+		Conversation: delivery.Conversation{ID: c.briefing.ID, Remote: c.briefing.Remote},
 	})
 }
 
@@ -107,7 +111,10 @@ func (c *call) recordReply(ctx context.Context, reply delivery.Reply) error {
 }
 
 // recordReport stores what an agent has said. It looks up the retry policy first, since a transition may do no I/O.
-func (r run) recordReport(ctx context.Context, cfg *config.Snapshot, report task.Report) error {
+func (r run) recordReport(ctx context.Context, cfg *config.Snapshot, report task.Report) (err error) {
+	if report.Envelope.Context, err = r.Conversations.WithoutEcho(ctx, r.task, report.Envelope.Context); err != nil {
+		return err
+	}
 	var retry task.Retry
 	if report.Status() == protocol.TaskFailed {
 		retry = r.Picker.RetryPolicy(ctx, cfg, r.task.Task)

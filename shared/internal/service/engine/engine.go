@@ -7,12 +7,14 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
@@ -31,13 +33,21 @@ type Engine struct {
 	Tasks   *taskstore.Store
 	Configs configs.Source
 	Picker  interface {
-		Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error)
+		Route(ctx context.Context, question routing.Question) (routing.Answer, error)
 		Choose(ctx context.Context, t *task.Task) (picker.Choice, error)
 		Everyone(ctx context.Context, t *task.Task) ([]picker.Candidate, error)
 		CheckPayload(t *task.Task, agent agents.Agent) error
 		TakeTurn(t *task.Task, choice picker.Choice, chosen picker.Candidate)
 		Branches(ctx context.Context, t *task.Task) ([]string, error)
 		RetryPolicy(ctx context.Context, cfg *config.Snapshot, t *task.Task) task.Retry
+	}
+	Conversations interface {
+		ForTask(ctx context.Context, cfg *config.Snapshot, t *taskstore.Handle) (routing.Conversation, error)
+		Brief(ctx context.Context, t *taskstore.Handle, agent agents.Agent) (conversation.Briefing, error)
+		WithoutEcho(ctx context.Context, t *taskstore.Handle, replied json.RawMessage) (json.RawMessage, error)
+	}
+	Unrouted interface {
+		Record(ctx context.Context, text string, closest []protocol.IntentScore)
 	}
 	Limiter interface {
 		Acquire(ctx context.Context, t *taskstore.Handle, agent agents.Agent) (limiter.Standing, error)

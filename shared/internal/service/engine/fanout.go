@@ -197,6 +197,7 @@ func (r run) loadBranch(ctx context.Context, agent string) (branch *taskstore.Ha
 		branch = taskstore.NewHandle(task.NewBranch(parent.Task, agent, r.Now()))
 	}
 	branch.HeldByParent, branch.Unrecorded = true, parent.Unrecorded
+	branch.Conversation = parent.Conversation // A branch only reads it.
 	return branch, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -28,9 +30,11 @@ type admission struct {
 	// account is the one for which the request is sent, and scope limits the agents that it may reach.
 	account task.Account
 	scope   task.Scope
-	// retryOf and senderAsOf are set for a retry.
-	retryOf    string
-	senderAsOf time.Time
+	// retryOf is set for a retry.
+	retryOf *task.Task
+	// unrouted is set if nothing fitted the request. created says that a new task has been stored for it.
+	unrouted *routing.Classification
+	created  bool
 	// firstAction is what the engine planned when it stored the task.
 	firstAction engine.Action
 }
@@ -44,9 +48,6 @@ func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol
 	if e.MsgID == "" {
 		e.MsgID = task.RandomID("m_")
 	}
-	if e.CorrelationID == "" {
-		e.CorrelationID = task.RandomID("c_")
-	}
 	if !origin.Batch {
 		e.TraceID = cmp.Or(e.TraceID, origin.W3C.Trace, origin.XRay.Root())
 	}
@@ -58,13 +59,23 @@ func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol
 	}
 	e.Timestamp = cmp.Or(e.Timestamp, now)
 	e.Priority = cmp.Or(e.Priority, protocol.PriorityNormal)
-	e.TaskID, e.ParentTaskID = task.ID(e.Sender, e.MsgID), ""
+	e.ParentTaskID = ""
 	e.Metadata = protocol.Metadata{
 		Intent: e.Metadata.Intent, IntentScore: e.Metadata.IntentScore, Notes: e.Metadata.Notes,
 	}
-	return &admission{
+	a := &admission{
 		Intake: in, by: by, worker: w, sent: sent, request: e, origin: origin,
 		account: by.AccountAs(e.Sender), scope: by.Reach(),
+	}
+	a.setTaskID(task.ID(e.Sender, e.MsgID))
+	return a
+}
+
+// setTaskID also makes the correlation_id, if the sender gave none, since that leads back to the task.
+func (a *admission) setTaskID(id string) {
+	a.request.TaskID = id
+	if a.sent.CorrelationID == "" {
+		a.request.CorrelationID = task.NewCorrelationID(id)
 	}
 }
 
@@ -72,15 +83,38 @@ func (a *admission) newTask(related related) *task.Task {
 	now := a.Now()
 	terms := task.Terms{
 		Deadline:      now.Add(cmp.Or(a.request.Timeout.Duration(), a.config.Settings.TaskTimeout)),
-		ChainDeadline: a.chainDeadline(now), Sync: a.worker.Waits(), Scope: a.scope, RetryOf: a.retryOf,
+		ChainDeadline: a.chainDeadline(now), Sync: a.worker.Waits(), Scope: a.scope,
 		XRayTraceID: a.origin.XRay.Root(), Notify: a.request.ReplyTo != "" || a.senderMayBeAgent(),
-		SenderAsOf: cmp.Or(a.senderAsOf, related.senderAsOf),
+		SenderAsOf: related.senderAsOf,
 	}
-	if related.parent != nil {
+	if a.retryOf != nil {
+		terms.RetryOf, terms.SenderAsOf = a.retryOf.ID, a.retryOf.SenderTime()
+	}
+	switch {
+	case related.parent != nil:
 		return a.newChild(related.parent, terms, now)
+	case related.conversation != nil:
+		return a.newTurn(related.conversation, terms, now)
 	}
 	shared := sharedctx.Start(a.request.Context, a.request.Sender, related.lastContext)
-	return task.New(a.request, shared, terms, now)
+	t := task.New(a.request, shared, terms, now)
+	switch {
+	case related.relayed:
+		t.For = task.Account{Name: a.request.Sender, Since: now} // No other task has this account.
+	case a.retryOf != nil:
+		t.For = a.retryOf.For
+	case !a.account.Since.IsZero():
+		t.For = a.account
+	}
+	return t
+}
+
+func (a *admission) newTurn(c *conversation.Snapshot, terms task.Terms, now time.Time) *task.Task {
+	shared, carried := c.Carryover.Start(a.request.Context, a.request.Sender)
+	t := task.New(a.request, shared, terms, now)
+	t.Carried = carried
+	t.Join(c.ID.Sender)
+	return t
 }
 
 func (a *admission) chainDeadline(now time.Time) time.Time {

@@ -22,7 +22,9 @@ func (a *admission) newChild(parent *taskstore.Handle, terms task.Terms, now tim
 		terms.ChainDeadline = task.Earliest(terms.ChainDeadline, parent.ChainDeadline)
 		terms.ChainInherited = !parent.ChainDeadline.IsZero()
 	}
-	return task.New(a.request, sharedctx.Merge(parent.Context, a.request.Context, a.request.Sender), terms, now)
+	child := task.New(a.request, sharedctx.Merge(parent.Context, a.request.Context, a.request.Sender), terms, now)
+	child.For = parent.Initiator()
+	return child
 }
 
 // inherit takes from the parent's message what a sub-request left out, and what it may not loosen.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -34,7 +35,7 @@ func (in *Intake) FollowUp(ctx context.Context, by auth.Principal, request proto
 	if a.config, err = in.Configs.Current(ctx); err != nil {
 		return err
 	}
-	t, err := a.underOwnID(func() (*taskstore.Handle, error) { return a.attach(ctx, asking, true) })
+	t, err := a.underOwnID(func() (*taskstore.Handle, error) { return a.attach(ctx, asking, true, nil) })
 	if err == nil && t.ID != asking.ID {
 		err = protocol.Errorf(protocol.CodeConflict, "msg_id %q was used before, for task %s", a.request.MsgID, t.ID)
 	}
@@ -47,9 +48,16 @@ func (in *Intake) FollowUp(ctx context.Context, by auth.Principal, request proto
 
 // attach leads the request to the open task that it follows up or repeats. The alias is written first, so that a
 // resend finds the task whatever has become of it.
-func (a *admission) attach(ctx context.Context, t *taskstore.Handle, followUp bool) (*taskstore.Handle, error) {
+func (a *admission) attach(
+	ctx context.Context, t *taskstore.Handle, followUp bool, known *conversation.Snapshot,
+) (*taskstore.Handle, error) {
 	if followUp && a.worker.Waits() {
 		if err := a.checkOnline(ctx, t.Agent()); err != nil {
+			return nil, err
+		}
+	}
+	if followUp {
+		if err := a.bringUpToDate(ctx, t, known); err != nil {
 			return nil, err
 		}
 	}
@@ -85,6 +93,11 @@ func (a *admission) resumeIfDuplicate(ctx context.Context, err error) (*taskstor
 	if err != nil || !earlier.FollowUp {
 		return t, err
 	}
+	if t.Phase == task.Asking {
+		if err := a.bringUpToDate(ctx, t, nil); err != nil {
+			return nil, err
+		}
+	}
 	return t, a.applyFollowUp(ctx, t)
 }
 
@@ -101,8 +114,12 @@ func (a *admission) checkOnline(ctx context.Context, id string) error {
 
 func (a *admission) applyFollowUp(ctx context.Context, t *taskstore.Handle) error {
 	var refusal error
+	c := t.Conversation
 	_, err := a.Tasks.Update(ctx, t, taskstore.Durable, func(t *task.Task, now time.Time) (changed bool) {
 		changed, refusal = t.FollowUp(a.request, a.chainDeadline(now), now)
+		if changed && c != nil {
+			t.Join(c.ID.Sender)
+		}
 		if changed && a.worker.Waits() {
 			t.HoldNotices(a.worker.Until)
 		}

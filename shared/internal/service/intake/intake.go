@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
@@ -23,13 +24,18 @@ type Intake struct {
 	Tasks   *taskstore.Store
 	Configs configs.Source
 	Picker  interface {
-		Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error)
-		Explain(context.Context, *config.Snapshot, *task.Task, string) (protocol.Explanation, error)
+		Route(ctx context.Context, question routing.Question) (routing.Answer, error)
+		Includes(ctx context.Context, cfg *config.Snapshot, target protocol.Target, agent string) (bool, error)
+		Explain(ctx context.Context, draft *task.Task, answer routing.Answer) (protocol.Explanation, error)
 	}
-	Engine interface {
+	Conversations Conversations
+	Engine        interface {
 		Start(ctx context.Context, t *taskstore.Handle, w engine.Worker) (engine.Action, error)
 		Await(ctx context.Context, t *taskstore.Handle, w engine.Worker, first engine.Action) error
 		Report(ctx context.Context, cfg *config.Snapshot, t *taskstore.Handle, report task.Report) error
+	}
+	Unrouted interface {
+		Record(ctx context.Context, text string, closest []protocol.IntentScore)
 	}
 	Agents interface {
 		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
@@ -93,7 +99,11 @@ func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) 
 	if a.config, err = a.Configs.Current(ctx); err != nil {
 		return nil, err
 	}
-	return a.underOwnID(func() (*taskstore.Handle, error) { return a.createOrResume(ctx) })
+	t, err = a.underOwnID(func() (*taskstore.Handle, error) { return a.createOrResume(ctx) })
+	if a.unrouted != nil && (a.created || protocol.CodeOf(err) == protocol.CodeNoRoute) {
+		a.Unrouted.Record(ctx, jsontext.Question(a.request.Payload), a.unrouted.Closest)
+	}
+	return t, err
 }
 
 // createOrResume is create, with a second try where a newer config, an earlier outcome or an outage calls for one.
@@ -129,16 +139,24 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 		return nil, err
 	}
 	if related.continues != nil {
-		return a.attach(ctx, related.continues, related.followUp)
+		return a.attach(ctx, related.continues, related.followUp, related.conversation)
 	}
 	if err := a.checkChildID(ctx, related.parent); err != nil {
 		return nil, err
 	}
 	t := taskstore.NewHandle(a.newTask(related))
 	t.Unrecorded = a.request.Metadata.Unrecorded
-	answer, err := a.Picker.Route(ctx, routing.Question{Config: a.config, Message: t.Message()}, related.lastAnswerer)
+	t.Conversation = related.conversation
+	answer, asking, err := a.route(ctx, t.Task, related, false)
 	if err != nil {
 		return nil, err
+	}
+	if asking != nil {
+		return a.attach(ctx, asking, true, related.conversation)
+	}
+	a.unrouted = nil
+	if answer.Unrouted() {
+		a.unrouted = &answer.Classification
 	}
 	if answer.Refusal != nil {
 		if answer.Action.Type == protocol.ActionReject {
@@ -156,6 +174,7 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 	if a.firstAction, err = a.Engine.Start(ctx, t, a.worker); err != nil {
 		return a.resumeIfDuplicate(ctx, err)
 	}
+	a.created = !t.Unrecorded
 	return t, nil
 }
 

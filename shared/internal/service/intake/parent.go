@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
@@ -13,16 +14,17 @@ import (
 // id, and a wrong guess would hand one's work to the other. So it does not guess between senders.
 type senderWork struct {
 	*admission
-	conversation *taskstore.Related
-	origins      *origins
+	// listed has all tasks with the request's correlation_id, and own is the sender's conversation under it.
+	listed  *taskstore.Related
+	own     *conversation.Snapshot
+	origins *origins
 	// given keeps the result of givenInConversation, once givenRead is set.
 	given     []*taskstore.Handle
 	givenRead bool
 }
 
-// findParent gives the task that the request names, if the sender was given that. Otherwise it gives one in the
-// request's conversation or trace that the sender is handling.
-func (w *senderWork) findParent(ctx context.Context, named *taskstore.Handle) (*taskstore.Handle, error) {
+// findNamedParent gives the task that the request names, if the sender was given that.
+func (w *senderWork) findNamedParent(ctx context.Context, named *taskstore.Handle) (*taskstore.Handle, error) {
 	if w.sent.ParentTaskID != "" {
 		t, err := w.loadIfThere(ctx, w.sent.ParentTaskID)
 		if err != nil || t != nil && w.account.WasGiven(t.Task) {
@@ -33,6 +35,11 @@ func (w *senderWork) findParent(ctx context.Context, named *taskstore.Handle) (*
 	if named != nil && w.account.WorksOn(named.Task) {
 		return named, nil
 	}
+	return nil, nil
+}
+
+// findUnnamedParent gives a task in the request's conversation or trace that the sender is handling.
+func (w *senderWork) findUnnamedParent(ctx context.Context) (*taskstore.Handle, error) {
 	given, err := w.givenInConversation(ctx)
 	if err != nil {
 		return nil, err
@@ -62,13 +69,38 @@ func (w *senderWork) givenInConversation(ctx context.Context) ([]*taskstore.Hand
 	if err != nil {
 		return nil, err
 	}
-	// A sender that is no agent is spared a long search. One that is newer than the cache has only new tasks.
-	recent, err := w.conversation.RecentlyNames(ctx, w.request.Sender)
-	if err != nil || !recent && !agent.Exists() {
+	worthIt, err := w.worthSearching(ctx, agent)
+	if err != nil || !worthIt {
 		return nil, err
 	}
-	w.given, err = w.givenAmong(ctx, w.conversation)
+	w.given, err = w.givenAmong(ctx, w.listed)
 	return w.given, err
+}
+
+// worthSearching spares most senders the search for the tasks that they were given, whose cost grows with their turns.
+func (w *senderWork) worthSearching(ctx context.Context, sender agents.Agent) (bool, error) {
+	hasTurns := w.own != nil && len(w.own.Exchanges) > 0
+	switch {
+	case hasTurns && sender.Exists():
+		// A task that it was handling before its last turns would have been their parent.
+		return w.listed.NamesSince(ctx, w.request.Sender, w.own.Exchanges[0].StartedAt)
+	case hasTurns || sender.Exists():
+		return sender.Exists(), nil
+	default:
+		return w.listed.RecentlyNames(ctx, w.request.Sender) // An agent that is newer than the cache has only new tasks.
+	}
+}
+
+// worksForOthers reports whether the sender was given a task in this conversation whose chain someone else began. Its
+// requests may then be for any of those senders, and so must share no memory.
+func (w *senderWork) worksForOthers(ctx context.Context) (bool, error) {
+	for _, t := range w.given {
+		root, err := w.rootOf(ctx, t)
+		if err != nil || !w.account.Sent(root.Task) {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // givenAmong reads the newest tasks that the sender was given, finished ones too.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
@@ -19,7 +20,13 @@ type related struct {
 	followUp  bool
 	// parent is the task whose handling caused the request.
 	parent *taskstore.Handle
-	// lastAnswerer and lastContext come from the sender's last answered turn.
+	// conversation is set if the request is a turn of one.
+	conversation *conversation.Snapshot
+	// asking is the task whose question the turn answers, unless it opens another topic.
+	asking *taskstore.Handle
+	// relayed says that an agent may have sent the request for another sender, though no parent is known.
+	relayed bool
+	// lastAnswerer and lastContext are for a request that is no turn. They come from the sender's last answered one.
 	lastAnswerer string
 	lastContext  sharedctx.State
 	// senderAsOf is set if the conversation began before another key took the sender's name.
@@ -35,38 +42,94 @@ func (a *admission) findRelated(ctx context.Context) (found related, err error) 
 	if err != nil {
 		return found, err
 	}
-	conversation := a.Tasks.Related(taskstore.InConversation(a.sent.CorrelationID))
-	work := &senderWork{admission: a, conversation: conversation, origins: a.newOrigins(a.config)}
-	if a.senderMayBeAgent() {
-		if found.parent, err = work.findParent(ctx, named); err != nil {
-			return found, err
-		}
-	}
-	if a.retryOf != "" {
-		return found, nil
-	}
-	var turns []*taskstore.Handle
-	if a.sent.CorrelationID != "" {
-		if turns, err = conversation.Turns(ctx, a.account, a.request); err != nil {
-			return found, err
-		}
-	}
-	if turns, found.senderAsOf, err = a.keepToEarlierAccount(ctx, turns); err != nil {
+	listed := a.Tasks.Related(taskstore.InConversation(a.sent.CorrelationID))
+	work := &senderWork{admission: a, listed: listed, origins: a.newOrigins(a.config)}
+	if found, err = work.findPlace(ctx, named); err != nil || a.retryOf != nil {
 		return found, err
 	}
-	if turns, err = work.withoutOtherChains(ctx, turns, found.parent); err != nil {
+	turns, err := work.findTurns(ctx, &found)
+	if err != nil {
 		return found, err
 	}
 	namesTurn := named != nil && a.account.Sent(named.Task) && !named.Branch
 	if namesTurn {
 		turns = slices.Insert(turns, 0, named)
 	}
-	found.continues, found.followUp = continuedTurn(a.request, turns)
-	if namesTurn && found.followUp && found.continues.ID != named.ID {
-		found.continues, found.followUp = nil, false // What was meant for one task does not answer another.
-	}
 	found.lastAnswerer, found.lastContext = taskstore.LastAnswer(turns, a.request.CorrelationID)
+	continued, followUp := continuedTurn(a.request, turns)
+	switch {
+	case followUp && namesTurn && continued.ID != named.ID: // What was meant for one task does not answer another.
+	case followUp && found.conversation != nil && continued.IsRoot() && a.textDecides():
+		found.asking = continued
+	default:
+		found.continues, found.followUp = continued, followUp
+	}
 	return found, nil
+}
+
+// findPlace tells whether the request is a child of another task, a turn of a conversation, or neither.
+func (w *senderWork) findPlace(ctx context.Context, named *taskstore.Handle) (found related, err error) {
+	if w.senderMayBeAgent() {
+		if found.parent, err = w.findNamedParent(ctx, named); found.parent != nil || err != nil {
+			return found, err
+		}
+	}
+	if w.own, err = w.readConversation(ctx, w.listed); err != nil {
+		return found, err
+	}
+	if w.senderMayBeAgent() {
+		if found.parent, err = w.findUnnamedParent(ctx); found.parent != nil || err != nil {
+			return found, err
+		}
+		if found.relayed, err = w.worksForOthers(ctx); found.relayed || err != nil {
+			return found, err
+		}
+	}
+	found.conversation = w.own
+	return found, nil
+}
+
+// findTurns reads the sender's tasks that the request could continue, newest first. It sets found.senderAsOf.
+func (w *senderWork) findTurns(ctx context.Context, found *related) (turns []*taskstore.Handle, err error) {
+	if w.sent.CorrelationID == "" {
+		return nil, nil
+	}
+	c := found.conversation
+	if c == nil {
+		turns, found.senderAsOf, err = w.listTurns(ctx, found.parent)
+		return turns, err
+	}
+	if found.senderAsOf, err = w.earlierAccountTime(ctx, c); err != nil {
+		return nil, err
+	}
+	// A conversation knows only its questions. It does not know an agent's sub-requests, nor the work under way that a
+	// payload.task_id may name.
+	if len(w.given) > 0 || task.OwnID(w.request.Payload) != "" {
+		turns, _, err = w.listTurns(ctx, nil)
+		passedOver := c.OpenQuestions(func(q conversation.Question) bool { return q.SetAside && w.textDecides() })
+		return filter(turns, func(t *taskstore.Handle) bool {
+			return !slices.ContainsFunc(passedOver, func(q conversation.Question) bool { return q.TaskID == t.ID })
+		}), err
+	}
+	asking, err := w.firstOpen(ctx, c, c.OpenQuestions(w.mayAnswer))
+	if asking == nil {
+		return nil, err
+	}
+	return []*taskstore.Handle{asking}, nil
+}
+
+// listTurns is findTurns by the listing of all tasks with the request's correlation_id.
+func (w *senderWork) listTurns(
+	ctx context.Context, parent *taskstore.Handle,
+) (turns []*taskstore.Handle, senderAsOf time.Time, err error) {
+	if turns, err = w.listed.Turns(ctx, w.account, w.request); err != nil {
+		return nil, senderAsOf, err
+	}
+	if turns, senderAsOf, err = w.keepToEarlierAccount(ctx, turns); err != nil {
+		return nil, senderAsOf, err
+	}
+	turns, err = w.withoutOtherChains(ctx, turns, parent)
+	return turns, senderAsOf, err
 }
 
 // keepToEarlierAccount lets an admin or a producer go on with a conversation, unseen and undisturbed, after a key has

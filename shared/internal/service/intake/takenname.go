@@ -17,7 +17,7 @@ func (a *admission) underOwnID(admit func() (*taskstore.Handle, error)) (*taskst
 	if !errors.Is(err, errEarlierAccounts) {
 		return t, err
 	}
-	a.request.TaskID = task.SecondID(a.request.Sender, a.request.MsgID)
+	a.setTaskID(task.SecondID(a.request.Sender, a.request.MsgID))
 	return admit()
 }
 

@@ -1,5 +1,5 @@
 // Package outbox sends what a task's outbox holds: notices to its sender, pushes to its hooks, and cancellations to
-// its agent and its children.
+// its agent and its children. It also adds a turn to its conversation, if that has failed before.
 package outbox
 
 import (
@@ -34,6 +34,9 @@ type Outbox struct {
 	Trees interface {
 		CancelChildren(ctx context.Context, parent *task.Task, after string) (next string, err error)
 	}
+	Conversations interface {
+		Remember(ctx context.Context, t *taskstore.Handle, version int64) error
+	}
 	Agents interface {
 		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
@@ -65,7 +68,7 @@ func (o *Outbox) Send(ctx, stop context.Context, t *taskstore.Handle, until time
 	now := o.Now()
 	sending, cancel := wait.Within(ctx, stop, task.Earliest(now.Add(RoundTime), until).Sub(now))
 	defer cancel()
-	r := round{Outbox: o, task: t.Task, stop: stop, claimed: entries}
+	r := round{Outbox: o, task: t, stop: stop, claimed: entries}
 	for _, entry := range entries {
 		if sending.Err() == nil {
 			r.try(sending, entry)

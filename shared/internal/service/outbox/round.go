@@ -15,7 +15,7 @@ const lateProgressTime = 2 * time.Second
 // round is one pass over the entries that a worker has claimed.
 type round struct {
 	*Outbox
-	task *task.Task
+	task *taskstore.Handle
 	stop context.Context
 	// claimed are all the entries of the round.
 	claimed []task.OutboxEntry
@@ -31,22 +31,24 @@ func (r *round) try(ctx context.Context, entry task.OutboxEntry) {
 	switch {
 	case entry.Kind == task.CancelChildren:
 		r.cancelChildren(ctx, entry)
+	case entry.Kind == task.Remember:
+		r.judge(ctx, entry, r.Conversations.Remember(ctx, r.task, r.task.Version()))
 	case entry.Kind == task.Notice && r.noticesStuck:
 		// Notices go in order, so the first that fails holds back the rest.
 	case entry.Late() && entry.Superseded(r.claimed):
 		briefly, cancel := context.WithTimeout(ctx, lateProgressTime)
 		defer cancel()
-		_ = r.send(briefly, r.task, entry) // It is superseded, so a failure leaves no dead letter.
+		_ = r.send(briefly, r.task.Task, entry) // It is superseded, so a failure leaves no dead letter.
 		r.done = append(r.done, entry)
 		return // What supersedes it counts as the round's first entry.
 	default:
-		r.judge(ctx, entry, r.send(ctx, r.task, entry))
+		r.judge(ctx, entry, r.send(ctx, r.task.Task, entry))
 	}
 	r.begun = true
 }
 
 func (r *round) cancelChildren(ctx context.Context, entry task.OutboxEntry) {
-	next, err := r.Trees.CancelChildren(ctx, r.task, entry.To)
+	next, err := r.Trees.CancelChildren(ctx, r.task.Task, entry.To)
 	switch {
 	case err != nil:
 		r.Log.WarnContext(ctx, "cancelling the children will be tried again", "task_id", r.task.ID, "error", err)
@@ -71,7 +73,7 @@ func (r *round) judge(ctx context.Context, entry task.OutboxEntry, err error) {
 	outage := failure.Ours && !taskstore.IsNotFound(err)
 	// Progress behind progress that was given up has waited as long, so it gets only one try.
 	lastTry := entry.LastTry(failure.Err.Retryable) || r.gaveUpProgress && entry.Progress != nil
-	if lastTry && !outage && r.giveUp(context.WithoutCancel(ctx), r.task, entry, err) == nil {
+	if lastTry && !outage && r.giveUp(context.WithoutCancel(ctx), r.task.Task, entry, err) == nil {
 		r.done = append(r.done, entry)
 		r.gaveUpProgress = r.gaveUpProgress || entry.Progress != nil
 	} else {

@@ -103,7 +103,9 @@ type replayWorld struct {
 	model *classify.Model
 }
 
-func (w replayWorld) Classify(text string) routing.Classification {
+// Classify reads a text alone. A turn that stayed with its agent is thus taken to stay again.
+func (w replayWorld) Classify(turn topic.Turn) routing.Classification {
+	text := turn.Text
 	settings := protocol.RouterConfig{IntentThreshold: w.config.Config.Router.IntentThreshold}
 	if w.model != nil {
 		return classificationOf(intents.ByModel(w.model, text, settings))
@@ -115,11 +117,15 @@ func (w replayWorld) Classify(text string) routing.Classification {
 
 // destination says where a task's request would go, or the code with which it would be refused.
 func (w replayWorld) destination(t *task.Task) (to, rule string) {
-	w.lastAnswerer = ""
+	question := routing.Question{Config: w.config, Message: t.Request}
 	if len(t.Steps) > 0 && t.Steps[0].Stage == protocol.StageConversation {
-		w.lastAnswerer = t.Steps[0].Action.Target.Agent
+		stayed := t.Steps[0]
+		question.Conversation = routing.Conversation{
+			Agent: stayed.Action.Target.Agent, Intent: stayed.Changes.Labels[task.CapabilityLabel],
+			Sticky: w.config.Settings.Sticky && t.InConversation,
+		}
 	}
-	answer := routing.Decide(routing.Question{Config: w.config, Message: t.Request}, w)
+	answer := routing.Decide(question, w)
 	target := answer.Action.Target
 	switch {
 	case answer.Refusal != nil:
@@ -140,17 +146,14 @@ func (w replayWorld) destination(t *task.Task) (to, rule string) {
 	return target.String(), answer.Rule
 }
 
-// Explain says where a new task would go, and why. The task is only a draft, and is changed on the way.
+// Explain puts a routing decision on a new task into words, and says which agent would get it. The task is only a
+// draft, and is changed on the way.
 func (p *Picker) Explain(
-	ctx context.Context, cfg *config.Snapshot, draft *task.Task, lastAnswerer string,
-) (protocol.Explanation, error) {
-	answer, err := p.Route(ctx, routing.Question{Config: cfg, Message: draft.Message(), Explain: true}, lastAnswerer)
-	if err != nil {
-		return protocol.Explanation{}, err
-	}
+	ctx context.Context, draft *task.Task, answer routing.Answer,
+) (explanation protocol.Explanation, err error) {
 	draft.Route(answer.Decision, draft.CreatedAt)
 	verdict := answer.Classification
-	explanation := protocol.Explanation{
+	explanation = protocol.Explanation{
 		Stage: answer.Stage, Rule: answer.Rule, Action: answer.Action.Type, Error: answer.Refusal,
 		Intent: verdict.Intent, Score: verdict.Score, Closest: verdict.Closest, Threshold: verdict.Threshold,
 		Considered: answer.Considered, Reason: taskview.Explain(answer.Decision, draft.Message()),

@@ -41,12 +41,11 @@ type Picker struct {
 
 // world is the routing.World that the agent directory and the classifiers make up.
 type world struct {
-	ctx          context.Context
-	picker       *Picker
-	config       *config.Snapshot
-	freshness    agents.Freshness
-	message      protocol.Envelope
-	lastAnswerer string
+	ctx       context.Context
+	picker    *Picker
+	config    *config.Snapshot
+	freshness agents.Freshness
+	message   protocol.Envelope
 	// verdict spares a second look the cost of classifying again.
 	verdict *routing.Classification
 	// err is the first failure to answer, which voids the decision.
@@ -64,20 +63,18 @@ func (w *world) Count(target protocol.Target) (known, online int) {
 	return len(found), online
 }
 
-func (w *world) Classify(text string) routing.Classification {
+func (w *world) Classify(turn topic.Turn) routing.Classification {
 	if w.verdict == nil {
-		verdict, err := w.picker.classify(w.ctx, w.config, w.message, topic.Turn{Text: text})
+		verdict, err := w.picker.classify(w.ctx, w.config, w.message, turn)
 		w.verdict = &verdict
 		w.err = cmp.Or(w.err, err)
 	}
 	return *w.verdict
 }
 
-func (w *world) LastAnswerer() string { return w.lastAnswerer }
-
 // Route decides where a message goes, by the caches. Before it refuses, it decides again by what is in the store.
-func (p *Picker) Route(ctx context.Context, question routing.Question, lastAnswerer string) (routing.Answer, error) {
-	w := &world{ctx: ctx, picker: p, config: question.Config, message: question.Message, lastAnswerer: lastAnswerer}
+func (p *Picker) Route(ctx context.Context, question routing.Question) (routing.Answer, error) {
+	w := &world{ctx: ctx, picker: p, config: question.Config, message: question.Message}
 	answer := routing.Decide(question, w)
 	if w.err != nil || answer.Refusal == nil {
 		return answer, w.err
@@ -96,6 +93,15 @@ func (p *Picker) Route(ctx context.Context, question routing.Question, lastAnswe
 		return answer, nil // The store is away, and the cache is all there is to explain by.
 	}
 	return answer, errors.Join(err, w.err)
+}
+
+// Includes reports whether an agent is among those that a target names.
+func (p *Picker) Includes(ctx context.Context, cfg *config.Snapshot, target protocol.Target, id string) (bool, error) {
+	if target.Agent != "" || target.IsZero() {
+		return target.Agent == id, nil
+	}
+	found, err := p.Agents.Find(ctx, cfg, target, agents.Cached)
+	return slices.ContainsFunc(found, func(agent agents.Agent) bool { return agent.ID == id }), err
 }
 
 // Branches lists whom a fan-out asks: each named agent, and every online agent of a role or of labels. A target with

@@ -3,6 +3,7 @@ package taskstore
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -74,6 +75,13 @@ func (r *Related) RecentlyNames(ctx context.Context, agent string) (bool, error)
 	return slices.ContainsFunc(page, func(e Entry) bool { return e.Names(agent) }), err
 }
 
+// NamesSince is RecentlyNames for the tasks that were created since a time. It reads no older entry.
+func (r *Related) NamesSince(ctx context.Context, agent string, since time.Time) (bool, error) {
+	within := store.Range{Above: store.TimeSort(since), Descending: true, Limit: relatedEntries}
+	page, err := r.tasks.List(ctx, r.listing, within)
+	return slices.ContainsFunc(page, func(e Entry) bool { return e.Names(agent) }), err
+}
+
 // LikelyOpen gives the newest entries that fit. Of each sender it gives up to limit that are marked as Working and as
 // many that are not, so that one sender's tasks cannot hide another's.
 func (r *Related) LikelyOpen(ctx context.Context, limit int, fits func(Entry) bool) (Entries, error) {
@@ -94,40 +102,59 @@ func (r *Related) LikelyOpen(ctx context.Context, limit int, fits func(Entry) bo
 
 // Turns reads the account's tasks that a request in this conversation could continue, newest first.
 func (r *Related) Turns(ctx context.Context, sender task.Account, request protocol.Envelope) ([]*Handle, error) {
-	since := store.TimeSort(sender.Since)
-	isTurn := func(e Entry) bool { return e.Sender == sender.Name && !e.Branch && e.sort >= since }
-	entries, all, err := r.newest(ctx, relatedEntries, isTurn)
+	entries, err := r.sentBy(ctx, sender, request.CorrelationID)
 	if err != nil {
 		return nil, err
 	}
-	if !all {
-		// However many tasks have come since, a question can still be answered.
-		within := store.Range{Descending: true, Limit: RelatedReads}
-		asking, err := r.tasks.List(ctx, askingIn(sender.Name, request.CorrelationID), within)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range asking {
-			if !slices.ContainsFunc(entries, func(e Entry) bool { return e.ID == entry.ID }) {
-				entries = append(entries, entry)
-			}
-		}
-	}
-	read := func(newest int) ([]*Handle, error) {
-		ownID, seen := OwnIDDigest(request), 0
-		likely := entries.First(newest+RelatedReads, func(e Entry) bool {
-			seen++
-			return seen <= newest || e.Asking || ownID != "" && e.OwnID == ownID
-		})
-		turns, err := r.tasks.LoadAll(ctx, likely)
-		return slices.DeleteFunc(turns, func(t *Handle) bool { return !sender.Sent(t.Task) }), err
-	}
-	turns, err := read(newestTurns)
+	ownID := OwnIDDigest(request)
+	turns, err := r.read(ctx, sender, likelyOpen(entries, newestTurns, ownID))
 	answered := slices.ContainsFunc(turns, func(t *Handle) bool { return t.Status == protocol.TaskSucceeded })
 	if err != nil || answered || len(turns) < newestTurns {
 		return turns, err
 	}
-	return read(RelatedReads) // The last answer lies further back.
+	return r.read(ctx, sender, likelyOpen(entries, RelatedReads, ownID)) // The last answer lies further back.
+}
+
+// Latest reads the account's newest requests in this conversation, and those that wait for input.
+func (r *Related) Latest(ctx context.Context, sender task.Account, correlationID string) ([]*Handle, error) {
+	entries, err := r.sentBy(ctx, sender, correlationID)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Child })
+	return r.read(ctx, sender, likelyOpen(entries, RelatedReads, ""))
+}
+
+func (r *Related) sentBy(ctx context.Context, sender task.Account, correlationID string) (Entries, error) {
+	since := store.TimeSort(sender.Since)
+	isTurn := func(e Entry) bool { return e.Sender == sender.Name && !e.Branch && e.sort >= since }
+	entries, all, err := r.newest(ctx, relatedEntries, isTurn)
+	if err != nil || all {
+		return entries, err
+	}
+	// However many tasks have come since, a question can still be answered.
+	within := store.Range{Descending: true, Limit: RelatedReads}
+	asking, err := r.tasks.List(ctx, askingIn(sender.Name, correlationID), within)
+	for _, entry := range asking {
+		if !slices.ContainsFunc(entries, func(e Entry) bool { return e.ID == entry.ID }) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, err
+}
+
+// likelyOpen picks the newest entries, and a few more that wait for input or have the given OwnID.
+func likelyOpen(entries Entries, newest int, ownID string) Entries {
+	seen := 0
+	return entries.First(newest+RelatedReads, func(e Entry) bool {
+		seen++
+		return seen <= newest || e.Asking || ownID != "" && e.OwnID == ownID
+	})
+}
+
+func (r *Related) read(ctx context.Context, sender task.Account, entries Entries) ([]*Handle, error) {
+	tasks, err := r.tasks.LoadAll(ctx, entries)
+	return slices.DeleteFunc(tasks, func(t *Handle) bool { return !sender.Sent(t.Task) }), err
 }
 
 // LastAnswerer is the agent that last answered the account in a request's conversation, or empty.

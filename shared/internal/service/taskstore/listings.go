@@ -69,7 +69,8 @@ type Entry struct {
 	OwnID string
 	// Asking and Working mark the tasks that stay open for long, so that newer ones cannot hide them.
 	Asking, Working bool
-	Branch          bool
+	// Child is not set for the sub-requests that an earlier release stored.
+	Branch, Child bool
 	// Agents were given the task, or are named as its target.
 	Agents []string
 	sort   string
@@ -98,6 +99,8 @@ func noteOf(t *task.Task) string {
 	}
 	if t.Branch {
 		marks += "b"
+	} else if !t.IsRoot() {
+		marks += "c"
 	}
 	names := cmp.Or(strings.Join(t.GivenTo, "\t"), t.Step().Action.Target.Agent)
 	return t.Request.Sender + "\t" + OwnIDDigest(t.Request) + "\t" + marks + "\t" + names
@@ -110,6 +113,7 @@ func entryOf(listed store.Entry) Entry {
 		e.Asking = strings.Contains(fields[2], "?")
 		e.Working = strings.Contains(fields[2], "w")
 		e.Branch = strings.Contains(fields[2], "b")
+		e.Child = strings.Contains(fields[2], "c")
 	}
 	return e
 }

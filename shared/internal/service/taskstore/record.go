@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
@@ -31,10 +32,12 @@ type Handle struct {
 	Unrecorded bool
 	// HeldByParent says that the holder is working on the task's parent, which therefore needs no waking.
 	HeldByParent bool
+	// Conversation is that of a turn, once it has been read. Keeping it here lets a turn read it only once.
+	Conversation *conversation.Snapshot
 
 	version int64
-	// wasOpen and oldPlace are as stored, so that a write can see what it changes.
-	wasOpen  bool
+	// oldPhase and oldPlace are as stored, so that a write can see what it changes.
+	oldPhase task.Phase
 	oldPlace task.Place
 	// unscheduled says that the holder has written a state for which no job has been queued.
 	unscheduled bool
@@ -59,8 +62,11 @@ func (h *Handle) set(t *task.Task, version int64) {
 		h.request = nil
 	}
 	h.Task, h.version = t, version
-	h.wasOpen, h.oldPlace = t.Open(), t.Place
+	h.oldPhase, h.oldPlace = t.Phase, t.Place
 }
+
+// enters reports whether the next write is the one that brings the task into a phase.
+func (h *Handle) enters(phase task.Phase) bool { return h.Phase == phase && h.oldPhase != phase }
 
 // encode gives what store.Encode would give for the task's record. The request is most of the record and never
 // changes, so it is encoded once and spliced in.

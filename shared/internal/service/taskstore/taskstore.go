@@ -36,6 +36,9 @@ type Store struct {
 	RuleCounter interface {
 		Record(ctx context.Context, rules []string, latency time.Duration)
 	}
+	Conversations interface {
+		Remember(ctx context.Context, t *Handle, version int64) error
+	}
 	// Attended, if set, names the tasks whose jobs are known not to be lost. The sweep need not read those.
 	Attended func(id string, now time.Time) bool
 	Log      *slog.Logger

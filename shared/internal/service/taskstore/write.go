@@ -83,6 +83,10 @@ func (s *Store) Create(ctx context.Context, t *Handle, durability Durability) er
 
 // Save writes the task, or returns ErrLostRace.
 func (s *Store) Save(ctx context.Context, t *Handle, durability Durability) error {
+	endsRound := t.IsTurn() && (t.enters(task.Asking) || t.enters(task.Done))
+	if endsRound {
+		s.rememberFirst(ctx, t)
+	}
 	err := s.write(ctx, t, durability)
 	conflict, lost := errors.AsType[*store.Conflict](err)
 	if !lost {
@@ -100,7 +104,23 @@ func (s *Store) Save(ctx context.Context, t *Handle, durability Durability) erro
 	}
 	s.releaseUnusedPermit(ctx, t, &Handle{Task: winner.Task})
 	t.set(winner.Task, conflict.Current.Version)
+	if endsRound {
+		// The conversation must not keep an answer that the task never got.
+		if err := s.Conversations.Remember(ctx, t, t.version); err != nil {
+			s.Log.WarnContext(ctx, "a conversation may keep an answer that came too late", "task_id", t.ID, "error", err)
+		}
+	}
 	return ErrLostRace
+}
+
+// rememberFirst adds a turn's answer to its conversation before the task is written. So whoever has seen the answer
+// finds it in the next turn, and no crash comes between the two. The answer matters more than the memory of it, so a
+// failure is left to the outbox.
+func (s *Store) rememberFirst(ctx context.Context, t *Handle) {
+	if err := s.Conversations.Remember(ctx, t, t.version+1); err != nil {
+		s.Log.WarnContext(ctx, "a turn will be added to its conversation later", "task_id", t.ID, "error", err)
+		t.RememberLater(s.Now())
+	}
 }
 
 // releaseUnusedPermit gives back a permit or a place that was taken for a write that then lost. While the winner could
@@ -122,7 +142,7 @@ func (s *Store) write(ctx context.Context, t *Handle, durability Durability) err
 			return err
 		}
 	}
-	finished := t.wasOpen && !t.Open()
+	finished := t.enters(task.Done)
 	oldPlace := t.oldPlace
 	t.set(t.Task, t.version+1)
 	t.unscheduled = true

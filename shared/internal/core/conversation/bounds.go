@@ -1,0 +1,76 @@
+package conversation
+
+import (
+	"maps"
+	"slices"
+	"unicode/utf8"
+)
+
+const (
+	maxQuestions = 50
+	maxSessions  = 20
+	maxFallbacks = 8
+
+	// The bounds grow with router.context_quota between these two. A smaller quota leaves routing its evidence, and a
+	// larger one would not fit in an envelope.
+	defaultQuota, largestQuota = 4_000, 64_000
+	// defaultExchanges of the shortest kind about fill the default quota.
+	defaultExchanges = 30
+)
+
+type bounds struct {
+	exchanges int
+	// exchangeCharacters leaves one exchange smaller than the quota. Otherwise one long answer would hide all history.
+	exchangeCharacters int
+	// allCharacters is more than the quota, so that a summarizer, or an agent that gets only its own turns, has more
+	// to draw on.
+	allCharacters     int
+	carriedCharacters int
+}
+
+func boundsOf(quota int) bounds {
+	quota = min(max(quota, defaultQuota), largestQuota)
+	return bounds{
+		exchanges: defaultExchanges * quota / defaultQuota, exchangeCharacters: quota * 3 / 4,
+		allCharacters: 2 * quota, carriedCharacters: quota,
+	}
+}
+
+// keepWithin forgets what was answered longest ago, until the conversation is within its bounds.
+func (c *Conversation) keepWithin(limits bounds) {
+	characters := 0
+	for _, exchange := range c.Exchanges {
+		characters += exchange.characters()
+	}
+	for len(c.Exchanges) > limits.exchanges || characters > limits.allCharacters {
+		oldest := slices.MinFunc(c.Exchanges, func(a, b Exchange) int { return a.AnsweredAt.Compare(b.AnsweredAt) })
+		characters -= oldest.characters()
+		remove(&c.Exchanges, func(e Exchange) bool { return e.sameRound(oldest.Source) })
+	}
+	c.Questions = last(c.Questions, maxQuestions)
+	if len(c.Sessions) > maxSessions {
+		earlier := func(a, b string) int { return c.Sessions[a].At.Compare(c.Sessions[b].At) }
+		delete(c.Sessions, slices.MinFunc(slices.Sorted(maps.Keys(c.Sessions)), earlier))
+	}
+}
+
+func (e Exchange) characters() int {
+	return utf8.RuneCountInString(e.Text) + utf8.RuneCountInString(e.Answer)
+}
+
+// shortenBoth cuts two texts to limit characters in all. Each gets half, plus what the other does not use.
+func shortenBoth(text, answer string, limit int) (string, string) {
+	text = shorten(text, max(limit/2, limit-utf8.RuneCountInString(answer)))
+	return text, shorten(answer, limit-utf8.RuneCountInString(text))
+}
+
+// shorten cuts out the middle of a text, since people put what matters at the start or at the end.
+func shorten(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	characters := []rune(text)
+	start := limit / 2
+	end := len(characters) - (limit - start - 1)
+	return string(characters[:start]) + "…" + string(characters[end:])
+}

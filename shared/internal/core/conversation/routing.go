@@ -1,0 +1,37 @@
+package conversation
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
+)
+
+// ForRouting gives what routing needs to know for the next turn. If asking is not nil, that task waits for the turn,
+// and its agent counts as the current one.
+func (c *Conversation) ForRouting(asking *task.Task) routing.Conversation {
+	current := c.Current()
+	var known routing.Conversation
+	if asking != nil {
+		current = Exchange{Agent: asking.Agent(), Intent: asking.Message().Labels[task.CapabilityLabel]}
+		for _, exchange := range c.Exchanges {
+			if exchange.TaskID == asking.ID {
+				current = exchange
+			}
+		}
+		known.Asked = true
+		known.AskedUnder = cmp.Or(asking.Request.Labels[task.CapabilityLabel], asking.Request.Intent)
+	}
+	known.Agent, known.Intent, known.Fallback = current.Agent, current.Intent, c.Sessions[current.Agent].Fallback
+
+	// The turn is judged against the current agent's answer, so that comes last.
+	others := slices.DeleteFunc(slices.Clone(c.Exchanges), func(e Exchange) bool { return e == current })
+	for _, e := range last(append(others, current), topic.Remembered) {
+		if e.Text != "" || e.Answer != "" {
+			known.Earlier = append(known.Earlier, topic.Exchange{Text: e.Text, Answer: e.Answer, Intent: e.Intent})
+		}
+	}
+	return known
+}

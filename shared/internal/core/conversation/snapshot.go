@@ -1,0 +1,42 @@
+package conversation
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+)
+
+// Snapshot is a conversation as it was read, with what has been added since.
+type Snapshot struct {
+	Conversation
+	ID ID
+	// Version is that of the stored record, or zero if there is none.
+	Version int64
+	// Unsaved says that the snapshot differs from the stored record.
+	Unsaved bool
+	// Begun says that the conversation has a record or a task, though perhaps no answer yet.
+	Begun bool
+}
+
+// Update makes the conversation agree with a task as it stands at the given version. It may be repeated, and a version
+// older than one that it has seen changes nothing.
+func (s *Snapshot) Update(t *task.Task, version int64, settings config.Settings) {
+	s.Begun = true
+	s.Unsaved = s.update(t, version, settings) || s.Unsaved
+}
+
+// Drop stops waiting for a task that no longer exists.
+func (s *Snapshot) Drop(taskID string) {
+	awaited, asked := s.stopAwaiting(taskID), s.dropQuestion(taskID)
+	s.Unsaved = s.Unsaved || awaited || asked
+}
+
+// Clone gives a copy that can be updated while the original is being read.
+func (s *Snapshot) Clone() *Snapshot {
+	clone := *s
+	clone.Exchanges, clone.Questions = slices.Clone(s.Exchanges), slices.Clone(s.Questions)
+	clone.Sessions, clone.Awaited = maps.Clone(s.Sessions), slices.Clone(s.Awaited)
+	return &clone
+}

@@ -1,0 +1,174 @@
+package conversation
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// update is Snapshot.Update, and reports whether anything changed.
+func (c *Conversation) update(t *task.Task, version int64, settings config.Settings) (changed bool) {
+	round := t.Round()
+	source := Source{TaskID: t.ID, Version: version, Round: round.Number, StartedAt: round.StartedAt}
+	if round.StartedAt.Before(c.ForgottenAt) || c.hasNewer(t, version) {
+		return false
+	}
+	changed = c.updateAwaited(t)
+	if t.Phase != task.Asking {
+		changed = c.dropQuestion(t.ID) || changed
+	}
+	if t.Phase != task.Asking && t.Status != protocol.TaskSucceeded {
+		// An answer is added just before its task is written, and that write may have lost to a cancel. But a question
+		// was asked, even if nobody answered it in time.
+		unfounded := func(e Exchange) bool { return e.sameRound(source) && (!e.Asks || t.Open()) }
+		changed = remove(&c.Exchanges, unfounded) || changed
+		return c.endRefusedSession(t) || changed
+	}
+	exchange := exchangeOf(t, source, round, settings)
+	if slices.ContainsFunc(c.Exchanges, exchange.repeats) {
+		return changed
+	}
+	c.add(t, exchange)
+	c.carryOver(t, settings)
+	c.keepWithin(boundsOf(settings.ContextQuota))
+	return true
+}
+
+func (s Source) sameRound(other Source) bool {
+	return s.TaskID == other.TaskID && s.Round == other.Round && s.StartedAt.Equal(other.StartedAt)
+}
+
+func (e Exchange) repeats(other Exchange) bool {
+	return e.sameRound(other.Source) && e.Agent == other.Agent && e.Asks == other.Asks &&
+		e.AnsweredAt.Equal(other.AnsweredAt) && e.Answer == other.Answer
+}
+
+func (c *Conversation) hasNewer(t *task.Task, version int64) bool {
+	// An earlier task may have had the same id, if its msg_id was used again after the retention.
+	newer := func(s Source) bool {
+		return s.TaskID == t.ID && s.Version > version && !s.StartedAt.Before(t.CreatedAt)
+	}
+	return slices.ContainsFunc(c.Exchanges, func(e Exchange) bool { return newer(e.Source) }) ||
+		slices.ContainsFunc(c.Questions, func(q Question) bool { return newer(q.Source) })
+}
+
+func (c *Conversation) updateAwaited(t *task.Task) (changed bool) {
+	if t.InConversation || !t.Open() || t.Phase == task.Asking {
+		return c.stopAwaiting(t.ID)
+	}
+	if slices.Contains(c.Awaited, t.ID) {
+		return false
+	}
+	c.Awaited = append(c.Awaited, t.ID)
+	return true
+}
+
+func (c *Conversation) stopAwaiting(taskID string) bool {
+	return remove(&c.Awaited, func(id string) bool { return id == taskID })
+}
+
+func (c *Conversation) dropQuestion(taskID string) bool {
+	return remove(&c.Questions, func(q Question) bool { return q.TaskID == taskID })
+}
+
+// endRefusedSession lets the next turn start afresh with an agent that refused a turn outright. It may have lost the
+// context that the turn named, and would then refuse every further one.
+func (c *Conversation) endRefusedSession(t *task.Task) (changed bool) {
+	agent := t.Attempt().Agent
+	session := c.Sessions[agent]
+	refused := t.Error != nil && t.Error.Code == protocol.CodeExecutionFailed && t.Remote == ""
+	if !refused || session.Remote == "" {
+		return false
+	}
+	session.Remote = ""
+	c.Sessions[agent] = session
+	return true
+}
+
+func exchangeOf(t *task.Task, source Source, round task.Round, settings config.Settings) Exchange {
+	exchange := Exchange{
+		Source: source, Agent: t.Agent(), Asks: t.Phase == task.Asking,
+		AnsweredAt: cmp.Or(t.FinishedAt, t.Attempt().StartedAt),
+		Intent:     cmp.Or(t.Message().Labels[task.CapabilityLabel], routedStep(t).Action.Target.Role),
+	}
+	for _, entry := range t.History {
+		if exchange.Asks && entry.Status == protocol.TaskInputRequired {
+			exchange.AnsweredAt = entry.At
+		}
+	}
+	if settings.Memory {
+		limit := boundsOf(settings.ContextQuota).exchangeCharacters
+		exchange.Text, exchange.Answer = shortenBoth(requestText(round.Payload), answerText(t.Latest.Payload), limit)
+	}
+	return exchange
+}
+
+// routedStep is the last step that chose an agent. A follow-up only goes on with that choice.
+func routedStep(t *task.Task) task.Step {
+	for _, step := range slices.Backward(t.Steps) {
+		if step.Stage != protocol.StageFollowUp {
+			return step
+		}
+	}
+	return task.Step{}
+}
+
+func (c *Conversation) add(t *task.Task, exchange Exchange) {
+	remove(&c.Exchanges, func(e Exchange) bool { return e.sameRound(exchange.Source) })
+	c.Exchanges = append(c.Exchanges, exchange)
+	slices.SortStableFunc(c.Exchanges, func(a, b Exchange) int { return a.StartedAt.Compare(b.StartedAt) })
+
+	c.dropQuestion(t.ID)
+	// A request for a named agent, or an answer to another question, says nothing about the questions that wait.
+	changesTopic := t.Request.Receiver == "" && exchange.Round == 0
+	for i, question := range c.Questions {
+		if changesTopic && !exchange.StartedAt.Before(question.AskedAt) {
+			c.Questions[i].SetAside = true
+		}
+	}
+	if exchange.Asks {
+		c.Questions = append(c.Questions, Question{
+			Source: exchange.Source, AskedAt: exchange.AnsweredAt, Agent: exchange.Agent,
+			Receiver: t.Request.Receiver, Intent: t.Steps[0].Changes.Labels[task.CapabilityLabel],
+		})
+	}
+
+	if c.Sessions == nil {
+		c.Sessions = map[string]Session{}
+	}
+	itself := func(target protocol.Target) bool { return target.IsZero() || target.Agent == exchange.Agent }
+	fallback := slices.DeleteFunc(routedStep(t).Targets(), itself)
+	fallback = last(fallback, maxFallbacks)
+	c.Sessions[exchange.Agent] = Session{At: exchange.AnsweredAt, Remote: t.Remote, Fallback: fallback}
+}
+
+func (c *Conversation) carryOver(t *task.Task, settings config.Settings) {
+	turn := sharedctx.Answered{
+		State: t.Context, Brought: t.Request.Context, Carried: t.Carried, Sender: t.Request.Sender, Agent: t.Agent(),
+	}
+	c.Carryover = c.Carryover.After(turn, boundsOf(settings.ContextQuota).carriedCharacters)
+	if !settings.Memory {
+		c.EraseText()
+	}
+}
+
+// EraseText leaves only what routing needs, for a router that keeps no memory.
+func (c *Conversation) EraseText() {
+	c.Carryover.Doc = nil
+	for i := range c.Exchanges {
+		c.Exchanges[i].Text, c.Exchanges[i].Answer = "", ""
+	}
+}
+
+// remove deletes the unwanted items of a list, and reports whether there were any.
+func remove[T any](list *[]T, unwanted func(T) bool) bool {
+	before := len(*list)
+	*list = slices.DeleteFunc(*list, unwanted)
+	return len(*list) < before
+}
+
+func last[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }

@@ -1,0 +1,100 @@
+package routing
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Conversation is what came before a message. It is zero for a first turn.
+type Conversation struct {
+	// Agent is the last to answer, and Intent is the current topic. Fallback stands in while the agent is down.
+	Agent, Intent string
+	Fallback      []protocol.Target
+	Earlier       []topic.Exchange
+	// Sticky keeps a turn with the agent unless it opens another topic. Without it, the agent gets only a text that
+	// reads as no intent.
+	Sticky bool
+	// Asked says that the agent waits for input. AskedUnder is the capability that the sender had named for that work.
+	Asked      bool
+	AskedUnder string
+}
+
+func (c Conversation) holdsOn() bool { return c.Sticky && c.Agent != "" }
+
+func (c Conversation) turn(text string) topic.Turn {
+	return topic.Turn{Text: text, Ongoing: c.holdsOn(), Intent: c.Intent, Earlier: c.Earlier, Asked: c.Asked}
+}
+
+// byQuestion gives the message to the agent that waits for input, unless it plainly opens another topic.
+func (d *decider) byQuestion() bool {
+	const stage = protocol.StageFollowUp
+	conversation := d.Conversation
+	if !conversation.Asked {
+		return false
+	}
+	if opens, why := d.opensAnotherTopic(); opens {
+		return d.consider(stage, "", false, "%s waits for input, but %s", conversation.Agent, why)
+	}
+	d.forward(stage, protocol.Target{Agent: conversation.Agent})
+	return d.consider(stage, "", true, "%s waits for input, and the turn opens no other topic", conversation.Agent)
+}
+
+func (d *decider) opensAnotherTopic() (opens bool, why string) {
+	if named := d.capability(); named != "" {
+		return named != d.Conversation.Intent && named != d.Conversation.AskedUnder, "the turn asks for " + named
+	}
+	text := jsontext.Question(d.Message.Payload)
+	if strings.TrimSpace(text) == "" {
+		return false, ""
+	}
+	verdict := d.world.Classify(d.Conversation.turn(text)).Topic
+	return !verdict.Stays(), verdict.Reason
+}
+
+// byTopic decides a turn of a conversation that holds on to its agent, once the text has been classified.
+func (d *decider) byTopic() bool {
+	const stage = protocol.StageSemantic
+	verdict := d.Classification.Topic
+	if !verdict.Stays() {
+		d.addNote(verdict.Reason)
+		d.consider(stage, "", true, "the turn leaves %s: %s", d.Conversation.Agent, verdict.Reason)
+		d.Classification.IntentScore = verdict.Opens
+		return d.byIntent()
+	}
+	d.consider(stage, "", false, "the turn stays: %s", verdict.Reason)
+	current := d.Conversation.Intent
+	if current != "" && d.Classification.Intent == current {
+		// The text itself asks for the current intent, so the rules for that intent have their say.
+		d.acceptIntent()
+		if d.byRule(stage) || !CanServe(d.stay(), d.world) && d.byCapability(stage) {
+			return true
+		}
+	} else {
+		d.Classification.IntentScore = protocol.IntentScore{Intent: current}
+		if capability := cmp.Or(d.capability(), current); capability != "" {
+			d.setCapability(capability)
+		}
+	}
+	d.addNote(verdict.Reason)
+	return d.byConversation()
+}
+
+func (d *decider) stay() protocol.Action {
+	current := d.Conversation
+	return protocol.Action{
+		Type: protocol.ActionForward, Target: protocol.Target{Agent: current.Agent}, Fallback: current.Fallback,
+	}
+}
+
+func (d *decider) byConversation() bool {
+	const stage = protocol.StageConversation
+	if d.Conversation.Agent == "" {
+		return d.consider(stage, "", false, "no agent has answered this sender in this conversation")
+	}
+	d.Stage, d.Action = stage, d.stay()
+	return d.consider(stage, "", true, "%s last answered this conversation", d.Conversation.Agent)
+}

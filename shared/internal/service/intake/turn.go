@@ -1,0 +1,152 @@
+package intake
+
+import (
+	"context"
+	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
+	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// Conversations is what the intake needs of package conversations.
+type Conversations interface {
+	Find(
+		ctx context.Context, by auth.Principal, sender, correlationID string, listed *taskstore.Related,
+	) (*conversation.Snapshot, error)
+	Read(ctx context.Context, id conversation.ID, listed *taskstore.Related) (*conversation.Snapshot, error)
+	Refresh(ctx context.Context, cfg *config.Snapshot, c *conversation.Snapshot, id string) (*taskstore.Handle, error)
+	ForRouting(context.Context, *config.Snapshot, *conversation.Conversation, *task.Task) (routing.Conversation, error)
+	Remember(ctx context.Context, t *taskstore.Handle, version int64) error
+}
+
+// readConversation reads the sender's own conversation under the request's correlation_id, if it brought one.
+func (a *admission) readConversation(ctx context.Context, listed *taskstore.Related) (*conversation.Snapshot, error) {
+	switch {
+	case a.sent.CorrelationID == "" || a.retryOf != nil && !a.retryOf.IsRoot():
+		return nil, nil
+	case a.retryOf != nil:
+		return a.Conversations.Read(ctx, conversation.Of(a.retryOf), listed)
+	default:
+		return a.Conversations.Find(ctx, a.by, a.request.Sender, a.sent.CorrelationID, listed)
+	}
+}
+
+// textDecides reports whether it is left to the request's text whether it answers an agent's question.
+func (a *admission) textDecides() bool {
+	namesTheWork := task.IsID(a.sent.TaskID) || a.request.Receiver != "" || task.OwnID(a.request.Payload) != ""
+	return a.config.Settings.Sticky && !namesTheWork
+}
+
+// mayAnswer reports whether the request could be the answer to a question, before it has been routed.
+func (a *admission) mayAnswer(question conversation.Question) bool {
+	if receiver := a.request.Receiver; receiver != "" {
+		return receiver == question.Agent || receiver == question.Receiver
+	}
+	return !question.SetAside || !a.textDecides()
+}
+
+// firstOpen reads the tasks of some questions, until it finds one that still waits. It gives nil if none does.
+func (a *admission) firstOpen(
+	ctx context.Context, c *conversation.Snapshot, questions []conversation.Question,
+) (*taskstore.Handle, error) {
+	for _, question := range questions[:min(len(questions), taskstore.RelatedReads)] {
+		t, err := a.Conversations.Refresh(ctx, a.config, c, question.TaskID)
+		if err != nil || t != nil && t.Phase == task.Asking {
+			return t, err
+		}
+	}
+	return nil, nil
+}
+
+// route decides where a new task goes. If the request turns out to answer a question, it also gives the task that asked.
+func (a *admission) route(
+	ctx context.Context, draft *task.Task, related related, explain bool,
+) (answer routing.Answer, asking *taskstore.Handle, err error) {
+	question := routing.Question{Config: a.config, Message: draft.Message(), Explain: explain}
+	if question.Conversation, err = a.forRouting(ctx, related); err != nil {
+		return answer, nil, err
+	}
+	answer, err = a.Picker.Route(ctx, question)
+	switch {
+	case err != nil || answer.Refusal != nil:
+		return answer, nil, err
+	case answer.Stage == protocol.StageFollowUp:
+		return answer, related.asking, nil
+	case related.conversation == nil || !a.textDecides() || a.retryOf != nil:
+		return answer, nil, nil
+	}
+	questions, err := a.questionsReturnedTo(ctx, related.conversation, answer.Decision)
+	if err != nil {
+		return answer, nil, err
+	}
+	asking, err = a.firstOpen(ctx, related.conversation, questions)
+	return answer, asking, err
+}
+
+func (a *admission) forRouting(ctx context.Context, related related) (routing.Conversation, error) {
+	switch {
+	case related.conversation == nil:
+		return routing.Conversation{Agent: related.lastAnswerer}, nil
+	case a.request.Receiver != "":
+		return routing.Conversation{}, nil // The receiver decides.
+	case related.asking == nil:
+		return a.Conversations.ForRouting(ctx, a.config, &related.conversation.Conversation, nil)
+	default:
+		return a.Conversations.ForRouting(ctx, a.config, &related.conversation.Conversation, related.asking.Task)
+	}
+}
+
+// questionsReturnedTo gives the open questions of the agent, or about the topic, to which a decision leads.
+func (a *admission) questionsReturnedTo(
+	ctx context.Context, c *conversation.Snapshot, decision task.Decision,
+) (questions []conversation.Question, _ error) {
+	topic := decision.Changes.Labels[task.CapabilityLabel]
+	for _, question := range c.OpenQuestions(func(conversation.Question) bool { return true }) {
+		toItsAgent, err := a.Picker.Includes(ctx, a.config, decision.Action.Target, question.Agent)
+		if err != nil {
+			return nil, err
+		}
+		toItsTopic := topic != "" && topic == question.Intent && decision.Stage != protocol.StageConversation
+		if toItsAgent || toItsTopic {
+			questions = append(questions, question)
+		}
+	}
+	return questions, nil
+}
+
+// earlierAccountTime is the SenderAsOf of an admin's turn in a conversation that began before a key took the sender's
+// name. It keeps the turn from that key. For any other turn it is zero.
+func (a *admission) earlierAccountTime(ctx context.Context, c *conversation.Snapshot) (time.Time, error) {
+	if !a.senderMayBeAgent() || !a.by.Admin() || !c.ID.Sender.Since.IsZero() {
+		return time.Time{}, nil
+	}
+	agent, err := a.Agents.Lookup(ctx, a.config, a.request.Sender, agents.Cached)
+	if err != nil || agent.Account.Since.IsZero() {
+		return time.Time{}, err
+	}
+	return agent.Account.Since.Add(-time.Microsecond), nil
+}
+
+// bringUpToDate makes sure that a task's question is in its conversation, before a follow-up takes the task past it.
+// It is not yet there if the task was a first request without a correlation_id. The conversation is left in the
+// handle, unless the task is part of none. Known is the request's own conversation, if that has been read.
+func (a *admission) bringUpToDate(ctx context.Context, t *taskstore.Handle, known *conversation.Snapshot) (err error) {
+	if !t.IsRoot() {
+		return nil
+	}
+	if known == nil || !known.ID.Includes(t.Task) {
+		listed := a.Tasks.Related(taskstore.InConversation(t.Request.CorrelationID))
+		known, err = a.Conversations.Find(ctx, a.by, t.Request.Sender, t.Request.CorrelationID, listed)
+	}
+	if err != nil || !known.ID.Includes(t.Task) {
+		return err
+	}
+	t.Conversation = known
+	return a.Conversations.Remember(ctx, t, t.Version())
+}
