@@ -1,6 +1,7 @@
 package intents
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/vectors"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
@@ -26,11 +28,19 @@ const (
 type loadedModels struct {
 	model       *classify.Model
 	modelDigest string
-	index       *index
-	headVersion int64
-	checked     time.Time
+	// corpusDigest identifies the examples that model has learned.
+	corpusDigest string
+	index        loadedIndex
+	headVersion  int64
+	checked      time.Time
 	// generation is the cache's generation from just before the read.
 	generation int64
+}
+
+// loadedIndex is a storedIndex that is ready for use.
+type loadedIndex struct {
+	model              *vectors.Model
+	digest, headDigest string
 }
 
 // cache is an instance's copy of the stored models.
@@ -128,15 +138,25 @@ func (c *cache) read(ctx context.Context, cached *loadedModels) (next loadedMode
 		}
 	}
 	if h.Index.Digest == "" {
-		next.index = nil
-	} else if next.index == nil || h.Index.Digest != next.index.Digest {
-		stored, _, err := store.Load[index](ctx, c.store, indexArtifact.key)
-		if err != nil {
-			return next, err
-		}
-		next.index = &stored
+		next.index = loadedIndex{}
+	} else if h.Index.Digest != next.index.headDigest {
+		err = c.loadIndex(ctx, &next)
 	}
-	return next, nil
+	return next, err
+}
+
+func (c *cache) loadIndex(ctx context.Context, into *loadedModels) error {
+	stored, _, err := store.Load[storedIndex](ctx, c.store, indexArtifact.key)
+	if err != nil {
+		return err
+	}
+	model, err := vectors.Open(stored.Index)
+	if err != nil {
+		c.log.WarnContext(ctx, "the stored embeddings cannot be used", "error", err)
+		return nil
+	}
+	into.index = loadedIndex{model: model, digest: stored.Digest, headDigest: stored.headDigest()}
+	return nil
 }
 
 func (c *cache) loadModel(ctx context.Context, into *loadedModels) error {
@@ -145,7 +165,7 @@ func (c *cache) loadModel(ctx context.Context, into *loadedModels) error {
 		return err
 	}
 	if stored.Digest == "" {
-		into.model, into.modelDigest = nil, ""
+		into.model, into.modelDigest, into.corpusDigest = nil, "", ""
 		return nil
 	}
 	model, err := classify.Decode(stored.Model)
@@ -155,5 +175,6 @@ func (c *cache) loadModel(ctx context.Context, into *loadedModels) error {
 		return nil
 	}
 	into.model, into.modelDigest = model, stored.Digest
+	into.corpusDigest = cmp.Or(stored.Corpus, stored.Digest)
 	return nil
 }

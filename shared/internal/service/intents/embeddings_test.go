@@ -2,11 +2,11 @@ package intents
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,18 +15,78 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
+	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 func TestEmbeddingsAnswerWhenConfigured(t *testing.T) {
 	w, cfg := newWorld(t), &protocol.Embeddings{}
 	w.train(both, cfg)
+	require.Empty(t, w.classify(nil, "money back", nil).Intent, "the words alone must not be enough")
 	result := w.classify(nil, "money back", cfg)
-	want := Result{Intent: "refunds", Score: 1, Threshold: 0.5, Closest: result.Closest, Source: SourceEmbeddings}
-	assert.Equal(t, want, result)
+	assert.Equal(t, []any{"refunds", 0.5, SourceEmbeddings}, []any{result.Intent, result.Threshold, result.Source})
+	assert.Greater(t, w.classify(nil, "a refund", cfg).Score, result.Score, "words add to the evidence")
 	assert.Empty(t, w.classify(nil, "a poem", cfg).Intent)
-	assert.Equal(t, "orders", w.classify(nil, "a poem", &protocol.Embeddings{Threshold: new(0.1)}).Intent)
 	assert.Contains(t, w.classify(nil, "money back", &protocol.Embeddings{Model: "other"}).Note, "not ready")
+}
+
+func TestTheIntentThresholdAppliesToTheJoinedScore(t *testing.T) {
+	w, cfg := newWorld(t), &protocol.Embeddings{}
+	w.train(both, cfg)
+	service, _ := w.instance()
+	settings := protocol.RouterConfig{Embeddings: cfg, IntentThreshold: new(0.999)}
+	result, err := service.Classify(t.Context(), "money back", settings)
+	require.NoError(t, err)
+	assert.Equal(t, []any{"", 0.999, "refunds"}, []any{result.Intent, result.Threshold, result.Closest[0].Intent})
+}
+
+func TestAnEmbeddingsThresholdIsACosineSimilarity(t *testing.T) {
+	w, cfg := newWorld(t), &protocol.Embeddings{Threshold: new(0.15)}
+	w.train(both, cfg)
+	result := w.classify(nil, "a poem", cfg)
+	assert.Equal(t, []any{"orders", 0.15, SourceEmbeddings}, []any{result.Intent, result.Threshold, result.Source})
+	assert.InDelta(t, 0.1845, result.Score, 0.005)
+	assert.Equal(t, 1.0, w.classify(nil, "money back", cfg).Score)
+}
+
+// storeAsReleased rewrites the model and the index as release 39c328c stored them: under the digests of the examples,
+// and with nothing fitted.
+func (w *world) storeAsReleased(corpus Corpus, cfg protocol.Embeddings) {
+	modelDigest := digestOf(1, corpus)
+	vectorsDigest := digestOf(modelDigest, vectorSpace(cfg))
+	_, _, modelErr := store.Update(w.Context(), w.store, modelArtifact.key, func(m *storedModel) error {
+		m.Digest, m.Corpus = modelDigest, ""
+		return nil
+	})
+	_, _, indexErr := store.Update(w.Context(), w.store, indexArtifact.key, func(x *storedIndex) error {
+		x.Digest, x.Fit = vectorsDigest, nil
+		return nil
+	})
+	_, _, headErr := store.Update(w.Context(), w.store, headKey, func(h *head) error {
+		h.Model.Digest, h.Index.Digest = modelDigest, vectorsDigest
+		return nil
+	})
+	require.NoError(w, errors.Join(modelErr, indexErr, headErr))
+}
+
+func TestAnUntrainedIndexAnswersUntilItIsTrainedFromTheStoredVectors(t *testing.T) {
+	w, cfg := newWorld(t), &protocol.Embeddings{}
+	w.train(both, cfg)
+	trained := w.classify(nil, "money back", cfg)
+	w.storeAsReleased(both, *cfg)
+	w.embedder.texts = nil
+	warm, _ := w.instance()
+	assert.Equal(t, 1.0, w.classify(warm, "money back", cfg).Score, "a cosine similarity")
+
+	trainer, watched := w.instance()
+	watched.before = func(call int) error {
+		assert.Equal(t, "refunds", w.classify(nil, "money back", cfg).Intent, "before call %d", call)
+		return nil
+	}
+	require.NoError(t, trainer.Train(t.Context(), both, cfg))
+	w.pass(freshFor)
+	assert.Equal(t, trained, w.classify(warm, "money back", cfg))
+	assert.Equal(t, []string{"money back"}, slices.Compact(w.embedder.texts))
 }
 
 func TestExamplesAreEmbeddedOnceAndDroppedWhenUnused(t *testing.T) {
@@ -104,26 +164,6 @@ func TestProgressIsKeptWhenTimeRunsOut(t *testing.T) {
 		w.train(corpus, &protocol.Embeddings{})
 		assert.Len(t, w.embedder.texts, corpus.Size())
 	})
-}
-
-func TestALargeCorpusHasABoundedIndex(t *testing.T) {
-	w, cfg := newWorld(t), &protocol.Embeddings{}
-	w.train(manyOrders(maxIndexVectors+1), cfg)
-	service, _ := w.instance()
-	assert.Equal(t, "orders", w.classify(service, "shipment", cfg).Intent)
-	assert.LessOrEqual(t, len(service.cache.cached.Load().index.Intents["orders"]), maxIndexVectors)
-}
-
-func TestQuantizingKeepsCosines(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	a, b := make([]float32, 1024), make([]float32, 1024)
-	var ab, aa, bb float64
-	for i := range a {
-		x := random.NormFloat64()
-		y := x + random.NormFloat64()
-		a[i], b[i], ab, aa, bb = float32(x), float32(y), ab+x*y, aa+x*x, bb+y*y
-	}
-	assert.InDelta(t, ab/math.Sqrt(aa*bb), cosine(quantize(a), quantize(b)), 0.001)
 }
 
 func TestBadAnswersAreErrorsWithoutSecrets(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/vectors"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -27,14 +28,14 @@ const (
 
 // shard holds example vectors by id. An id is the digest of the vector space and the text.
 type shard struct {
-	Vectors map[string]vector `json:"vectors"`
+	Vectors map[string]vectors.Vector `json:"vectors"`
 }
 
 // exampleVectors returns each example's vector. It embeds those that are not stored yet, and saves its progress even
 // if it fails.
 func (s *Service) exampleVectors(
 	ctx context.Context, corpus Corpus, cfg protocol.Embeddings,
-) (map[string]vector, error) {
+) (map[string]vectors.Vector, error) {
 	texts := map[string]string{}
 	spaceID := vectorSpace(cfg)
 	for _, examples := range corpus {
@@ -42,7 +43,9 @@ func (s *Service) exampleVectors(
 			texts[digestOf(spaceID, example)] = example
 		}
 	}
-	shards := &vectorShards{store: s.store, texts: texts, vectors: map[string]vector{}, changed: map[string]bool{}}
+	shards := &vectorShards{
+		store: s.store, texts: texts, vectors: map[string]vectors.Vector{}, changed: map[string]bool{},
+	}
 	if err := shards.load(ctx); err != nil {
 		return nil, err
 	}
@@ -52,11 +55,11 @@ func (s *Service) exampleVectors(
 	if err := errors.Join(err, shards.save(saveCtx)); err != nil {
 		return nil, err
 	}
-	vectors := make(map[string]vector, len(texts))
+	byText := make(map[string]vectors.Vector, len(texts))
 	for id, text := range texts {
-		vectors[text] = shards.vectors[id]
+		byText[text] = shards.vectors[id]
 	}
-	return vectors, nil
+	return byText, nil
 }
 
 func (s *Service) embedMissing(ctx context.Context, cfg protocol.Embeddings, shards *vectorShards) error {
@@ -74,12 +77,12 @@ func (s *Service) embedMissing(ctx context.Context, cfg protocol.Embeddings, sha
 			for i, id := range ids {
 				texts[i] = classify.Cut(shards.texts[id])
 			}
-			vectors, err := s.embed(embedCtx, cfg, texts, batchTimeout)
+			embedded, err := s.embed(embedCtx, cfg, texts, batchTimeout)
 			if err != nil {
 				return err
 			}
 			for i, id := range ids {
-				shards.vectors[id] = vectors[i]
+				shards.vectors[id] = embedded[i]
 				shards.changed[id[:1]] = true
 			}
 		}
@@ -103,7 +106,7 @@ func (s *Service) dropExampleVectors(ctx context.Context) error {
 type vectorShards struct {
 	store   store.Store
 	texts   map[string]string
-	vectors map[string]vector
+	vectors map[string]vectors.Vector
 	// changed names the shards that lack a vector or hold one that is no longer wanted.
 	changed map[string]bool
 }
@@ -147,7 +150,7 @@ func (b *vectorShards) save(ctx context.Context) error {
 		key := store.Key{Partition: vectorsPartition, Sort: name}
 		_, _, err := store.Update(ctx, b.store, key, func(stored *shard) error {
 			b.adopt(*stored)
-			stored.Vectors = map[string]vector{}
+			stored.Vectors = map[string]vectors.Vector{}
 			for id, v := range b.vectors {
 				if id[:1] == name {
 					stored.Vectors[id] = v

@@ -44,6 +44,8 @@ var (
 // storedModel is the built-in model. Without examples it is empty.
 type storedModel struct {
 	Digest string `json:"digest,omitempty"`
+	// Corpus is the digest of its examples. Where it is missing, Digest is that too.
+	Corpus string `json:"corpus,omitempty"`
 	Model  []byte `json:"model,omitempty"`
 }
 

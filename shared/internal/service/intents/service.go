@@ -6,6 +6,8 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
+	"github.com/agent-reach/agent-reach/shared/internal/core/vectors"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -28,8 +31,10 @@ const (
 	maxClosest = 3
 	// A request waits this long for its text's vector before the built-in classifier answers.
 	queryTimeout = 2 * time.Second
-	// Cosine similarities differ from model to model, so users are expected to tune this.
-	defaultEmbeddingsThreshold = 0.5
+	// Only this many of the built-in classifier's guesses are joined with the vectors'. The rest would add little.
+	maxJoined = 32
+	// defaultCosine is the threshold for an index that is not trained yet.
+	defaultCosine = 0.5
 )
 
 // Result is the outcome of classifying a text.
@@ -72,48 +77,81 @@ func New(s store.Store, embedders map[string]embeddings.Embedder, now func() tim
 // Classify finds the intent of text, if it has one. It never trains. It fails only if this instance has never been
 // able to read the store.
 func (s *Service) Classify(ctx context.Context, text string, settings protocol.RouterConfig) (Result, error) {
+	found, err := s.read(ctx, text, settings)
+	return found.Result, err
+}
+
+// reading is a Result together with what it was made from.
+type reading struct {
+	Result
+	// model is nil if there are no examples.
+	model *classify.Model
+	// byVector ranks all intents by the text's embedding alone, and joined by its words too. Both are on the built-in
+	// classifier's scale, and leave out intents that score 0. They are set only if embedded is.
+	byVector, joined []protocol.IntentScore
+	embedded         bool
+}
+
+// read calls the embedder at most once.
+func (s *Service) read(ctx context.Context, text string, settings protocol.RouterConfig) (reading, error) {
 	cached, err := s.cache.current(ctx)
 	if err != nil {
-		return Result{}, err
+		return reading{}, err
 	}
-	q := &query{text: classify.Cut(text), settings: settings}
-	result := s.answer(ctx, cached, q)
-	if result.Intent == "" {
+	q := &query{text: strings.TrimSpace(text), settings: settings}
+	found := s.answer(ctx, cached, q)
+	if found.Intent == "" {
 		newer := s.cache.recheck(ctx)
 		if newer.model != cached.model || newer.index != cached.index {
-			result = s.answer(ctx, newer, q)
+			found = s.answer(ctx, newer, q)
 		}
 	}
-	return result, nil
+	return found, nil
 }
 
 // query remembers the outcome of embedding a text, so that a second try does not call the embedder again.
 type query struct {
 	text     string
 	settings protocol.RouterConfig
-	vector   vector
+	vector   vectors.Vector
 	err      error
 }
 
-func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) Result {
+func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) reading {
 	if cached.model == nil || q.text == "" {
-		return decide(nil, q.settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
+		none := decide(nil, q.settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
+		return reading{Result: none, model: cached.model}
 	}
 	var note string
 	cfg := q.settings.Embeddings
 	switch {
 	case cfg == nil:
-	case cached.index == nil || cached.index.Digest != indexDigest(cached.modelDigest, cfg):
+	case cached.index.digest != indexDigest(cached.corpusDigest, cfg):
 		note = "embeddings of the examples are not ready, so the built-in classifier answered"
-	case s.embedQuery(ctx, q, cached.index.Dimensions) != nil:
+	case s.embedQuery(ctx, cached, q) != nil:
 		note = "embeddings failed, so the built-in classifier answered"
 	default:
-		closest := cached.index.rank(q.vector, maxClosest)
-		return decide(closest, cfg.Threshold, defaultEmbeddingsThreshold, SourceEmbeddings)
+		return byEmbeddings(cached, q)
 	}
 	result := ByModel(cached.model, q.text, q.settings)
 	result.Note = note
-	return result
+	return reading{Result: result, model: cached.model}
+}
+
+// byEmbeddings decides by the joined score, unless the config has a threshold that was tuned for cosine similarities.
+func byEmbeddings(cached loadedModels, q *query) reading {
+	index, cosine := cached.index.model, q.settings.Embeddings.Threshold
+	found := reading{model: cached.model, embedded: index.Trained()}
+	if found.embedded {
+		found.byVector = index.Rank(q.vector)
+		found.joined = index.Join(found.byVector, cached.model.Rank(q.text, maxJoined))
+	}
+	if found.embedded && cosine == nil {
+		found.Result = decide(found.joined, q.settings.IntentThreshold, classify.DefaultThreshold, SourceEmbeddings)
+	} else {
+		found.Result = decide(index.Nearest(q.vector), cosine, defaultCosine, SourceEmbeddings)
+	}
+	return found
 }
 
 // ByModel classifies a text with the given built-in model.
@@ -121,13 +159,14 @@ func ByModel(model *classify.Model, text string, settings protocol.RouterConfig)
 	return decide(model.Rank(text, maxClosest), settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
 }
 
-func (s *Service) embedQuery(ctx context.Context, q *query, dimensions int) error {
+func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query) error {
+	dimensions := cached.index.model.Dimensions()
 	if q.err != nil || len(q.vector) == dimensions {
 		return q.err
 	}
-	vectors, err := s.embed(ctx, *q.settings.Embeddings, []string{q.text}, queryTimeout)
+	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{classify.Cut(q.text)}, queryTimeout)
 	if err == nil {
-		q.vector = vectors[0]
+		q.vector = embedded[0]
 		err = checkDimensions(q.vector, dimensions)
 	}
 	q.err = err
@@ -137,15 +176,16 @@ func (s *Service) embedQuery(ctx context.Context, q *query, dimensions int) erro
 	return err
 }
 
-// decide accepts the closest intent if its score reaches the configured threshold, or threshold if none is configured.
-func decide(closest []protocol.IntentScore, configured *float64, threshold float64, source string) Result {
+// decide accepts the first intent if its score reaches the configured threshold, or threshold if none is configured.
+func decide(ranked []protocol.IntentScore, configured *float64, threshold float64, source string) Result {
 	if configured != nil {
 		threshold = *configured
 	}
 	result := Result{Threshold: threshold, Source: source}
-	if len(closest) == 0 {
+	if len(ranked) == 0 {
 		return result
 	}
+	closest := slices.Clone(ranked[:min(maxClosest, len(ranked))])
 	// Rounding comes first, so that the decision agrees with the figures that people read.
 	for i := range closest {
 		closest[i].Score = math.Round(closest[i].Score*1e4) / 1e4

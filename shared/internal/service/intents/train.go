@@ -14,6 +14,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/vectors"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -82,14 +83,14 @@ func (s *Service) train(ctx context.Context, run int64, corpus Corpus, embedding
 	}
 	s.cache.expireIfChanged(version)
 	digest := corpus.digest()
-	if !h.Model.holds(digest) {
+	if !h.Model.holds(trainedDigest(digest, classify.FormatVersion)) {
 		work := func() error { return s.trainModel(ctx, corpus, digest) }
 		if err := s.training.do(ctx, run, work); err != nil {
 			return fmt.Errorf("train the intent model: %w", err)
 		}
 	}
 	digest = indexDigest(digest, embeddings)
-	if !h.Index.holds(digest) {
+	if !h.Index.holds(trainedDigest(digest, vectors.FormatVersion)) {
 		work := func() error { return s.trainIndex(ctx, corpus, embeddings, digest) }
 		if err := s.embedding.do(ctx, run, work); err != nil {
 			return fmt.Errorf("embed the intents' examples: %w", err)
@@ -119,7 +120,8 @@ func (l *runLock) do(ctx context.Context, run int64, work func() error) error {
 
 func (s *Service) trainModel(ctx context.Context, corpus Corpus, digest string) error {
 	defer s.cache.expire()
-	return modelArtifact.publish(ctx, s.store, digest, func() (any, error) {
+	trained := trainedDigest(digest, classify.FormatVersion)
+	return modelArtifact.publish(ctx, s.store, trained, func() (any, error) {
 		if digest == "" {
 			return storedModel{}, nil
 		}
@@ -127,21 +129,21 @@ func (s *Service) trainModel(ctx context.Context, corpus Corpus, digest string) 
 		if err != nil {
 			return nil, err
 		}
-		return storedModel{Digest: digest, Model: model.Encode()}, nil
+		return storedModel{Digest: trained, Corpus: digest, Model: model.Encode()}, nil
 	})
 }
 
 func (s *Service) trainIndex(ctx context.Context, corpus Corpus, cfg *protocol.Embeddings, digest string) error {
 	defer s.cache.expire()
-	return indexArtifact.publish(ctx, s.store, digest, func() (any, error) {
+	return indexArtifact.publish(ctx, s.store, trainedDigest(digest, vectors.FormatVersion), func() (any, error) {
 		if digest == "" {
-			return index{}, s.dropExampleVectors(ctx)
+			return storedIndex{}, s.dropExampleVectors(ctx)
 		}
-		vectors, err := s.exampleVectors(ctx, corpus, *cfg)
+		embedded, err := s.exampleVectors(ctx, corpus, *cfg)
 		if err != nil {
 			return nil, err
 		}
-		return newIndex(digest, corpus, vectors)
+		return newIndex(ctx, digest, corpus, embedded)
 	})
 }
 
@@ -184,12 +186,22 @@ func (c Corpus) Size() int {
 	return size
 }
 
-// digest identifies the model that c trains. It is empty if there are no examples.
+// digest identifies the examples. It is empty if there are no examples.
 func (c Corpus) digest() string {
 	if c.Size() == 0 {
 		return ""
 	}
-	return digestOf(classify.FormatVersion, c)
+	// Stored indexes are matched to their examples by this digest, so the way in which it is made must stay.
+	return digestOf(1, c)
+}
+
+// trainedDigest is the digest that the head records for a model or an index. It includes the format, so that a new
+// one has the record trained again, while the old record keeps answering.
+func trainedDigest(digest string, format int) string {
+	if digest == "" {
+		return ""
+	}
+	return digestOf(digest, format)
 }
 
 func digestOf(parts ...any) string {
