@@ -4,13 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 var languages = []string{"english", "chinese"}
@@ -28,8 +30,8 @@ func customerService(t testing.TB, language string) (examples map[string][]strin
 	}
 	require.NoError(t, json.Unmarshal(data, &set))
 	set.Phrases[""] = set.OffTopic
-	for intent, texts := range set.Phrases {
-		for _, text := range texts {
+	for _, intent := range slices.Sorted(maps.Keys(set.Phrases)) {
+		for _, text := range set.Phrases[intent] {
 			phrases = append(phrases, phrase{text, intent})
 		}
 	}
@@ -136,11 +138,62 @@ func TestRankIsOrderedAndBounded(t *testing.T) {
 	assert.Empty(t, train(t, nil).Rank(text, 3))
 }
 
-func TestLongInputIsCut(t *testing.T) {
+// shop is a model of the customer-service intents in both languages, and of some whose examples are negative.
+func shop(t testing.TB) *Model {
+	t.Helper()
 	examples, _ := customerService(t, "english")
-	model := train(t, examples)
-	start := strings.Repeat("track my order ", 30)
-	assert.Equal(t, model.Rank(start, 3), model.Rank(start+strings.Repeat("refund ", 100_000), 3))
+	chinese, _ := customerService(t, "chinese")
+	for intent := range examples {
+		examples[intent] = append(examples[intent], chinese[intent]...)
+	}
+	examples["after_sales"] = append(examples["after_sales"], "I don't want this any more", "我不想要了")
+	examples["unsubscribe"] = []string{"I don't want your newsletter", "do not text me", "不要再给我发短信"}
+	return train(t, examples)
+}
+
+// assertIntents checks the texts that are listed under each intent. Those under "" must get none.
+func assertIntents(t *testing.T, model *Model, texts map[string][]string) {
+	t.Helper()
+	for want, texts := range texts {
+		for _, text := range texts {
+			const message = "%.200q, read as %q: %v"
+			assert.Equal(t, want, intentOf(model, text), message, text, model.Focus(text), model.Rank(text, 2))
+		}
+	}
+}
+
+func TestEitherChineseScriptGivesTheSameScores(t *testing.T) {
+	simplified := []string{"怎么开发票", "无法登录账号", "我的快递到哪里了", "不是要开发票，我等着快递"}
+	traditional := []string{"怎麼開發票", "無法登錄帳號", "我的快遞到哪裡了", "不是要開發票，我等著快遞"}
+	from := func(texts []string) *Model {
+		return train(t, map[string][]string{"billing": texts[:1], "account": texts[1:2], "orders": texts[2:3]})
+	}
+	model := from(simplified)
+	assert.Equal(t, model, from(traditional))
+	for i, want := range []string{"billing", "account", "orders", "orders"} {
+		assert.Equal(t, want, intentOf(model, traditional[i]))
+		assert.Equal(t, model.Rank(simplified[i], 3), model.Rank(traditional[i], 3))
+	}
+}
+
+// After an upgrade, the model that is stored must route until the sweep has trained a new one.
+func TestAModelOfTheFirstFormatScoresAsItDid(t *testing.T) {
+	data, err := os.ReadFile("testdata/format1.model")
+	require.NoError(t, err)
+	model, err := Decode(data)
+	require.NoError(t, err)
+	assert.Equal(t, data, model.Encode())
+	for text, want := range map[string]protocol.IntentScore{
+		"track my parcel": {Intent: "parcels", Score: 0.9621},
+		"請幫我開發票":          {Intent: "invoices", Score: 0.8676},
+		"快遞到了嗎":           {Intent: "parcels", Score: 0.9236},
+		"帐号无法登录":          {Intent: "account", Score: 0.8575},
+	} {
+		got := model.Rank(text, 1)
+		require.Len(t, got, 1, text)
+		assert.Equal(t, want.Intent, got[0].Intent, text)
+		assert.InDelta(t, want.Score, got[0].Score, 1e-4, text)
+	}
 }
 
 func TestTrainingIsDeterministicAndSurvivesEncoding(t *testing.T) {

@@ -55,8 +55,9 @@ func hash(seed uint32, texts ...string) uint32 {
 // extract returns the features of text in ascending order: its words, pairs of them, and the
 // character n-grams that relate a word to its other forms and its misspellings. A phrase of
 // numbers alone has none.
-func extract(text string) []term {
-	tokens := tokenize(text)
+func extract(text string) []term { return termsOf(tokenize(text)) }
+
+func termsOf(tokens []token) []term {
 	if !slices.ContainsFunc(tokens, func(t token) bool { return t.text != anyNumber }) {
 		return nil
 	}
@@ -91,12 +92,17 @@ func (t token) weight() float32 {
 	}
 }
 
-func appendWord(terms []term, t token) []term {
+// feature is the feature that stands for the token itself.
+func (t token) feature() uint32 {
 	if t.function {
-		return append(terms, term{hash(kindWord, t.text), t.weight()})
+		return hash(kindWord, t.text)
 	}
-	terms = append(terms, term{hash(kindWord, t.text) | topical, t.weight()})
-	if t.unspaced {
+	return hash(kindWord, t.text) | topical
+}
+
+func appendWord(terms []term, t token) []term {
+	terms = append(terms, term{t.feature(), t.weight()})
+	if t.function || t.unspaced {
 		return terms
 	}
 	word := "<" + t.text + ">"

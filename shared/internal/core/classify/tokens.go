@@ -6,12 +6,14 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/hanzi"
 )
 
-// maxCharacters is how much of a phrase is read. A request says what it wants near its start.
+// maxCharacters is how much of an example is read, and how long a passage of a request may be.
 const maxCharacters = 400
 
-// Cut returns the part of text that the classifier reads.
+// Cut returns the part of an example that the classifier reads. For a request, see Model.Focus.
 func Cut(text string) string { return firstCharacters(text, maxCharacters) }
 
 func firstCharacters(text string, characters int) string {
@@ -28,7 +30,9 @@ func firstCharacters(text string, characters int) string {
 
 // token is a word, or one character of a script that is written without spaces.
 type token struct {
-	text     string
+	text string
+	// word is the spelling that text is the stem of. It is empty for a number or an unspaced character.
+	word     string
 	unspaced bool
 	// function is set for a function word, which says little about the topic.
 	function bool
@@ -37,9 +41,13 @@ type token struct {
 // anyNumber stands for any run of digits. It may matter that a phrase has a number, but not which number.
 const anyNumber = "0"
 
-func tokenize(text string) []token {
-	// Normalizing can make the text much longer, so it is cut again.
-	text = strings.ToLower(Cut(norm.NFKC.String(Cut(text))))
+func tokenize(text string) []token { return split(hanzi.Fold(normalize(text))) }
+
+// normalize removes the differences of letter case and character width. That can make the text much longer, so it is
+// cut a second time.
+func normalize(text string) string { return strings.ToLower(Cut(norm.NFKC.String(Cut(text)))) }
+
+func split(text string) []token {
 	var tokens []token
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
@@ -53,12 +61,15 @@ func tokenize(text string) []token {
 			tokens = append(tokens, token{text: anyNumber, function: true})
 		case unicode.IsLetter(r):
 			size = prefixLength(text, inWord)
-			word := apostrophes.Replace(text[:size])
-			tokens = append(tokens, token{text: stem(word), function: englishFunctionWords[word]})
+			tokens = append(tokens, wordToken(apostrophes.Replace(text[:size])))
 		}
 		text = text[size:]
 	}
 	return tokens
+}
+
+func wordToken(word string) token {
+	return token{text: stem(word), word: word, function: englishFunctionWords[word]}
 }
 
 var apostrophes = strings.NewReplacer("'", "", "’", "")

@@ -33,7 +33,10 @@ func Train(ctx context.Context, examples map[string][]string) (*Model, error) {
 		weights[intent] = f.fit(intent)
 	}
 	starts, postings := invert(weights, len(set.features), newPosting)
-	m := &Model{intents: intents, examples: len(set.rows), starts: []uint32{0}, postings: postings}
+	m := &Model{
+		format: FormatVersion, intents: intents, examples: len(set.rows), starts: []uint32{0}, postings: postings,
+		vocabulary: commonestWords(set.wordCounts), refused: set.refused,
+	}
 	for i, feature := range set.features {
 		if starts[i+1] > starts[i] {
 			m.features = append(m.features, feature)
@@ -49,20 +52,22 @@ type trainingSet struct {
 	features []uint32
 	rows     [][]term
 	first    []int
+
+	wordCounts map[string]int
+	refused    []uint32
 }
 
 func newTrainingSet(intents []string, examples map[string][]string) trainingSet {
 	characters := readableLength(examples)
-	set := trainingSet{first: []int{0}}
+	set := trainingSet{first: []int{0}, wordCounts: map[string]int{}, refused: []uint32{}}
 	for _, intent := range intents {
 		for _, phrase := range append(slices.Sorted(slices.Values(examples[intent])), splitName(intent)) {
-			row := extract(firstCharacters(phrase, characters))
-			if len(row) > 0 {
-				set.rows = append(set.rows, slices.Clone(row))
-			}
+			set.addExample(firstCharacters(phrase, characters))
 		}
 		set.first = append(set.first, len(set.rows))
 	}
+	slices.Sort(set.refused)
+	set.refused = slices.Compact(set.refused)
 	set.features = distinctFeatures(set.rows)
 	for _, row := range set.rows {
 		whole := magnitude(row)
@@ -72,6 +77,21 @@ func newTrainingSet(intents []string, examples map[string][]string) trainingSet 
 		}
 	}
 	return set
+}
+
+func (set *trainingSet) addExample(phrase string) {
+	tokens := tokenize(phrase)
+	row := termsOf(tokens)
+	if len(row) == 0 {
+		return
+	}
+	set.rows = append(set.rows, slices.Clone(row))
+	for _, t := range tokens {
+		if t.word != "" {
+			set.wordCounts[t.word]++
+		}
+	}
+	set.refused = append(set.refused, refusedFeatures(phrase)...)
 }
 
 func distinctFeatures(rows [][]term) []uint32 {

@@ -1,0 +1,115 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// refusal is a part of a message that says what the writer is not asking for: "I don't want a refund". A report that
+// something fails or is missing, such as "I can't log in", is none.
+type refusal struct {
+	from, to int
+	// object is what is refused.
+	object []token
+	// firm is set if the wording says that the request lies elsewhere, as "instead of" and "…, just" do. Otherwise the
+	// refusal may be the request itself: "I don't want these emails."
+	firm bool
+	// unwanted is set if the writer does not want the object, and clear if they only do not mean it.
+	unwanted bool
+}
+
+// decisive reads the passage of a request that decides its intent.
+func (m *Model) decisive(text string) reading {
+	text = readable(text)
+	all := m.bestPassage(text)
+	refusals := findRefusals(text)
+	// In a long message, a refusal far from the best passage changes nothing.
+	touches := func(r refusal) bool { return sharesTopic(r.object, all.tokens) }
+	first := slices.IndexFunc(refusals, touches)
+	if first < 0 {
+		return all
+	}
+	rest := m.bestPassage(without(text, refusals))
+	if m.restDecides(all, rest, refusals[first]) {
+		return rest
+	}
+	return all
+}
+
+// restDecides reports whether the request lies in what remains of a message without its refusals.
+func (m *Model) restDecides(all, rest reading, r refusal) bool {
+	if !hasTopic(rest.tokens) || rest.evidence == nil {
+		return false
+	}
+	intent, evidence := all.best()
+	_, restEvidence := rest.best()
+	restHasIntent := float64(restEvidence) >= m.chance()
+	if m.isTaught(r) {
+		return restHasIntent && moodOf(rest.passage) > statement
+	}
+	// In "I don't need my booking, cancel it" the rest agrees, and only the refusal says what "it" is.
+	const slightly, largely = 0.4, 0.7
+	if r.unwanted && refersBack(rest.tokens) && rest.evidence[intent] > slightly*restEvidence {
+		return false
+	}
+	// In "can I use oil instead of butter" the object misleads nobody, and the wording is worth keeping.
+	_, objectEvidence := m.weigh(passage{tokens: r.object}, 1).best()
+	misleads := float64(objectEvidence) >= m.chance() && rest.evidence[intent] <= largely*restEvidence
+	if !misleads && restEvidence < evidence {
+		return false
+	}
+	return restHasIntent || r.firm
+}
+
+// In Chinese the pronoun is often left out, and a closing 吧 is the sign.
+var pronouns = wordSet("it them that this one 它 这个 那个 吧")
+
+func refersBack(tokens []token) bool {
+	return slices.ContainsFunc(tokens, func(t token) bool { return pronouns[t.spelling()] })
+}
+
+func sharesTopic(some, others []token) bool {
+	return slices.ContainsFunc(topicTokens(some), func(t token) bool {
+		return slices.ContainsFunc(others, func(other token) bool { return t.text == other.text })
+	})
+}
+
+// isTaught reports whether some example makes its request by refusing much the same thing.
+func (m *Model) isTaught(r refusal) bool {
+	words := topicTokens(r.object)
+	taught := 0
+	for _, t := range words {
+		if _, found := slices.BinarySearch(m.refused, t.feature()); found {
+			taught++
+		}
+	}
+	return taught > 0 && 2*taught >= len(words)
+}
+
+// refusedFeatures returns the features of the words that an example does not want, unless it asks for something else.
+func refusedFeatures(example string) []uint32 {
+	var features []uint32
+	for _, r := range findRefusals(norm.NFKC.String(example)) {
+		if r.firm || !r.unwanted {
+			continue
+		}
+		for _, t := range topicTokens(r.object) {
+			features = append(features, t.feature())
+		}
+	}
+	return features
+}
+
+func without(text string, refusals []refusal) string {
+	var rest strings.Builder
+	at := 0
+	for _, r := range refusals {
+		rest.WriteString(text[at:r.from])
+		rest.WriteByte(' ')
+		at = r.to
+	}
+	rest.WriteString(text[at:])
+	return strings.Trim(rest.String(), " ,.;:!-—–。")
+}
