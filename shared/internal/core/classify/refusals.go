@@ -49,14 +49,16 @@ func (m *Model) restDecides(all, rest reading, r refusal) bool {
 	if m.isTaught(r) {
 		return restHasIntent && moodOf(rest.passage) > statement
 	}
+	// agreement is 1 if the rest points most of all to the intent of the whole, and 0 if it does not point to it.
+	agreement := rest.evidence[intent] / max(restEvidence, float32(m.chance()))
 	// In "I don't need my booking, cancel it" the rest agrees, and only the refusal says what "it" is.
 	const slightly, largely = 0.4, 0.7
-	if r.unwanted && refersBack(rest.tokens) && rest.evidence[intent] > slightly*restEvidence {
+	if r.unwanted && refersBack(rest.tokens) && agreement > slightly {
 		return false
 	}
 	// In "can I use oil instead of butter" the object misleads nobody, and the wording is worth keeping.
 	_, objectEvidence := m.weigh(passage{tokens: r.object}, 1).best()
-	misleads := float64(objectEvidence) >= m.chance() && rest.evidence[intent] <= largely*restEvidence
+	misleads := float64(objectEvidence) >= m.chance() && agreement < largely
 	if !misleads && restEvidence < evidence {
 		return false
 	}

@@ -164,7 +164,7 @@ func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query)
 	if q.err != nil || len(q.vector) == dimensions {
 		return q.err
 	}
-	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{classify.Cut(q.text)}, queryTimeout)
+	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{cached.model.Focus(q.text)}, queryTimeout)
 	if err == nil {
 		q.vector = embedded[0]
 		err = checkDimensions(q.vector, dimensions)
