@@ -78,8 +78,8 @@ func freePort(t *testing.T) string {
 	return port
 }
 
-// start runs an example until its agent is online and listens. Leaving is Ctrl-C.
-func (b *bench) start(id string, command ...string) (leave func()) {
+// run starts an example, which ends with the test.
+func (b *bench) run(command ...string) *exec.Cmd {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = b.env, b.Output(), b.Output()
 	require.NoError(b, cmd.Start())
@@ -87,6 +87,12 @@ func (b *bench) start(id string, command ...string) (leave func()) {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
+	return cmd
+}
+
+// start runs an example until its agent is online and listens. Leaving is Ctrl-C.
+func (b *bench) start(id string, command ...string) (leave func()) {
+	cmd := b.run(command...)
 	require.Eventually(b, func() bool {
 		found, _ := b.Agent(b.ctx, id)
 		if found.Status != protocol.AgentOnline {
