@@ -84,6 +84,26 @@ intents:
 	require.Regexp(t, `Accuracy +100.0%`, r.piping(`{"text":"track my parcel","intent":"parcel"}`).ok("eval", "-"))
 }
 
+func TestEvalScoresConversationsWithoutAgents(t *testing.T) {
+	r := emptyRouter(t)
+	r.piping(`
+intents:
+  parcel: {examples: [where is my parcel, track my parcel, has my parcel shipped]}
+  refund: {examples: [I want a refund, refund my money, give me my money back]}
+`).ok("apply", "-")
+	file := r.file("talks.jsonl", "\uFEFF"+`{"turns": [`+
+		`{"text": "where is my parcel", "intent": "parcel", "answer": "Which one?"}, `+
+		`{"text": "the blue one", "intent": "parcel", "answer": "It is lost."}, `+
+		`{"text": "oh dear", "intent": null, "answer": "Sorry."}, `+
+		`{"text": "I want a refund", "intent": "refund", "answer": "Done."}]}`+"\r\n\r\n"+
+		`{"turns": [{"text": "秋天的诗", "intent": "refund"}]}`)
+	require.Regexp(t, `(?s)All turns +75.0%.*open a topic +66.7%.*within a topic +100.0%.*refund +\(no route\) +秋天的诗`,
+		r.ok("eval", file))
+	report := decoded[struct{ Accuracy float64 }](t, r.ok("eval", file, "--json"))
+	require.InDelta(t, 0.75, report.Accuracy, 1e-9)
+	require.JSONEq(t, `{"tasks":[]}`, r.ok("tasks", "--json"))
+}
+
 func TestASetUpMovesToAnotherRouter(t *testing.T) {
 	from, to := shopRouter(t), emptyRouter(t)
 	guarded := from.agent("guarded", func(protocol.Envelope) protocol.Envelope { return withPayload(`"let in"`) })

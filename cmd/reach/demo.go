@@ -89,11 +89,15 @@ Your turn. Ask about an order, a refund, sales or restocking:
 
   curl -s %[1]s/route%[2]s -d '{"payload": {"question": "Where is my order 12345?"}}'
 
+Or have a conversation, in another terminal:
+
+  %[3]sreach chat%[4]s
+
 See every agent, rule and trace in the console:
 
   %[1]s/console/
 
-`, url, curlKey))
+`, url, curlKey, reachKey, reachURL))
 	if failedTrace != "" {
 		command := reachKey + "reach trace " + failedTrace + reachURL
 		a.out.Block("", "Look into the request that failed:\n\n  "+command+"\n\n")

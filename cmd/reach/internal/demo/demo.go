@@ -36,10 +36,10 @@ func shopAgents() []agent.Agent {
 	planning := describe("planner", "restock_planning", "Plans a restock and has it carried out")
 	var p planner
 	return []agent.Agent{
-		{Registration: describe("orders", "order_status", "Tells where an order is"), Handler: trackOrder},
-		{Registration: afterSales, Handler: settleComplaint},
-		{Registration: describe("data", "sales_report", "Reports sales figures"), Handler: reportSales},
-		{Registration: planning, Handler: p.plan, OnNotice: p.onNotice},
+		{Registration: describe("orders", "order_status", "Tells where an order is"), Handler: politely(trackOrder)},
+		{Registration: afterSales, Handler: politely(settleComplaint)},
+		{Registration: describe("data", "sales_report", "Reports sales figures"), Handler: politely(reportSales)},
+		{Registration: planning, Handler: politely(p.plan), OnNotice: p.onNotice},
 		{Registration: payments, Handler: payRefund},
 		{Registration: executor, Handler: buyStock},
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
+	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -72,6 +73,28 @@ func TestARefundAsksForTheOrderAndAnswersInTheCustomersLanguage(t *testing.T) {
 		check(t, err)
 		if string(reply.Payload) != turn.want {
 			t.Errorf("%s: got %s, want %s", turn.say, reply.Payload, turn.want)
+		}
+	}
+}
+
+func TestTheAgentsRememberTheOrderAndRefundItOnce(t *testing.T) {
+	router := openShop(t, startRouter(t))
+	for _, turn := range []struct{ say, agent, want string }{
+		{"Where is my order?", "orders", "order number"},
+		{"forget it, show me the sales report", "data", "best seller"},
+		{"ok, back to my order, where is it?", "orders", "order number"},
+		{"12345", "orders", "Order 12345 has shipped"},
+		{"I want a refund", "after_sales", "$178 for order 12345"},
+		{"Sounds good, thanks!", "after_sales", "Glad to help."},
+		{"我要退款", "after_sales", "订单 12345 已经退款"},
+		{"1042", "after_sales", "39 美元"},
+	} {
+		request := question(turn.say)
+		request.CorrelationID = "chat"
+		reply, err := router.Send(t.Context(), request)
+		check(t, err)
+		if reply.Sender != turn.agent || !strings.Contains(string(reply.Payload), turn.want) {
+			t.Errorf("%s: %s says %s, want %s to say %s", turn.say, reply.Sender, reply.Payload, turn.agent, turn.want)
 		}
 	}
 }

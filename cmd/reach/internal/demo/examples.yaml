@@ -30,6 +30,8 @@ order_status:
   - I'm still waiting for the things I bought last week
   - which courier is delivering my parcel
   - is my package lost
+  - back to my order
+  - going back to my parcel
   - 我的订单到哪了
   - 我的订单在哪里
   - 查一下订单状态
@@ -109,6 +111,7 @@ sales_report:
   - how many units were sold
   - average order value
   - give me the sales figures
+  - back to the sales report
   - analyze the sales data
   - show me the statistics
   - I need the monthly numbers

@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
 
 	"github.com/agent-reach/agent-reach/shared/agent"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -12,8 +15,10 @@ import (
 
 // enquiry is what a customer wants, gathered over one turn or two.
 type enquiry struct {
-	// text is all that the customer has said, and number the order that they named, if any.
+	// text decides the language of the answer, and number is the order that the customer named, if any.
 	text, number string
+	// remembered says that the number is from an earlier turn.
+	remembered bool
 }
 
 // pendingQuestion is the context of a reply that asks for the order number. The router brings it back with
@@ -29,8 +34,15 @@ func readEnquiry(task *agent.Task) enquiry {
 		Order json.Number `json:"order"`
 	}
 	_ = task.Decode(&slots) // any payload will do: the number may be in its text
-	number := cmp.Or(slots.Order.String(), orderNumber.FindString(task.Text()))
-	return enquiry{text: earlier.Question + task.Text(), number: number}
+	e := enquiry{text: earlier.Question + task.Text()}
+	if !strings.ContainsFunc(e.text, unicode.IsLetter) {
+		e.text = historyOf(task).lastAnswer() + e.text // A bare number is in no language.
+	}
+	e.number = cmp.Or(slots.Order.String(), orderNumber.FindString(task.Text()))
+	if e.number == "" {
+		e.number, e.remembered = historyOf(task).lastOrder(), true
+	}
+	return e
 }
 
 func (e enquiry) askForNumber() (protocol.Envelope, error) {
@@ -46,6 +58,8 @@ type orderReport struct {
 	order
 }
 
+var asksForContents = regexp.MustCompile(`(?i)\bin it\b|how much|\bcost|did I (buy|order|pay)|里面|多少钱|买[了的]什么`)
+
 func trackOrder(_ context.Context, task *agent.Task) (any, error) {
 	e := readEnquiry(task)
 	if e.number == "" {
@@ -56,7 +70,14 @@ func trackOrder(_ context.Context, task *agent.Task) (any, error) {
 		unknown := phrase{"I find no order %s. This shop has %s.", "没有找到订单 %s。本店的订单有 %s。"}
 		return fmt.Sprintf(unknown.inLanguageOf(e.text), e.number, orderNumbers()), nil
 	}
+	if asksForContents.MatchString(task.Text()) {
+		contents := phrase{"Order %s is %d × %s, for $%d.", "订单 %s 是 %d 件 %s，共 %d 美元。"}
+		return orderReport{fmt.Sprintf(contents.inLanguageOf(e.text), o.Number, o.Quantity, o.Product, o.Total), o}, nil
+	}
 	status := phrase{"Order %s %s.", "订单 %s %s。"}
+	if e.remembered {
+		status = phrase{"Order %s, which you named earlier, %s.", "您之前提到的订单 %s %s。"}
+	}
 	return orderReport{fmt.Sprintf(status.inLanguageOf(e.text), o.Number, o.state.inLanguageOf(e.text)), o}, nil
 }
 
@@ -75,11 +96,18 @@ func settleComplaint(ctx context.Context, task *agent.Task) (any, error) {
 	if err != nil || found.Number == "" {
 		return reply.Payload, err
 	}
+	apology := phrase{
+		fmt.Sprintf("Sorry about that. $%d for order %s is on its way back to you.", found.Total, found.Number),
+		fmt.Sprintf("很抱歉。%d 美元（订单 %s）将原路退回。", found.Total, found.Number),
+	}
+	if historyOf(task).hasAnswer(apology) {
+		paid := phrase{"I have refunded order %s already. It takes three days.", "订单 %s 已经退款，三天内到账。"}
+		return fmt.Sprintf(paid.inLanguageOf(e.text), found.Number), nil
+	}
 	if _, err := task.Send(ctx, "role:refund_payment", found.order); err != nil {
 		return nil, err
 	}
-	apology := phrase{"Sorry about that. $%d for order %s is on its way back to you.", "很抱歉。%d 美元（订单 %s）将原路退回。"}
-	return fmt.Sprintf(apology.inLanguageOf(e.text), found.Total, found.Number), nil
+	return apology.inLanguageOf(e.text), nil
 }
 
 func payRefund(_ context.Context, task *agent.Task) (any, error) {

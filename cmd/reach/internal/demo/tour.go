@@ -3,11 +3,11 @@ package demo
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"strings"
 	"time"
 
+	"github.com/agent-reach/agent-reach/cmd/reach/internal/chat"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
 	"github.com/agent-reach/agent-reach/shared/client"
@@ -34,6 +34,14 @@ var scenes = []scene{
 	{
 		title:        "An agent asks back, and a bare number reaches it",
 		questions:    []string{"我前天买的耳机什么时候能送到？", "12345"},
+		conversation: true,
+	},
+	{
+		title: "A conversation stays with its agent, changes topic and comes back, and the agent remembers",
+		questions: []string{
+			"Where is my order 1042?", "And how much was it?", "Which products sold best this week?",
+			"When will my package arrive?",
+		},
 		conversation: true,
 	},
 	{
@@ -68,7 +76,7 @@ func (s *Shop) Tour(ctx context.Context, out *display.Printer, log *Log) (failed
 			out.Linef("  > %s", question)
 			request.Payload, _ = json.Marshal(map[string]string{"question": question}) // strings always encode
 			if scene.conversation {
-				request.CorrelationID = cmp.Or(request.CorrelationID, "chat_"+strings.ToLower(rand.Text()[:10]))
+				request.CorrelationID = cmp.Or(request.CorrelationID, chat.NewID())
 			}
 			task, err = s.ask(ctx, out, request)
 			if err != nil {

@@ -94,7 +94,10 @@ func (q *Question) recall(turn topic.Turn) {
 
 // systemPrompt joins the agent's own prompt and the router's, because some models take only one system message.
 func (q *Question) systemPrompt(own string) string {
-	lines := []string{own, "", q.Instructions, "", "The intents:"}
+	lines := []string{q.Instructions, "", "The intents:"}
+	if own != "" {
+		lines = slices.Insert(lines, 0, own, "")
+	}
 	for _, name := range q.Intents {
 		line := "- " + name
 		if description := q.Descriptions[name]; description != "" {
@@ -102,7 +105,7 @@ func (q *Question) systemPrompt(own string) string {
 		}
 		lines = append(lines, line)
 	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 // userPrompt quotes the earlier turns. As messages of their own they would lead the model to chat along.

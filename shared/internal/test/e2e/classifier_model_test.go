@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 )
 
@@ -34,8 +35,24 @@ intents: {after_sales: {description: Faults and refunds}}
 
 	r.goes(ask("my kettle leaks"), "semantic", "care_desk")
 
-	messages := (<-requests).Get("messages").Raw
-	for _, want := range []string{"We sell kettles.", "Faults and refunds", "orders", "none", "my kettle leaks"} {
-		assert.Contains(t, messages, want)
-	}
+	messages := (<-requests).Get("messages").Array()
+	require.Len(t, messages, 2)
+	assert.Regexp(t, `(?s)^We sell kettles\..*"none".*"confidence".*- after_sales: Faults and refunds\n- orders$`,
+		messages[0].Get("content").Str)
+	assert.Equal(t, "The message to classify:\nmy kettle leaks", messages[1].Get("content").Str)
+}
+
+func TestAChatModelSeesTheLastTurnsAndItsNoneKeepsTheAgent(t *testing.T) {
+	r := serveRouter(t, `router: {classifier: oracle}`)
+	r.serviceDesks()
+	inChat := obj{"correlation_id": "chat"}
+	r.classifyingModel("After sales.")
+	r.goes(merge(ask("my kettle leaks"), inChat), "semantic", "care_desk")
+
+	requests := r.classifyingModel("None")
+	r.goes(merge(ask("since Monday"), inChat), "conversation", "care_desk")
+
+	assert.Regexp(t, `(?s)user: my kettle leaks\nassistant: .*current intent: after_sales\n.*since Monday$`,
+		(<-requests).Get("messages.1.content").Str)
+	r.get("/conversations/chat").ok().has(obj{"turns.#": 4})
 }
