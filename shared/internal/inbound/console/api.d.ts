@@ -17,8 +17,8 @@ declare namespace API {
     error?: Failure; attempts: Attempt[]; xray_trace_id?: string; request?: Envelope; result?: Envelope;
   }
   interface Task extends Routed {
-    receiver: string; correlation_id: string; trace_id: string; retry_of?: string; stalled?: boolean;
-    history: HistoryEntry[]; created_at: string; deadline: string; finished_at?: string;
+    receiver: string; correlation_id: string; trace_id: string; parent_task_id?: string; retry_of?: string;
+    stalled?: boolean; history: HistoryEntry[]; created_at: string; deadline: string; finished_at?: string;
   }
   interface TaskList { tasks: Task[]; next?: string }
   interface Hop extends Routed {
@@ -29,8 +29,13 @@ declare namespace API {
     stage?: string; rule?: string; action?: string; intent?: string; target?: string; targets?: string[];
     reason?: string; threshold?: number; error?: Failure;
     considered?: { stage: string; rule?: string; matched: boolean; reason: string }[];
-    closest?: { intent: string; score: number }[];
+    closest?: IntentScore[];
   }
+  interface IntentScore { intent: string; score: number }
+  interface UnroutedPhrase { text: string; count: number; last_seen: string; closest: IntentScore[] }
+
+  interface Turn { task_id: string; role: string; content: string; agent: string; intent?: string; time: string }
+  interface Conversation { correlation_id: string; sender: string; agent?: string; intent?: string; turns: Turn[] }
 
   interface Agent {
     id: string; status: string; detail?: string; description?: string; endpoint?: string; format?: string;

@@ -84,7 +84,7 @@ func TestSearchFindsEveryKindOfID(t *testing.T) {
 		require.NoError(t, err)
 		for id, page := range map[string]string{
 			reply.TaskID: "Trace", request.TraceID: "Trace", request.MsgID: "Trace",
-			request.CorrelationID: "Tasks", "orders": "Tasks", "shop": "Tasks",
+			request.CorrelationID: "Conversation", "orders": "Tasks", "shop": "Tasks",
 		} {
 			b.open("dead-letters")
 			b.see("h1", "Dead letters")
@@ -93,6 +93,9 @@ func TestSearchFindsEveryKindOfID(t *testing.T) {
 			b.enter("id", id)
 			b.press(kb.Enter)
 			b.see("h1", page)
+			if page == "Conversation" {
+				b.click(".turn a", "Trace")
+			}
 			b.see("main", reply.TaskID)
 		}
 		b.enter("id", "no such "+markup)

@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -43,6 +44,7 @@ func TestEmptyAndErrorStatesSayWhatToDo(t *testing.T) {
 	for place, nextStep := range map[string]string{
 		"tasks": "reach send", "agents": "POST /register", "rules": "Write the first rule", "history": "Write a rule",
 		"dead-letters": "failed tasks", "playground": "Type a question", "constructor": "Go to the tasks",
+		"unrouted": "router.memory", "conversation?id=none": "See the tasks",
 	} {
 		b.open(place)
 		b.see(".state", nextStep)
@@ -87,13 +89,15 @@ func TestARefreshKeepsTheKeyboardsPlace(t *testing.T) {
 func TestNoPageIsWiderThanAPhone(t *testing.T) {
 	s := newSite(t, "", twoDeadLetters)
 	s.populate()
-	trace := s.ask("planner", markup).TraceID
+	reply := s.ask("planner", markup)
+	s.say("ada", "", strings.Repeat("long", 100))
 	b := s.visit("")
 	b.do(chromedp.EmulateViewport(375, 700))
 	for place, words := range map[string]string{
-		"tasks": "OUT_OF_STOCK", "trace?id=" + trace: "Why here", "agents": "Who calls whom",
+		"tasks": "OUT_OF_STOCK", "trace?id=" + reply.TraceID: "Why here", "agents": "Who calls whom",
 		"rules": "order_words", "config": "Review",
 		"history": "Version 1", "playground": "From a shell", "dead-letters": "Redrive",
+		"unrouted": "longlong", "conversation?id=" + reply.CorrelationID: "planned",
 	} {
 		b.open(place)
 		b.see("main", words)

@@ -2,6 +2,7 @@ import { get, onUnauthenticated } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { currentPlace } from "./lib/places.js";
 import { agentsPage } from "./pages/agents.js";
+import { conversationPage } from "./pages/conversation.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { configPage, rulePage } from "./pages/edit.js";
 import { historyPage } from "./pages/history.js";
@@ -11,6 +12,7 @@ import { searchPage } from "./pages/search.js";
 import { signInPage } from "./pages/sign-in.js";
 import { tasksPage } from "./pages/tasks.js";
 import { tracePage } from "./pages/trace.js";
+import { unroutedPage } from "./pages/unrouted.js";
 import { drawBar } from "./parts/bar.js";
 import { empty, failure } from "./parts/states.js";
 
@@ -18,12 +20,14 @@ import { empty, failure } from "./parts/states.js";
 const pages = new Map([
   ["tasks", { title: "Tasks", section: "tasks", page: tasksPage }],
   ["trace", { title: "Trace", section: "tasks", page: tracePage }],
+  ["conversation", { title: "Conversation", section: "tasks", page: conversationPage }],
   ["search", { title: "Search", section: "tasks", page: searchPage }],
   ["agents", { title: "Agents", section: "agents", page: agentsPage }],
   ["rules", { title: "Rules", section: "rules", page: rulesPage }],
   ["rule", { title: "Edit a rule", section: "rules", page: rulePage }],
   ["config", { title: "Edit the config", section: "rules", page: configPage }],
   ["history", { title: "History", section: "rules", page: historyPage }],
+  ["unrouted", { title: "Unrouted", section: "unrouted", page: unroutedPage }],
   ["playground", { title: "Playground", section: "playground", page: playgroundPage }],
   ["dead-letters", { title: "Dead letters", section: "dead-letters", page: deadLettersPage }],
 ]);

@@ -30,6 +30,14 @@ export function traceOf(task) {
   return place("trace", { id: task.trace_id, task: task.task_id });
 }
 
+/**
+ * A sub-request is no turn, so its sender is not the one whose conversation it belongs to.
+ * @param {API.Task} task
+ */
+export function conversationOf(task) {
+  return place("conversation", { id: task.correlation_id, sender: task.parent_task_id ? "" : task.sender });
+}
+
 export function currentPlace() {
   const [name, ...query] = location.hash.replace(/^#\/?/, "").split("?");
   return { name, query: new URLSearchParams(query.join("?")) };

@@ -2,7 +2,7 @@ import { at, base, call, get, Refusal } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { isOpen } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { traceOf } from "../lib/places.js";
+import { conversationOf, traceOf } from "../lib/places.js";
 import { copyButton } from "../parts/actions.js";
 import { code } from "../parts/code.js";
 import { composer } from "../parts/composer.js";
@@ -30,12 +30,18 @@ function curl(body, needsKey) {
   ].filter(Boolean).join(" \\\n  ");
 }
 
-/** @param {API.Task} task */
-function outcome(task) {
+/**
+ * @param {API.Task} task
+ * @param {() => void} goOn Makes the next question a turn of the task's conversation.
+ */
+function outcome(task, goOn) {
   return [
     h("div", { class: "row apart" },
       h("div", { class: "row" }, h("h2", {}, task.receiver || "router"), badge(task.status)),
-      h("a", { class: "button", href: traceOf(task) }, "Open the trace")),
+      h("div", { class: "row" },
+        task.status === "succeeded" && h("button", { "data-key": "reply", onclick: goOn }, "Reply to it"),
+        h("a", { class: "button", href: conversationOf(task) }, "Open the conversation"),
+        h("a", { class: "button", href: traceOf(task) }, "Open the trace"))),
     task.error ? fault(task.error) : task.result ? message("Reply", task.result) : loading("Waiting for the agent…"),
     task.status === "input_required" && warning("The agent needs more. The next question that you send answers it."),
   ];
@@ -76,11 +82,12 @@ export function playgroundPage({ signal, status }) {
       every: (task) => (isOpen(task.status) && !task.result ? 1 : 0),
       load: () => /** @type {Promise<API.Task>} */ (get(at`tasks/${id}`, { signal: current })),
       draw(task) {
-        if (task.status === "input_required") {
+        function goOn() {
           request.continueIn(task.correlation_id);
           changed();
         }
-        return outcome(task);
+        if (task.status === "input_required") goOn();
+        return outcome(task, goOn);
       },
     }));
   }

@@ -22,7 +22,7 @@ async function placeOf(id, signal) {
   const lookups = [
     async () => traceOf(await get(at`tasks/${id}`, { signal })),
     () => get(at`traces/${id}`, { signal }).then(() => place("trace", { id })),
-    listed("correlation_id"),
+    listed("correlation_id", () => place("conversation", { id })),
     () => get(at`agents/${id}`, { signal }).then(() => place("tasks", { agent: id })),
     listed("msg_id", traceOf),
     listed("sender"),

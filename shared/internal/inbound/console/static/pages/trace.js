@@ -36,7 +36,7 @@ function summary({ trace_id: id, hops, truncated }) {
       h("code", {}, id), ` · ${count(hops.length, "hop")} · ${duration(end - start)} · `, when(hops[0].started_at),
       failed > 0 && h("span", { class: "text-bad" }, ` · ${failed} failed`),
     ], copyButton("Copy trace id", () => id)),
-    truncated && warning("This trace has more tasks than one answer holds. Its conversation, on the Tasks page, lists the rest."),
+    truncated && warning("This trace has more tasks than one answer holds. The Tasks page lists the rest under their conversation."),
   ];
 }
 

@@ -10,6 +10,7 @@ const sections = [
   { name: "tasks", title: "Tasks" },
   { name: "agents", title: "Agents" },
   { name: "rules", title: "Rules", admin: true },
+  { name: "unrouted", title: "Unrouted", admin: true },
   { name: "playground", title: "Playground" },
   { name: "dead-letters", title: "Dead letters", admin: true },
 ];

@@ -43,6 +43,7 @@ export function composer() {
     /** @param {string} id The conversation that the next question continues. */
     continueIn(id) {
       conversation.value = id;
+      question.focus();
       question.select();
     },
   };

@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { duration, instant, isOpen } from "../lib/format.js";
 import { pretty } from "../lib/json.js";
-import { place } from "../lib/places.js";
+import { conversationOf, place } from "../lib/places.js";
 import { copyButton, taskAction } from "./actions.js";
 import { code, json } from "./code.js";
 import { fault } from "./states.js";
@@ -62,7 +62,7 @@ export function hopDetails(hop, task, reader, changed) {
       Deadline: isOpen(task.status) && new Date(task.deadline).toLocaleString(),
       Task: h("code", {}, hop.task_id),
       "Retry of": task.retry_of && h("a", { href: place("search", { id: task.retry_of }) }, h("code", {}, task.retry_of)),
-      Conversation: h("a", { href: place("tasks", { correlation_id: task.correlation_id }) }, h("code", {}, task.correlation_id)),
+      Conversation: h("a", { href: conversationOf(task) }, h("code", {}, task.correlation_id)),
       "X-Ray": hop.xray_trace_id && h("code", {}, reader.region ? xrayLink(hop.xray_trace_id, reader.region) : hop.xray_trace_id),
       ...Object.fromEntries(failedAttempts.map(({ number, agent, error }) => [`Attempt ${number}`, `${agent}: ${error?.error_message}`])),
     }),

@@ -9,7 +9,7 @@ const nextSteps = new Map([
   ["INTERNAL_ERROR", "The log of the router, or of the agent that failed, has the cause."],
   ["RATE_LIMITED", "Wait a minute, or switch off Live: refreshing counts against the key's limit."],
   ["INVALID_CONFIG", "Nothing was changed. Correct it and review again."],
-  ["NO_ROUTE", "Add a rule or examples for such requests, or set router.default_target."],
+  ["NO_ROUTE", "Teach it on the Unrouted page, add a rule, or set router.default_target."],
   ["AGENT_NOT_FOUND", "The Agents page lists the ids that exist."],
   ["AGENT_UNAVAILABLE", "The Agents page shows which agents are down, and why."],
   ["AGENT_UNREACHABLE", "Check that the agent is running at its endpoint."],
