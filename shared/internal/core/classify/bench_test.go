@@ -85,6 +85,78 @@ func BenchmarkCustomerService(b *testing.B) {
 	}
 }
 
+// BenchmarkNoise spoils the phrases, but not the examples.
+func BenchmarkNoise(b *testing.B) {
+	examples, phrases := clinc(b)
+	model := train(b, examples)
+	for _, n := range noises {
+		b.Run(n.name, func(b *testing.B) { reportTally(b, model, n.apply(phrases)) })
+	}
+}
+
+// BenchmarkLongMessages buries the phrases in small talk. Of CLINC150's on-topic phrases it takes every fifth.
+func BenchmarkLongMessages(b *testing.B) {
+	run := func(name, language string, model *Model, phrases []phrase) {
+		b.Run(name+"/alone", func(b *testing.B) { reportTally(b, model, phrases) })
+		for _, characters := range []int{500, 5000} {
+			b.Run(fmt.Sprint(name, "/", characters), func(b *testing.B) {
+				writer := newLetterWriter(b, language)
+				var letters []phrase
+				for _, place := range places {
+					letters = append(letters, writer.writeAll(phrases, characters, place)...)
+				}
+				reportTally(b, model, letters)
+			})
+		}
+	}
+	for _, language := range languages {
+		examples, phrases := customerService(b, language)
+		run(language, language, train(b, examples), phrases)
+	}
+	examples, phrases := clinc(b)
+	var sample []phrase
+	for i, p := range phrases {
+		if i%5 == 0 || p.Intent == "" {
+			sample = append(sample, p)
+		}
+	}
+	run("clinc", "english", train(b, examples), sample)
+}
+
+func reportTally(b *testing.B, model *Model, phrases []phrase) {
+	var total tally
+	for b.Loop() {
+		total.add(model, phrases)
+	}
+	total.report(b)
+}
+
+// BenchmarkRankHuge classifies 1 MiB of text in which no sentence repeats.
+func BenchmarkRankHuge(b *testing.B) {
+	examples, phrases := clinc(b)
+	model := train(b, examples)
+	random := rand.New(rand.NewPCG(7, 7))
+	for _, kind := range []struct {
+		name string
+		next func() string
+	}{
+		{"sentences", func() string { return phrases[random.IntN(len(phrases))].Text + ". " }},
+		{"refusals", func() string { return "I don't want " + phrases[random.IntN(len(phrases))].Text + ", " }},
+		{"letters", func() string { return madeUpWord(random.Uint64()) + madeUpWord(random.Uint64()) + " " }},
+		{"chinese", func() string { return string('一' + random.Int32N(3000)) }},
+	} {
+		var text strings.Builder
+		for text.Len() < 1<<20 {
+			text.WriteString(kind.next())
+		}
+		b.Run(kind.name, func(b *testing.B) {
+			for b.Loop() {
+				model.Rank(text.String(), 3)
+			}
+		})
+	}
+}
+
 func BenchmarkRank(b *testing.B) {
 	examples, phrases := clinc(b)
 	model := train(b, examples)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/spelling"
 )
 
 // FormatVersion is the first byte of an encoded model. Raise it with any change to the layout, or to a phrase's
@@ -47,7 +49,7 @@ func (m *Model) Encode() []byte {
 		Intents: uint32(len(m.intents)), Examples: uint32(m.examples), NameBytes: uint32(len(names)),
 		Features: uint32(len(m.features)), Postings: uint32(len(m.postings)),
 	}
-	words := []byte(strings.Join(m.vocabulary.words, " "))
+	words := []byte(strings.Join(m.vocabulary.Words(), " "))
 	parts := []any{h}
 	if m.format != firstFormat {
 		parts = append(parts, wordsHeader{Refused: uint32(len(m.refused)), VocabularyBytes: uint32(len(words))})
@@ -102,6 +104,6 @@ func Decode(data []byte) (*Model, error) {
 	if !slices.IsSorted(m.starts) || m.starts[h.Features] != h.Postings || hasUnknownIntent {
 		return nil, errDamaged
 	}
-	m.vocabulary = newVocabulary(strings.Fields(string(words)))
+	m.vocabulary = spelling.NewVocabulary(strings.Fields(string(words)))
 	return m, nil
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/spelling"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -22,7 +23,7 @@ type Model struct {
 	starts   []uint32
 	postings []posting
 
-	vocabulary vocabulary
+	vocabulary *spelling.Vocabulary
 	// refused holds the sorted features of the words that examples refuse, such as "emails" in "I don't want emails".
 	refused []uint32
 	format  byte

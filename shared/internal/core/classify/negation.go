@@ -80,8 +80,8 @@ func (f form) find(clause string) (refusal, bool) {
 		object = object[:objectLength(object)]
 		end = match[2] + len(object)
 	}
-	r := refusal{from: match[0], to: end, object: tokenize(object), firm: f.firm, unwanted: f.unwanted}
-	return r, hasTopic(r.object)
+	r := refusal{from: match[0], to: end, object: object, firm: f.firm, unwanted: f.unwanted}
+	return r, hasTopic(tokenize(object))
 }
 
 // objectLength finds where the next thought starts, in a clause that has no comma before it.

@@ -31,10 +31,7 @@ func newLetterWriter(t testing.TB, language string) letterWriter {
 }
 
 // places say how far into the background a question stands.
-var places = []struct {
-	name  string
-	share float64
-}{{"start", 0}, {"middle", 0.5}, {"end", 1}}
+var places = []float64{0, 0.5, 1}
 
 func (w letterWriter) write(question string, characters int, place float64) string {
 	pick := func(options []string) string { return options[w.random.IntN(len(options))] }
@@ -69,7 +66,7 @@ func TestTheQuestionDecidesWhereverItStands(t *testing.T) {
 		writer := newLetterWriter(t, language)
 		for _, characters := range []int{100, 500, 5000} {
 			for _, place := range places {
-				for _, letter := range writer.writeAll(questions, characters, place.share) {
+				for _, letter := range writer.writeAll(questions, characters, place) {
 					assertIntents(t, model, map[string][]string{letter.Intent: {letter.Text}})
 				}
 			}

@@ -12,7 +12,7 @@ import (
 type refusal struct {
 	from, to int
 	// object is what is refused.
-	object []token
+	object string
 	// firm is set if the wording says that the request lies elsewhere, as "instead of" and "…, just" do. Otherwise the
 	// refusal may be the request itself: "I don't want these emails."
 	firm bool
@@ -26,7 +26,7 @@ func (m *Model) decisive(text string) reading {
 	all := m.bestPassage(text)
 	refusals := findRefusals(text)
 	// In a long message, a refusal far from the best passage changes nothing.
-	touches := func(r refusal) bool { return sharesTopic(r.object, all.tokens) }
+	touches := func(r refusal) bool { return sharesTopic(m.read(r.object), all.tokens) }
 	first := slices.IndexFunc(refusals, touches)
 	if first < 0 {
 		return all
@@ -46,7 +46,8 @@ func (m *Model) restDecides(all, rest reading, r refusal) bool {
 	intent, evidence := all.best()
 	_, restEvidence := rest.best()
 	restHasIntent := float64(restEvidence) >= m.chance()
-	if m.isTaught(r) {
+	object := passage{r.object, m.read(r.object)}
+	if m.isTaught(object) {
 		return restHasIntent && moodOf(rest.passage) > statement
 	}
 	// agreement is 1 if the rest points most of all to the intent of the whole, and 0 if it does not point to it.
@@ -57,7 +58,7 @@ func (m *Model) restDecides(all, rest reading, r refusal) bool {
 		return false
 	}
 	// In "can I use oil instead of butter" the object misleads nobody, and the wording is worth keeping.
-	_, objectEvidence := m.weigh(passage{tokens: r.object}, 1).best()
+	_, objectEvidence := m.weigh(object, 1).best()
 	misleads := float64(objectEvidence) >= m.chance() && agreement < largely
 	if !misleads && restEvidence < evidence {
 		return false
@@ -79,8 +80,8 @@ func sharesTopic(some, others []token) bool {
 }
 
 // isTaught reports whether some example makes its request by refusing much the same thing.
-func (m *Model) isTaught(r refusal) bool {
-	words := topicTokens(r.object)
+func (m *Model) isTaught(object passage) bool {
+	words := topicTokens(object.tokens)
 	taught := 0
 	for _, t := range words {
 		if _, found := slices.BinarySearch(m.refused, t.feature()); found {
@@ -97,7 +98,7 @@ func refusedFeatures(example string) []uint32 {
 		if r.firm || !r.unwanted {
 			continue
 		}
-		for _, t := range topicTokens(r.object) {
+		for _, t := range topicTokens(tokenize(r.object)) {
 			features = append(features, t.feature())
 		}
 	}

@@ -35,7 +35,7 @@ func Train(ctx context.Context, examples map[string][]string) (*Model, error) {
 	starts, postings := invert(weights, len(set.features), newPosting)
 	m := &Model{
 		format: FormatVersion, intents: intents, examples: len(set.rows), starts: []uint32{0}, postings: postings,
-		vocabulary: commonestWords(set.wordCounts), refused: set.refused,
+		vocabulary: newVocabulary(set.wordCounts), refused: set.refused,
 	}
 	for i, feature := range set.features {
 		if starts[i+1] > starts[i] {
