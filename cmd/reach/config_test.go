@@ -69,13 +69,15 @@ func TestRulesShowTrafficAndShadows(t *testing.T) {
 }
 
 // The phrases are model-labelled. One label is wrong on purpose.
-func TestEvalCountsHitsMissesAndRefusals(t *testing.T) {
-	r := emptyRouter(t)
-	r.piping(`
+const shopIntents = `
 intents:
   parcel: {examples: [where is my parcel, track my parcel, has my parcel shipped]}
   refund: {examples: [I want a refund, refund my money, give me my money back]}
-`).ok("apply", "-")
+`
+
+func TestEvalCountsHitsMissesAndRefusals(t *testing.T) {
+	r := emptyRouter(t)
+	r.piping(shopIntents).ok("apply", "-")
 	csv := r.file("phrases.csv",
 		"text,intent\nwhere is my parcel,parcel\nrefund my money,refund\ntrack my parcel,refund\n秋天的诗,\n")
 	report := decoded[struct{ Accuracy float64 }](t, r.ok("eval", csv, "--json"))
@@ -86,11 +88,7 @@ intents:
 
 func TestEvalScoresConversationsWithoutAgents(t *testing.T) {
 	r := emptyRouter(t)
-	r.piping(`
-intents:
-  parcel: {examples: [where is my parcel, track my parcel, has my parcel shipped]}
-  refund: {examples: [I want a refund, refund my money, give me my money back]}
-`).ok("apply", "-")
+	r.piping(shopIntents).ok("apply", "-")
 	file := r.file("talks.jsonl", "\uFEFF"+`{"turns": [`+
 		`{"text": "where is my parcel", "intent": "parcel", "answer": "Which one?"}, `+
 		`{"text": "the blue one", "intent": "parcel", "answer": "It is lost."}, `+
