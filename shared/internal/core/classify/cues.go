@@ -19,7 +19,7 @@ type Cue struct {
 func (m *Model) Cues(text string) []Cue {
 	var cues []Cue
 	margins := make([]float32, len(m.intents))
-	for _, w := range cueWords(tokenize(text)) {
+	for _, w := range cueWords(m.read(text)) {
 		if slices.ContainsFunc(cues, func(c Cue) bool { return c.Word == w.text }) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -13,13 +14,41 @@ import (
 // shop knows the intents of a shop in both languages, and two more whose examples have small talk in them.
 func shop(t testing.TB) *classify.Model {
 	t.Helper()
-	d := load(t, "testdata", "shop-en")
-	for intent, examples := range load(t, "testdata", "shop-zh").examples {
-		d.examples[intent] = append(d.examples[intent], examples...)
-	}
-	d.examples["taxi"] = []string{"book me a taxi", "Sounds good, thanks. Get me a cab", "a ride for two on the 5th"}
-	d.examples["about"] = []string{"who are you", "what can you do", "好的，谢谢，你是谁"}
-	return d.train(t)
+	model, err := classify.Train(t.Context(), map[string][]string{
+		"orders": {
+			"where is my order", "has my package shipped yet", "track my delivery",
+			"when will my parcel arrive", "check the status of order 12345",
+			"我的订单到哪了", "快递什么时候能到", "帮我查一下物流", "怎么还没发货", "我买的东西寄出了吗",
+		},
+		"refunds": {
+			"I want a refund", "the item arrived broken", "how do I return this product",
+			"can I exchange it for another size", "I would like my money back",
+			"我要退款", "收到的商品坏了", "怎么申请退货", "尺码不对想换货", "还在保修期内吗",
+		},
+		"account": {
+			"I forgot my password", "I can't log in to my account", "change my email address",
+			"delete my profile", "the verification code never came",
+			"我忘记密码了", "账号登录不上", "怎么修改绑定的手机号", "我想注销账户", "收不到验证码",
+		},
+		"billing": {
+			"I was charged twice", "send me the invoice", "my card payment failed",
+			"cancel my subscription", "why is my bill so high",
+			"为什么扣了两次钱", "请给我开发票", "银行卡支付失败", "取消自动续费", "这个月的账单太高了",
+		},
+		"store": {
+			"what are your opening hours", "where is your nearest shop", "are you open on Sundays",
+			"is there parking at the store", "when do you close today",
+			"你们的营业时间是几点", "最近的门店在哪里", "周末开门吗", "门店可以停车吗", "今天几点关门",
+		},
+		"taxi":  {"book me a taxi", "Sounds good, thanks. Get me a cab", "a ride for two on the 5th"},
+		"about": {"who are you", "what can you do", "好的，谢谢，你是谁"},
+	})
+	require.NoError(t, err)
+	return model
+}
+
+func judge(model *classify.Model, turn Turn) Verdict {
+	return Judge(turn, Scores{Closest: model.Rank(turn.Text, 3), Threshold: classify.DefaultThreshold}, model)
 }
 
 // after is a turn on the topic "orders" that follows the given answer.
@@ -35,12 +64,15 @@ var obvious = map[string]string{
 	"Sounds good, thanks": stays, "the 5th, for two": stays, "12345": stays, "yes": stays, "": stays, "?!": stays,
 	"好的，谢谢": stays, "明天下午": stays, "收到": stays, "tell me a joke": stays, "forget it": stays,
 	"and when will it arrive?": stays, "has the parcel shipped": stays, "快递到哪了": stays,
+	"I don't want a refund, just tell me where my parcel is": stays,
 
 	"now I need a taxi": "taxi", "I want a refund": "refunds", "I'd like a refund please": "refunds",
 	"reset my password": "account", "I forgot my password": "account", "who are you": "about",
 	"forget it, what are your opening hours?": "store", "forget it what are your opening hours": "store",
 	"never mind the order, send me the invoice": "billing", "ＷＨＡＴ ＡＲＥ ＹＯＵＲ ＯＰＥＮＩＮＧ ＨＯＵＲＳ": "store",
-	"我要退款": "refunds", "算了，你们几点关门？": "store", "算了，请给我开发票": "billing",
+	"I don't want a taxi, just send me the invoice": "billing", "not the parcel, I want a refund": "refunds",
+	strings.Repeat("Hello again. We have had a lot of rain here lately. ", 12) + "Can I get a refund?": "refunds",
+	"我要退款": "refunds", "算了，你们几点关门？": "store", "算了，請給我開發票": "billing",
 }
 
 func TestObviousTurns(t *testing.T) {

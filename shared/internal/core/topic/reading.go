@@ -29,11 +29,12 @@ type cues struct {
 }
 
 func read(turn Turn, model *classify.Model) reading {
-	text := classify.Cut(turn.Text)
+	text := model.Focus(turn.Text)
 	question := lastQuestion(turn)
 	r := reading{wording: newWording(text), awaited: turn.Asked, cues: map[string]cues{}}
 	r.questioned = turn.Asked || question != ""
-	r.dismisses = r.wording.has(dismissals)
+	// The focus may leave out the "Forget it." before it.
+	r.dismisses = r.wording.has(dismissals) || newWording(classify.Cut(turn.Text)).has(dismissals)
 	said := saidBefore(turn)
 	offered := wordSet{}
 	offered.add(question)

@@ -1,9 +1,11 @@
-package topic
+package intents
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -11,45 +13,41 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
+	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // dialogues are conversations whose turns are labelled with their topics, and examples of those.
 type dialogues struct {
-	examples      map[string][]string
-	conversations [][]Exchange
+	examples      Corpus
+	conversations [][]topic.Exchange
 }
 
-func load(t testing.TB, folder, name string) dialogues {
+func loadDialogues(t testing.TB, folder, name string) dialogues {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(folder, name+"-intents.json"))
 	require.NoError(t, err)
 	var config protocol.Config
 	require.NoError(t, json.Unmarshal(data, &config))
-	d := dialogues{examples: map[string][]string{}}
+	d := dialogues{examples: Corpus{}}
 	for name, intent := range config.Intents {
 		d.examples[name] = intent.Examples
 	}
 	data, err = os.ReadFile(filepath.Join(folder, name+".jsonl"))
 	require.NoError(t, err)
 	for line := range bytes.Lines(data) {
-		var conversation struct{ Turns []Exchange }
+		var conversation struct{ Turns []topic.Exchange }
 		require.NoError(t, json.Unmarshal(line, &conversation))
 		d.conversations = append(d.conversations, conversation.Turns)
 	}
 	return d
-}
-
-func (d dialogues) train(t testing.TB) *classify.Model {
-	t.Helper()
-	model, err := classify.Train(t.Context(), d.examples)
-	require.NoError(t, err)
-	return model
 }
 
 // half keeps every other conversation, starting with number 0 or 1.
@@ -63,7 +61,7 @@ func (d dialogues) half(first int) dialogues {
 
 // draw keeps some random intents, some random examples of each, and the conversations that need no other intent.
 func (d dialogues) draw(random *rand.Rand, intents, examples int) dialogues {
-	kept := dialogues{examples: map[string][]string{}}
+	kept := dialogues{examples: Corpus{}}
 	names := slices.Sorted(maps.Keys(d.examples))
 	for _, i := range random.Perm(len(names))[:min(intents, len(names))] {
 		all := d.examples[names[i]]
@@ -71,7 +69,7 @@ func (d dialogues) draw(random *rand.Rand, intents, examples int) dialogues {
 			kept.examples[names[i]] = append(kept.examples[names[i]], all[j])
 		}
 	}
-	dropped := func(e Exchange) bool { return e.Intent != "" && kept.examples[e.Intent] == nil }
+	dropped := func(e topic.Exchange) bool { return e.Intent != "" && kept.examples[e.Intent] == nil }
 	for _, conversation := range d.conversations {
 		if !slices.ContainsFunc(conversation, dropped) {
 			kept.conversations = append(kept.conversations, conversation)
@@ -80,55 +78,64 @@ func (d dialogues) draw(random *rand.Rand, intents, examples int) dialogues {
 	return kept
 }
 
-func judge(model *classify.Model, turn Turn) Verdict {
-	return Judge(turn, Scores{Closest: model.Rank(turn.Text, 3), Threshold: classify.DefaultThreshold}, model)
+// setup is how the router is configured. Without a model, the built-in classifier is alone.
+type setup struct {
+	model    *realModel
+	noMemory bool
 }
 
-// route returns the intent whose agent gets the turn, if any does.
-func route(model *classify.Model, turn Turn) string {
-	if !turn.Ongoing {
-		closest := model.Rank(turn.Text, 1)
-		if len(closest) == 0 || closest[0].Score < classify.DefaultThreshold {
-			return ""
+// router returns a function that gives the intent whose agent gets a turn, if any does.
+func (s setup) router(t testing.TB, examples Corpus) func(topic.Turn) string {
+	var settings protocol.RouterConfig
+	if s.model != nil {
+		settings.Embeddings = &s.model.config
+	}
+	embedders := map[string]embeddings.Embedder{"openai": s.model}
+	service := New(memstore.New(time.Now), embedders, time.Now, slog.New(slog.DiscardHandler))
+	require.NoError(t, service.Train(t.Context(), examples, settings.Embeddings))
+	return func(turn topic.Turn) string {
+		result, err := service.ClassifyTurn(t.Context(), turn, settings)
+		require.NoError(t, err)
+		require.Empty(t, result.Note)
+		if !turn.Ongoing {
+			return result.Intent
 		}
-		return closest[0].Intent
+		return cmp.Or(result.Topic.Opens.Intent, turn.Intent)
 	}
-	if verdict := judge(model, turn); !verdict.Stays() {
-		return verdict.Opens.Intent
-	}
-	return turn.Intent
 }
 
-// tally counts the turns that reached the right agent.
-type tally struct {
+// turnTally counts the turns that reached the right agent.
+type turnTally struct {
 	turns, rightTurns, openers, rightOpeners int
 	mistakes                                 []string
 }
 
 // play routes each conversation as the router would, so a mistake carries over to the next turn.
-func (t *tally) play(model *classify.Model, conversations [][]Exchange, memory bool) {
-	for _, conversation := range conversations {
-		var turn Turn
-		var topic string
+func (t *turnTally) play(tb testing.TB, d dialogues, s setup) {
+	route := s.router(tb, d.examples)
+	for _, conversation := range d.conversations {
+		var turn topic.Turn
+		var lastLabel string
 		for _, labelled := range conversation {
 			turn.Text = labelled.Text
-			got := route(model, turn)
+			got := route(turn)
 			if labelled.Intent != "" {
-				t.count(labelled, got, labelled.Intent != topic)
-				topic = labelled.Intent
+				t.count(labelled, got, labelled.Intent != lastLabel)
+				lastLabel = labelled.Intent
 			}
 			if got == "" {
 				continue
 			}
 			turn.Ongoing, turn.Intent = true, got
-			if memory {
-				turn.Earlier = append(turn.Earlier, Exchange{Text: labelled.Text, Answer: labelled.Answer, Intent: got})
+			if !s.noMemory {
+				exchange := topic.Exchange{Text: labelled.Text, Answer: labelled.Answer, Intent: got}
+				turn.Earlier = append(turn.Earlier, exchange)
 			}
 		}
 	}
 }
 
-func (t *tally) count(labelled Exchange, got string, opens bool) {
+func (t *turnTally) count(labelled topic.Exchange, got string, opens bool) {
 	t.turns++
 	if opens {
 		t.openers++
@@ -143,15 +150,15 @@ func (t *tally) count(labelled Exchange, got string, opens bool) {
 	}
 }
 
-func (t *tally) ofTurns() float64   { return 100 * float64(t.rightTurns) / float64(t.turns) }
-func (t *tally) ofOpeners() float64 { return 100 * float64(t.rightOpeners) / float64(t.openers) }
+func (t *turnTally) ofTurns() float64   { return 100 * float64(t.rightTurns) / float64(t.turns) }
+func (t *turnTally) ofOpeners() float64 { return 100 * float64(t.rightOpeners) / float64(t.openers) }
 
 func TestCustomerServiceConversations(t *testing.T) {
 	for _, name := range []string{"shop-en", "shop-zh", "helpdesk-en", "clinic-en", "telecom-zh"} {
 		t.Run(name, func(t *testing.T) {
-			d := load(t, "testdata", name)
-			var total tally
-			total.play(d.train(t), d.conversations, true)
+			d := loadDialogues(t, "testdata/conversations", name)
+			var total turnTally
+			total.play(t, d, setup{})
 			t.Logf("%.1f%% of turns, %.1f%% of openers\n%s",
 				total.ofTurns(), total.ofOpeners(), strings.Join(total.mistakes, "\n"))
 			assert.GreaterOrEqual(t, total.ofTurns(), 80.0)
@@ -161,8 +168,13 @@ func TestCustomerServiceConversations(t *testing.T) {
 }
 
 // BenchmarkDialogues scores each set of conversations in the folder that REACH_CONVERSATION_DATA names. The folder is
-// laid out as testdata is.
-func BenchmarkDialogues(b *testing.B) {
+// laid out as testdata/conversations is.
+func BenchmarkDialogues(b *testing.B) { measureDialogues(b, nil) }
+
+func BenchmarkEmbeddingsOnDialogues(b *testing.B) { measureDialogues(b, newRealModel(b)) }
+
+func measureDialogues(b *testing.B, model *realModel) {
+	usual := setup{model: model}
 	folder := os.Getenv("REACH_CONVERSATION_DATA")
 	if folder == "" {
 		b.Skip("REACH_CONVERSATION_DATA is not set: see docs/conversations.md")
@@ -171,7 +183,7 @@ func BenchmarkDialogues(b *testing.B) {
 	require.NoError(b, err)
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".jsonl")
-		d := load(b, folder, name)
+		d := loadDialogues(b, folder, name)
 		draws := func(count, intents, examples int) (drawn []dialogues) {
 			random := rand.New(rand.NewPCG(7, 7))
 			for range count {
@@ -179,24 +191,25 @@ func BenchmarkDialogues(b *testing.B) {
 			}
 			return drawn
 		}
-		measure(b, name+"/all", true, d)
-		measure(b, name+"/tuning-half", true, d.half(0))
-		measure(b, name+"/other-half", true, d.half(1))
-		measure(b, name+"/no-memory", false, d)
-		measure(b, name+"/10-examples", true, draws(3, len(d.examples), 10)...)
-		measure(b, name+"/5-examples", true, draws(3, len(d.examples), 5)...)
-		measure(b, name+"/3-intents-5-examples", true, draws(40, 3, 5)...)
+		measure(b, name+"/all", usual, d)
+		measure(b, name+"/tuning-half", usual, d.half(0))
+		measure(b, name+"/other-half", usual, d.half(1))
+		measure(b, name+"/no-memory", setup{model: model, noMemory: true}, d)
+		measure(b, name+"/10-examples", usual, draws(3, len(d.examples), 10)...)
+		measure(b, name+"/5-examples", usual, draws(3, len(d.examples), 5)...)
+		measure(b, name+"/3-intents-5-examples", usual, draws(40, 3, 5)...)
 	}
 }
 
-func measure(b *testing.B, name string, memory bool, sets ...dialogues) {
+func measure(b *testing.B, name string, s setup, sets ...dialogues) {
 	b.Run(name, func(b *testing.B) {
-		var total tally
+		var total turnTally
 		for b.Loop() {
 			for _, d := range sets {
-				total.play(d.train(b), d.conversations, memory)
+				total.play(b, d, s)
 			}
 		}
+		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(total.ofTurns(), "%turns")
 		b.ReportMetric(total.ofOpeners(), "%openers")
 	})
