@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	maxQuestions = 50
-	maxSessions  = 20
-	maxFallbacks = 8
+	maxQuestions  = 50
+	maxUnanswered = 10
+	maxSessions   = 20
+	maxFallbacks  = 8
 
 	// The bounds grow with router.context_quota between these two. A smaller quota leaves routing its evidence, and a
 	// larger one would not fit in an envelope.

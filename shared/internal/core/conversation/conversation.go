@@ -37,6 +37,8 @@ type Conversation struct {
 	Exchanges []Exchange `json:"exchanges,omitempty"`
 	// Questions are in the order in which they were asked. Only its task can tell whether one is still open.
 	Questions []Question `json:"questions,omitempty"`
+	// Unanswered are the newest turns that failed or were cancelled. They keep a late worker from adding an answer.
+	Unanswered []Source `json:"unanswered,omitempty"`
 	// Sessions are keyed by agent.
 	Sessions  map[string]Session  `json:"sessions,omitempty"`
 	Carryover sharedctx.Carryover `json:"carryover,omitzero"`

@@ -27,6 +27,24 @@ func (s *Snapshot) Update(t *task.Task, version int64, settings config.Settings)
 	s.Unsaved = s.update(t, version, settings) || s.Unsaved
 }
 
+// Propose is Update for a version of the task that is not written yet, and which a rival may write first. It refuses
+// to replace what a rival has proposed for that version, since it cannot know who will win.
+func (s *Snapshot) Propose(t *task.Task, version int64, settings config.Settings) (accepted bool) {
+	proposed := s.Clone()
+	changed := proposed.update(t, version, settings)
+	if changed && s.versionOf(t) == version {
+		return false
+	}
+	// The same end may have been proposed for an earlier version, whose write was lost. Rivals must see the present one.
+	for _, source := range proposed.sourcesFrom(t) {
+		if source.Version < version {
+			source.Version, changed = version, true
+		}
+	}
+	s.Conversation, s.Unsaved = proposed.Conversation, s.Unsaved || changed
+	return true
+}
+
 // Drop stops waiting for a task that no longer exists.
 func (s *Snapshot) Drop(taskID string) {
 	awaited, asked := s.stopAwaiting(taskID), s.dropQuestion(taskID)
@@ -38,5 +56,6 @@ func (s *Snapshot) Clone() *Snapshot {
 	clone := *s
 	clone.Exchanges, clone.Questions = slices.Clone(s.Exchanges), slices.Clone(s.Questions)
 	clone.Sessions, clone.Awaited = maps.Clone(s.Sessions), slices.Clone(s.Awaited)
+	clone.Unanswered = slices.Clone(s.Unanswered)
 	return &clone
 }

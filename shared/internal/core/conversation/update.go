@@ -14,7 +14,7 @@ import (
 func (c *Conversation) update(t *task.Task, version int64, settings config.Settings) (changed bool) {
 	round := t.Round()
 	source := Source{TaskID: t.ID, Version: version, Round: round.Number, StartedAt: round.StartedAt}
-	if round.StartedAt.Before(c.ForgottenAt) || c.hasNewer(t, version) {
+	if round.StartedAt.Before(c.ForgottenAt) || c.versionOf(t) > version {
 		return false
 	}
 	changed = c.updateAwaited(t)
@@ -22,12 +22,9 @@ func (c *Conversation) update(t *task.Task, version int64, settings config.Setti
 		changed = c.dropQuestion(t.ID) || changed
 	}
 	if t.Phase != task.Asking && t.Status != protocol.TaskSucceeded {
-		// An answer is added just before its task is written, and that write may have lost to a cancel. But a question
-		// was asked, even if nobody answered it in time.
-		unfounded := func(e Exchange) bool { return e.sameRound(source) && (!e.Asks || t.Open()) }
-		changed = remove(&c.Exchanges, unfounded) || changed
-		return c.endRefusedSession(t) || changed
+		return c.updateUnanswered(t, source) || changed
 	}
+	changed = remove(&c.Unanswered, source.sameRound) || changed
 	exchange := exchangeOf(t, source, round, settings)
 	if slices.ContainsFunc(c.Exchanges, exchange.repeats) {
 		return changed
@@ -47,13 +44,41 @@ func (e Exchange) repeats(other Exchange) bool {
 		e.AnsweredAt.Equal(other.AnsweredAt) && e.Answer == other.Answer
 }
 
-func (c *Conversation) hasNewer(t *task.Task, version int64) bool {
-	// An earlier task may have had the same id, if its msg_id was used again after the retention.
-	newer := func(s Source) bool {
-		return s.TaskID == t.ID && s.Version > version && !s.StartedAt.Before(t.CreatedAt)
+// sourcesFrom gives every Source in the conversation that refers to a task.
+func (c *Conversation) sourcesFrom(t *task.Task) (sources []*Source) {
+	for i := range c.Exchanges {
+		sources = append(sources, &c.Exchanges[i].Source)
 	}
-	return slices.ContainsFunc(c.Exchanges, func(e Exchange) bool { return newer(e.Source) }) ||
-		slices.ContainsFunc(c.Questions, func(q Question) bool { return newer(q.Source) })
+	for i := range c.Questions {
+		sources = append(sources, &c.Questions[i].Source)
+	}
+	for i := range c.Unanswered {
+		sources = append(sources, &c.Unanswered[i])
+	}
+	// An earlier task may have had the same id, if its msg_id was used again after the retention.
+	return slices.DeleteFunc(sources, func(s *Source) bool { return s.TaskID != t.ID || s.StartedAt.Before(t.CreatedAt) })
+}
+
+// versionOf gives the newest version of a task from which something was taken, or zero.
+func (c *Conversation) versionOf(t *task.Task) (newest int64) {
+	for _, source := range c.sourcesFrom(t) {
+		newest = max(newest, source.Version)
+	}
+	return newest
+}
+
+// updateUnanswered is update for a task that is under way, has failed or was cancelled.
+func (c *Conversation) updateUnanswered(t *task.Task, source Source) (changed bool) {
+	// An answer is added just before its task is written, and that write may have been lost. But a question was asked,
+	// even if nobody answered it in time.
+	unfounded := func(e Exchange) bool { return e.sameRound(source) && (!e.Asks || t.Open()) }
+	changed = remove(&c.Exchanges, unfounded)
+	if t.Open() || slices.ContainsFunc(c.Unanswered, source.sameRound) {
+		return changed
+	}
+	c.Unanswered = last(append(c.Unanswered, source), maxUnanswered)
+	c.endRefusedSession(t)
+	return true
 }
 
 func (c *Conversation) updateAwaited(t *task.Task) (changed bool) {
@@ -77,16 +102,13 @@ func (c *Conversation) dropQuestion(taskID string) bool {
 
 // endRefusedSession lets the next turn start afresh with an agent that refused a turn outright. It may have lost the
 // context that the turn named, and would then refuse every further one.
-func (c *Conversation) endRefusedSession(t *task.Task) (changed bool) {
+func (c *Conversation) endRefusedSession(t *task.Task) {
 	agent := t.Attempt().Agent
-	session := c.Sessions[agent]
-	refused := t.Error != nil && t.Error.Code == protocol.CodeExecutionFailed && t.Remote == ""
-	if !refused || session.Remote == "" {
-		return false
+	session, known := c.Sessions[agent]
+	if known && t.Error.Code == protocol.CodeExecutionFailed && t.Remote == "" {
+		session.Remote = ""
+		c.Sessions[agent] = session
 	}
-	session.Remote = ""
-	c.Sessions[agent] = session
-	return true
 }
 
 func exchangeOf(t *task.Task, source Source, round task.Round, settings config.Settings) Exchange {

@@ -146,6 +146,22 @@ func TestA2ARegistersByURLAndCompletesTwoTurns(t *testing.T) {
 	}
 }
 
+func TestA2ANewTaskGoesOnInTheContextOfTheLastTurn(t *testing.T) {
+	for _, dialect := range dialects {
+		t.Run(dialect, func(t *testing.T) {
+			set, call := New(options()), work(protocol.FormatA2A, startA2A(t, dialect))
+			call.Envelope.Payload = []byte(`"book"`)
+			call.Conversation.Remote = mustReply(t, set, call).Remote
+
+			call.Envelope.MsgID = "m2"
+			first, second := readRemote(call.Conversation.Remote), readRemote(mustReply(t, set, call).Remote)
+			require.NotEmpty(t, first.Context)
+			assert.Equal(t, first.Context, second.Context)
+			assert.NotEqual(t, first.Task, second.Task)
+		})
+	}
+}
+
 func TestA2ALongTaskIsPolledAndCancelled(t *testing.T) {
 	for _, dialect := range dialects {
 		t.Run(dialect, func(t *testing.T) {

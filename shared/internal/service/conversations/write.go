@@ -1,6 +1,7 @@
 package conversations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,22 +18,43 @@ import (
 // still be within its attempt's lease.
 const rememberTime = 3 * time.Second
 
-// Remember makes a task's conversation agree with the task, which has or is about to get the given version.
-// It is safe to repeat.
-func (s *Service) Remember(ctx context.Context, t *taskstore.Handle, version int64) error {
+// errContested says that two workers are ending one task in different ways.
+var errContested = errors.New("another worker has proposed another end for this turn")
+
+// Remember makes a task's conversation agree with the task as it is stored. It is safe to repeat.
+func (s *Service) Remember(ctx context.Context, t *taskstore.Handle) error {
+	return s.change(ctx, t, func(snapshot *conversation.Snapshot, settings config.Settings) error {
+		snapshot.Update(t.Task, t.Version(), settings)
+		return nil
+	})
+}
+
+// RememberAhead is Remember for a task that is about to be written. After an error, Remember must follow that write.
+func (s *Service) RememberAhead(ctx context.Context, t *taskstore.Handle) error {
+	return s.change(ctx, t, func(snapshot *conversation.Snapshot, settings config.Settings) error {
+		if !snapshot.Propose(t.Task, t.Version()+1, settings) {
+			return errContested
+		}
+		return nil
+	})
+}
+
+// change applies a change to a task's conversation and stores it, again after each lost race.
+func (s *Service) change(
+	ctx context.Context, t *taskstore.Handle, apply func(*conversation.Snapshot, config.Settings) error,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, rememberTime)
 	defer cancel()
 	cfg, err := s.Configs.Current(ctx)
 	if err != nil {
 		return err
 	}
-	if t.Error != nil {
-		t.Conversation = nil // A failure mostly changes nothing, and only a fresh read can show that.
-	}
 	snapshot, err := s.of(ctx, t)
 	for conflicts := 1; err == nil; conflicts++ {
 		t.Conversation = snapshot.Clone() // A fan-out's branches may still be reading the original.
-		t.Conversation.Update(t.Task, version, cfg.Settings)
+		if err := apply(t.Conversation, cfg.Settings); err != nil {
+			return err
+		}
 		err = s.save(ctx, cfg, t.Conversation)
 		conflict, lost := errors.AsType[*store.Conflict](err)
 		if !lost {
@@ -62,10 +84,10 @@ func (s *Service) save(ctx context.Context, cfg *config.Snapshot, snapshot *conv
 	if !snapshot.Unsaved {
 		return nil
 	}
-	expires := snapshot.LastActive().Add(cfg.Settings.TaskRetention)
-	if len(snapshot.Exchanges) == 0 {
-		// Such a record holds no text. It outlasts every task from which a forgotten conversation could be made again.
-		expires = s.Now().Add(protocol.MaxTaskTimeout.Duration() + cfg.Settings.TaskRetention)
+	expires := cmp.Or(snapshot.LastActive(), s.Now()).Add(cfg.Settings.TaskRetention)
+	if len(snapshot.Exchanges) == 0 && !snapshot.ForgottenAt.IsZero() {
+		// This holds no text, and must outlast every task from which the conversation could be made again.
+		expires = expires.Add(protocol.MaxTaskTimeout.Duration())
 	}
 	record := store.Record{Key: keyOf(snapshot.ID), Version: snapshot.Version, Expires: expires}
 	if err := store.Save(ctx, s.Records, record, &snapshot.Conversation); err != nil {

@@ -22,7 +22,7 @@ type Conversations interface {
 	Read(ctx context.Context, id conversation.ID, listed *taskstore.Related) (*conversation.Snapshot, error)
 	Refresh(ctx context.Context, cfg *config.Snapshot, c *conversation.Snapshot, id string) (*taskstore.Handle, error)
 	ForRouting(context.Context, *config.Snapshot, *conversation.Conversation, *task.Task) (routing.Conversation, error)
-	Remember(ctx context.Context, t *taskstore.Handle, version int64) error
+	Remember(ctx context.Context, t *taskstore.Handle) error
 }
 
 // readConversation reads the sender's own conversation under the request's correlation_id, if it brought one.
@@ -148,5 +148,5 @@ func (a *admission) bringUpToDate(ctx context.Context, t *taskstore.Handle, know
 		return err
 	}
 	t.Conversation = known
-	return a.Conversations.Remember(ctx, t, t.Version())
+	return a.Conversations.Remember(ctx, t)
 }

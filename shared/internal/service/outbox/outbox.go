@@ -35,7 +35,7 @@ type Outbox struct {
 		CancelChildren(ctx context.Context, parent *task.Task, after string) (next string, err error)
 	}
 	Conversations interface {
-		Remember(ctx context.Context, t *taskstore.Handle, version int64) error
+		Remember(ctx context.Context, t *taskstore.Handle) error
 	}
 	Agents interface {
 		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)

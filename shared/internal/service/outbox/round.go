@@ -32,7 +32,7 @@ func (r *round) try(ctx context.Context, entry task.OutboxEntry) {
 	case entry.Kind == task.CancelChildren:
 		r.cancelChildren(ctx, entry)
 	case entry.Kind == task.Remember:
-		r.judge(ctx, entry, r.Conversations.Remember(ctx, r.task, r.task.Version()))
+		r.judge(ctx, entry, r.Conversations.Remember(ctx, r.task))
 	case entry.Kind == task.Notice && r.noticesStuck:
 		// Notices go in order, so the first that fails holds back the rest.
 	case entry.Late() && entry.Superseded(r.claimed):

@@ -37,7 +37,7 @@ type Store struct {
 		Record(ctx context.Context, rules []string, latency time.Duration)
 	}
 	Conversations interface {
-		Remember(ctx context.Context, t *Handle, version int64) error
+		RememberAhead(ctx context.Context, t *Handle) error
 	}
 	// Attended, if set, names the tasks whose jobs are known not to be lost. The sweep need not read those.
 	Attended func(id string, now time.Time) bool

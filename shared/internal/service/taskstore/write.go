@@ -83,8 +83,7 @@ func (s *Store) Create(ctx context.Context, t *Handle, durability Durability) er
 
 // Save writes the task, or returns ErrLostRace.
 func (s *Store) Save(ctx context.Context, t *Handle, durability Durability) error {
-	endsRound := t.IsTurn() && (t.enters(task.Asking) || t.enters(task.Done))
-	if endsRound {
+	if t.IsTurn() && (t.enters(task.Asking) || t.enters(task.Done)) {
 		s.rememberFirst(ctx, t)
 	}
 	err := s.write(ctx, t, durability)
@@ -104,12 +103,6 @@ func (s *Store) Save(ctx context.Context, t *Handle, durability Durability) erro
 	}
 	s.releaseUnusedPermit(ctx, t, &Handle{Task: winner.Task})
 	t.set(winner.Task, conflict.Current.Version)
-	if endsRound {
-		// The conversation must not keep an answer that the task never got.
-		if err := s.Conversations.Remember(ctx, t, t.version); err != nil {
-			s.Log.WarnContext(ctx, "a conversation may keep an answer that came too late", "task_id", t.ID, "error", err)
-		}
-	}
 	return ErrLostRace
 }
 
@@ -117,7 +110,7 @@ func (s *Store) Save(ctx context.Context, t *Handle, durability Durability) erro
 // finds it in the next turn, and no crash comes between the two. The answer matters more than the memory of it, so a
 // failure is left to the outbox.
 func (s *Store) rememberFirst(ctx context.Context, t *Handle) {
-	if err := s.Conversations.Remember(ctx, t, t.version+1); err != nil {
+	if err := s.Conversations.RememberAhead(ctx, t); err != nil {
 		s.Log.WarnContext(ctx, "a turn will be added to its conversation later", "task_id", t.ID, "error", err)
 		t.RememberLater(s.Now())
 	}

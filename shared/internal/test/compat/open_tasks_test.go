@@ -2,6 +2,7 @@ package compat
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -106,6 +107,8 @@ var waitingScenarios = []scenario{
 			assert.Equal(u, "Which one?", repeated.Get("payload.question").Str)
 			u.call("shop", "POST /tasks", followUp(name, "blue"))
 			u.awaitResult(name, echo("asker", `"blue"`))
+			remembered := u.call("shop", "GET /conversations/"+url.PathEscape(name), "").Get("turns.#.content")
+			assert.Contains(u, remembered.Raw, `"red","Which one?","blue"`)
 		},
 	},
 }

@@ -192,6 +192,14 @@ func (u user) checkRecords() {
 		explained := u.call("shop", "POST /explain", `{"correlation_id":"succeeded","payload":12345}`)
 		assert.Equal(u, "conversation", explained.Get("stage").Str, explained.Raw)
 	})
+	u.run("a conversation goes on, and remembers what was said under the release", func(u user) {
+		before := u.task("succeeded")
+		reply := u.call("shop", "POST /route", `{"correlation_id":"succeeded","payload":12345}`)
+		assert.Equal(u, before.Get("result.sender").Str, reply.Get("sender").Str)
+		calls := u.agents.bodies(reply.Get("sender").Str)
+		assert.JSONEq(u, before.Get("request.payload").Raw, calls[len(calls)-1].Get("context.history.0.content").Str)
+		assert.Len(u, u.call("shop", "GET /conversations/succeeded", "").Get("turns").Array(), 4)
+	})
 }
 
 // assertHolds checks that today's JSON has every value of the released one. Objects may have gained fields.

@@ -30,6 +30,9 @@ const (
 	treeOverLimit  breach = "tree over its limit"
 	outlivedCancel breach = "open long after a cancel"
 	startedTooLate breach = "first delivered long after a cancel"
+	turnLost       breach = "answered, but not in its conversation"
+	turnUnfounded  breach = "in a conversation twice, or with another outcome"
+	wrongHistory   breach = "given a turn twice, or one that was not its sender's"
 )
 
 const (

@@ -64,6 +64,8 @@ type call struct {
 	attempt int
 	at      time.Time
 	result  callResult
+	// history holds what the sender said in the earlier turns that came with the call.
+	history []string
 }
 
 type callResult string
@@ -181,7 +183,8 @@ func (l *ledger) checkedForStalls(began time.Time) {
 
 func (l *ledger) called(agent string, request protocol.Envelope) *call {
 	defer l.lock()()
-	e, c := l.entry(request.TaskID), &call{agent: agent, attempt: request.Metadata.Attempt, at: time.Now()}
+	e := l.entry(request.TaskID)
+	c := &call{agent: agent, attempt: request.Metadata.Attempt, at: time.Now(), history: saidBefore(request)}
 	e.calls = append(e.calls, c)
 	// Until its next heartbeat, an agent that is back may still be marked as down for the outage.
 	if all := l.absences[agent]; len(all) > 0 && !all[len(all)-1].to.IsZero() {

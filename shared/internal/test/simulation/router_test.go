@@ -70,6 +70,14 @@ func (r testRouter) task(ctx context.Context, taskID string) (protocol.Task, err
 	return r.services.Query.Task(ctx, auth.Anonymous, taskID, 0)
 }
 
+func (r testRouter) conversation(ctx context.Context, sender, id string) ([]protocol.Turn, error) {
+	found, err := r.services.Conversations.Show(ctx, auth.Anonymous, sender, id)
+	if protocol.CodeOf(err) == protocol.CodeNotFound {
+		return nil, nil
+	}
+	return found.Turns, err
+}
+
 func (r testRouter) sweep(ctx context.Context) error {
 	_, err := r.services.Sweeper.Sweep(ctx)
 	return err
@@ -113,6 +121,8 @@ func taskIn(body []byte) string {
 
 // taskAt gives the id of the task that is stored under a key.
 func taskAt(key store.Key) (id string, ok bool) { return strings.CutPrefix(key.Partition, "task/") }
+
+func isConversation(key store.Key) bool { return strings.HasPrefix(key.Partition, "conversation/") }
 
 // tasksInLimiter lists the tasks that hold one of an agent's permits or wait for one.
 func tasksInLimiter(ctx context.Context, s store.Store, agent string) (ids []string, _ error) {

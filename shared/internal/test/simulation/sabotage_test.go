@@ -109,6 +109,16 @@ var sabotages = map[string]struct {
 		workload: workload{{share: 1, receiver: "twin_a"}},
 		tasks:    20, want: []breach{neverCalled, missingNotice},
 	},
+	"a turn overwrites those that it raced": {
+		broken:   sabotage{wrapStore: func(s store.Store) store.Store { return lastTurnWins{s} }},
+		workload: conversations,
+		tasks:    100, want: []breach{turnLost},
+	},
+	"senders share a conversation": {
+		broken:   sabotage{wrapStore: func(s store.Store) store.Store { return oneConversation{s} }},
+		workload: conversations,
+		tasks:    12, want: []breach{turnUnfounded, wrongHistory},
+	},
 	"a healthy agent counts as down": {
 		broken:   sabotage{misconfigure: []string{"id: twin_a,", "id: twin_a, ready: false,"}},
 		workload: workload{{share: 1, receiver: "twin_a"}},

@@ -21,7 +21,7 @@ const (
 	settlingTime        = 40 * time.Minute
 )
 
-var everything = slices.Concat(plainWork, workForAbsentAgents, bursts, trees)
+var everything = slices.Concat(plainWork, workForAbsentAgents, bursts, trees, conversations)
 
 // result is the ledger once all has settled.
 type result struct {
@@ -53,6 +53,7 @@ func simulate(t *testing.T, seed uint64, w workload, tasks int, broken sabotage)
 			}
 		}
 		require.NoError(t, s.ledger.readTasks())
+		require.NoError(t, s.ledger.checkConversations(t.Context(), s.store))
 		r = result{s.ledger, s.ledger.judge()}
 	})
 	return r
@@ -121,6 +122,8 @@ type coverage struct {
 	endings map[ending]int
 	// belowFinished counts the tasks that a cancel reached below a parent that had already succeeded.
 	belowFinished int
+	// withHistory counts the calls that carried earlier turns.
+	withHistory int
 }
 
 func newCoverage() *coverage {
@@ -149,6 +152,9 @@ func (c *coverage) add(r result) {
 	for _, e := range r.entries {
 		for _, seen := range e.calls {
 			c.calls[seen.result] = true
+			if len(seen.history) > 0 {
+				c.withHistory++
+			}
 		}
 		if e.Task != nil && e.parent != nil && r.explain(e) == cancelled && r.explain(e.parent) == succeeded {
 			c.belowFinished++
@@ -167,4 +173,5 @@ func (c *coverage) check(t *testing.T) {
 		assert.Contains(t, c.endings, why)
 	}
 	assert.NotZero(t, c.belowFinished, "a cancel passed through a finished task")
+	assert.NotZero(t, c.withHistory, "an agent was given earlier turns")
 }

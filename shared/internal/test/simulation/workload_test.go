@@ -26,6 +26,8 @@ type demand struct {
 	lull time.Duration
 	// tree says that the task has descendants. Such a task is cancelled more often, and later.
 	tree bool
+	// turns, if set, makes the demand a conversation of so many requests, for each of two senders.
+	turns int
 }
 
 // workload is a mix of demands.
@@ -62,6 +64,11 @@ var (
 		{share: 0.2, receiver: "metered", burst: 12},
 		{share: 0.2, receiver: "metered_polite", burst: 12},
 	}
+	conversations = workload{
+		{share: 0.3, receiver: "role:work", turns: 6},
+		{share: 0.2, receiver: "reporter", turns: 6},
+		{share: 0.1, receiver: "erratic", turns: 6},
+	}
 	trees = workload{
 		{share: 2, intent: "survey", tree: true},
 		{share: 0.5, intent: "race", tree: true},
@@ -92,6 +99,10 @@ func (s *sim) sendWorkload(w workload, seed uint64, tasks int) {
 	// The second bound ends the workload even if the routers store nothing.
 	for sent := 0; s.ledger.tasksStored() < tasks && sent < 2*tasks; time.Sleep(arrivalInterval) {
 		d := w.draw(source)
+		if d.turns > 0 {
+			sent += s.converse(d, sent, source)
+			continue
+		}
 		for range max(d.burst, 1) {
 			j := d.newJob(sent, source)
 			s.ledger.planned(j)
