@@ -113,8 +113,8 @@ func (c *Conversation) endRefusedSession(t *task.Task) {
 
 func exchangeOf(t *task.Task, source Source, round task.Round, settings config.Settings) Exchange {
 	exchange := Exchange{
-		Source: source, Agent: t.Agent(), Asks: t.Phase == task.Asking,
-		AnsweredAt: cmp.Or(t.FinishedAt, t.Attempt().StartedAt),
+		Source: source, Agent: t.Latest.Sender, Asks: t.Phase == task.Asking,
+		AnsweredAt: t.FinishedAt,
 		Intent:     cmp.Or(t.Message().Labels[task.CapabilityLabel], routedStep(t).Action.Target.Role),
 	}
 	for _, entry := range t.History {
@@ -170,7 +170,8 @@ func (c *Conversation) add(t *task.Task, exchange Exchange) {
 
 func (c *Conversation) carryOver(t *task.Task, settings config.Settings) {
 	turn := sharedctx.Answered{
-		State: t.Context, Brought: t.Request.Context, Carried: t.Carried, Sender: t.Request.Sender, Agent: t.Agent(),
+		State: t.Context, Brought: t.Request.Context, Carried: t.Carried,
+		Sender: t.Request.Sender, Agent: t.Latest.Sender,
 	}
 	c.Carryover = c.Carryover.After(turn, boundsOf(settings.ContextQuota).carriedCharacters)
 	if !settings.Memory {
