@@ -56,6 +56,13 @@ func Condensed(doc json.RawMessage, summary string) json.RawMessage {
 	return condensed.document()
 }
 
+// WithSummary returns doc with a new summary, and all else as it was.
+func WithSummary(doc json.RawMessage, summary string) json.RawMessage {
+	context := parseObject(gjson.ParseBytes(doc))
+	context.set(keySummary, gjson.Parse(quote(summary)))
+	return context.document()
+}
+
 // cutSummaryAndFields shares the quota between summary and fields. Each gets half, plus what the other does not use.
 // A field is kept whole or dropped, since half an order number is worse than none.
 func cutSummaryAndFields(summary, fields gjson.Result, quota int) json.RawMessage {

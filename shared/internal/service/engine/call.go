@@ -160,7 +160,12 @@ func (c *call) condense(ctx context.Context, message protocol.Envelope) json.Raw
 			CorrelationID: message.CorrelationID, TraceID: message.TraceID,
 		})
 		summary := cmp.Or(gjson.GetBytes(answer, "summary").Str, gjson.GetBytes(answer, "answer").Str)
-		if summary != "" {
+		switch {
+		case summary == "":
+		case sharedctx.Fits(c.task.Context.Doc, quota):
+			// Only the conversation's memory is too much. It must not cost the sender a key, nor the agent the last turns.
+			shared = sharedctx.WithSummary(shared, summary)
+		default:
 			shared = sharedctx.Condensed(shared, summary)
 		}
 	}

@@ -108,6 +108,19 @@ func TestMemoryIsHeldToTheQuotaAndALongAnswerDoesNotHideIt(t *testing.T) {
 	assert.Regexp(t, "^Well, 长+…长+ Goodbye.$", got.text("context.history.@reverse.0.content"))
 }
 
+func TestASummaryOfTheMemoryLeavesTheSendersContextAndTheLastTurns(t *testing.T) {
+	r := serveRouter(t, "router: {context_quota: 300, summarizer: scribe}")
+	scribe := r.agent("scribe", says(obj{"payload": obj{"summary": "She is Ada."}}))
+	care := r.agent("care", answers)
+	for _, text := range []string{"My name is Ada", "two", "three", "four", "five"} {
+		r.route(tell("care", text, obj{"context": obj{"user": "ann"}})).ok()
+	}
+	lastRequest(scribe).has(obj{"payload.context.history.0.content": "My name is Ada"})
+	lastRequest(care).has(obj{
+		"context.summary": "She is Ada.", "context.user": "ann", "context.history.@reverse.1.content": "four",
+	})
+}
+
 func TestWithoutMemoryAConversationKeepsItsAgentAndNoText(t *testing.T) {
 	r := serveRouter(t, "router: {memory: false}")
 	care := r.agent("care", says(obj{"payload": "noted", "context": obj{"summary": "Ada", "fields": obj{"name": "Ada"}}}))
