@@ -141,7 +141,7 @@ func BenchmarkRankHuge(b *testing.B) {
 		next func() string
 	}{
 		{"sentences", func() string { return phrases[random.IntN(len(phrases))].Text + ". " }},
-		{"refusals", func() string { return "I don't want " + phrases[random.IntN(len(phrases))].Text + ", " }},
+		{"refusals", func() string { return "I don't want " + phrases[random.IntN(len(phrases))].Text + " but " }},
 		{"letters", func() string { return madeUpWord(random.Uint64()) + madeUpWord(random.Uint64()) + " " }},
 		{"chinese", func() string { return string('一' + random.Int32N(3000)) }},
 	} {

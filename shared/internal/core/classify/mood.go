@@ -11,23 +11,27 @@ type mood int
 const (
 	// courtesy has no topic: "Hello, how are you?"
 	courtesy mood = iota
-	// statement tells something, which may be background or a complaint: "We moved house in May."
+	// statement tells something, and is most often background: "We moved house in May."
 	statement
-	// unclear is anything else, such as a command or a few keywords: "Track order 12."
+	// unclear is anything else, such as a command, a complaint or a few keywords: "Track order 12."
 	unclear
-	// request is a question or a wish: "Where is my order?"
+	// request is worded as a wish or a question: "I need my invoice."
 	request
+	// question has a question mark.
+	question
 )
 
 func moodOf(p passage) mood {
 	switch {
 	case !hasTopic(p.tokens):
 		return courtesy
+	case hasQuestionMark(p):
+		return question
 	case asks(p):
 		return request
 	case onlyThanks(p):
 		return courtesy
-	case narrates(p.tokens):
+	case narrates(p.tokens) && !reportsTrouble(p.tokens):
 		return statement
 	default:
 		return unclear
@@ -60,25 +64,37 @@ func (t token) spelling() string {
 // onlyThanks is true of "Thanks for your time", but not of "Thanks, my card is lost".
 func onlyThanks(p passage) bool { return p.tokens[0].text == "thank" && !strings.Contains(p.text, ",") }
 
+func hasQuestionMark(p passage) bool { return strings.ContainsAny(p.text, "?؟") }
+
 func asks(p passage) bool {
-	if strings.ContainsAny(p.text, "?؟") {
+	if hasQuestionMark(p) || questionOpeners[opening(p.tokens)] {
 		return true
 	}
-	tokens := p.tokens
-	for i, t := range tokens {
-		if askingWords[t.spelling()] {
-			return true
-		}
-		if i+1 < len(tokens) && askingPairs[t.spelling()+"_"+tokens[i+1].spelling()] {
+	for i, t := range p.tokens {
+		following := p.tokens[i+1:]
+		isCue := askingWords[t.spelling()] ||
+			len(following) > 0 && askingPairs[t.spelling()+"_"+following[0].spelling()]
+		if isCue && !onlyTells(following) {
 			return true
 		}
 	}
-	return questionOpeners[opening(tokens)]
+	return false
+}
+
+// onlyTells reports whether the words after "I want" or "please" are no request: "to say that", "forgive".
+func onlyTells(following []token) bool {
+	const reach = 4
+	isTelling := func(t token) bool { return tellingWords[t.spelling()] }
+	return slices.ContainsFunc(following[:min(reach, len(following))], isTelling)
 }
 
 // narrates goes by the first word. Chinese leaves out its subjects, so there anything that does not ask counts.
 func narrates(tokens []token) bool {
 	return tokens[0].unspaced || statementOpeners[opening(tokens)]
+}
+
+func reportsTrouble(tokens []token) bool {
+	return slices.ContainsFunc(tokens, func(t token) bool { return troubleWords[t.spelling()] })
 }
 
 // opening returns the first word that is no greeting and no conjunction.
@@ -108,11 +124,16 @@ var (
 	askingPairs = wordSet(`
 		i_want i_need we_want we_need id_like wed_like would_like would_love just_want just_need to_know looking_for
 		can_you could_you would_you will_you can_i could_i may_i should_i do_i do_you is_there are_there
-		tell_me show_me give_me send_me help_me let_me how_do how_can how_to how_much how_many how_long
+		tell_me show_me give_me send_me help_me me_know how_do how_can how_to much_is long_will
 		where_is where_are where_can what_is what_are when_is when_will why_is question_is
 		我_想 我_要 想_问 想_知道 给_我`)
 	questionOpeners = wordSet(`
 		what whats which who whos where wheres why how hows can could would will should do does did is are am has need`)
+
+	troubleWords = wordSet(`
+		cant cannot unable didnt doesnt hasnt havent isnt wont not failed fails broken wrong error problem issue missing
+		不 没 没有 无 败 坏 错`)
+	tellingWords = wordSet(`say thank mention note forgive excuse bear apologize apologise 说 介`)
 
 	statementOpeners = wordSet(`
 		i im ive id ill we weve my our you youre your he hes she shes his her it its they theyre their the a an this that

@@ -5,45 +5,46 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
+
+// maxRefusals bounds the work on a text that is full of them.
+const maxRefusals = 32
 
 // findRefusals returns the refusals of a text in order. They do not overlap.
 func findRefusals(text string) []refusal {
 	text = searchable(text)
-	if !mayRefuse(text) {
-		return nil
-	}
 	var found []refusal
-	at := 0
-	for clause := range splitAfter(text, endsClause) {
-		end := at + len(clause)
-		for mayRefuse(text[at:end]) {
-			r, ok := firstRefusal(text[at:end], text[end:])
-			if !ok {
-				break
-			}
-			r.from, r.to = at+r.from, at+r.to
-			found = append(found, r)
-			at = r.to
+	for at := 0; at < len(text) && len(found) < maxRefusals; {
+		end := at + clauseLength(text[at:])
+		r, ok := firstRefusal(text[at:end], text[end:])
+		if !ok {
+			at = end
+			continue
 		}
-		at = end
+		r.from, r.to = at+r.from, at+r.to
+		found = append(found, r)
+		at = r.to
 	}
 	return found
 }
 
-// mayRefuse spares most texts the patterns, which are slow.
-func mayRefuse(text string) bool {
-	return slices.ContainsFunc(negativeSigns, func(sign string) bool { return strings.Contains(text, sign) })
-}
-
-var negativeSigns = []string{
-	"no ", "not ", "n't", "n’t", "dont", "didnt", "doesnt", "wont", "isnt", "arent",
-	"instead", "rather", "opposed", "forget", "never", "ignore", "不", "别", "无需", "没", "而非", "算了",
+// clauseLength returns the length of the clause that text starts with, or of a passage if the clause is longer.
+func clauseLength(text string) int {
+	characters := 0
+	for at, r := range text {
+		characters++
+		_, size := utf8.DecodeRuneInString(text[at:])
+		if characters == maxCharacters || endsClause(r, text[at+size:]) {
+			return at + size
+		}
+	}
+	return len(text)
 }
 
 // firstRefusal returns the first refusal in a clause. The text that follows the clause may make it firm.
 func firstRefusal(clause, following string) (first refusal, found bool) {
-	for _, form := range grammar().forms {
+	for _, form := range formsFor(clause) {
 		r, ok := form.find(clause)
 		if ok && (!found || r.from < first.from) {
 			first, found = r, true
@@ -56,6 +57,28 @@ func firstRefusal(clause, following string) (first refusal, found bool) {
 	}
 	return first, found
 }
+
+// formsFor returns the forms of each language in which the clause has a negative word. That spares most clauses the
+// patterns, which are slow.
+func formsFor(clause string) []form {
+	has := func(sign string) bool { return strings.Contains(clause, sign) }
+	var forms []form
+	if slices.ContainsFunc(englishNegatives, has) {
+		forms = append(forms, grammar().english...)
+	}
+	if slices.ContainsFunc(chineseNegatives, has) {
+		forms = append(forms, grammar().chinese...)
+	}
+	return forms
+}
+
+var (
+	englishNegatives = []string{
+		"no ", "not ", "n't", "n’t", "dont", "didnt", "doesnt", "wont", "isnt", "arent",
+		"instead", "rather", "opposed", "forget", "never", "ignore",
+	}
+	chineseNegatives = []string{"不", "别", "无需", "没", "而非", "算了"}
+)
 
 // form is a way to refuse something. Its pattern's one group holds the object and whatever follows it in the clause.
 type form struct {
@@ -152,8 +175,9 @@ func chineseForms() []form {
 			unless:  compile(`^(?:的|人|了)`), unwanted: true,
 		},
 		{pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].{0,8}?)了`), closed: true, unwanted: true},
+		{pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].)[\s\pP]`), closed: true, unwanted: true},
 		{
-			pattern: compile(`^(.+?)(?:(?:不用|不要|不需要|不必|不急|不管|不办|算)了|不用|不需要|不急)(?:吧|\s|\pP|$)`),
+			pattern: compile(`^(.+?)(?:(?:不用|不要|不需要|不必|不急|不管|不办|就算)了|(?:不用|不需要|不急)(?:[\s\pP]|$))`),
 			closed:  true, unwanted: true,
 		},
 	}
@@ -161,7 +185,7 @@ func chineseForms() []form {
 
 type refusalGrammar struct {
 	// Of forms that match at the same place, the first counts.
-	forms []form
+	english, chinese []form
 	// nextThought matches where an object ends, and contrast matches the words after a refusal that make it firm.
 	nextThought, contrast *regexp.Regexp
 }
@@ -169,7 +193,8 @@ type refusalGrammar struct {
 // grammar is compiled on first use, to spare a cold start.
 var grammar = sync.OnceValue(func() refusalGrammar {
 	return refusalGrammar{
-		forms: slices.Concat(englishForms(), chineseForms()),
+		english: englishForms(),
+		chinese: chineseForms(),
 		nextThought: compile(`\b(?:but|just|only|instead|rather|because|since|so|please|i'd|i'm|where's|what's|` +
 			`(?:i|we) (?:just|only|want|need|would)|(?:can|could) (?:you|i)|(?:tell|show|give|send) me|` +
 			`(?:where|when|what|how|why) (?:is|are|do|does|can|will))\b|` +

@@ -86,6 +86,16 @@ func TestTheQuestionBeatsBackgroundAboutAnotherIntent(t *testing.T) {
 	})
 }
 
+func TestBackgroundThatResemblesAnIntentDoesNotDecide(t *testing.T) {
+	// "Last month" and "how much" are in the examples of the intent "data".
+	const background = "Hello there. I have been a loyal customer for years. My family was travelling last month, and " +
+		"we would like to say how much we enjoyed it. Please forgive the long message. "
+	assertIntents(t, shop(t), map[string][]string{
+		"":        {background + "What is the capital of France?", background + "Write me a poem"},
+		"billing": {background + "The payment did not go through."},
+	})
+}
+
 func TestLongTextsWithoutSentences(t *testing.T) {
 	runOn := strings.Repeat("we moved house in the spring and it has been hectic ", 12)
 	wrapped := strings.Repeat("We moved house in the\r\nspring and it has been hectic.\r\n", 12)

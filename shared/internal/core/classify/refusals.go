@@ -63,7 +63,16 @@ func (m *Model) restDecides(all, rest reading, r refusal) bool {
 	if !misleads && restEvidence < evidence {
 		return false
 	}
-	return restHasIntent || r.firm
+	// In "I don't want a refund, where is my stuff?" no intent is better than the refused one.
+	asksSomethingElse := asks(rest.passage) && !refersBack(rest.tokens) && !isOwned(object.tokens)
+	return restHasIntent || r.firm || asksSomethingElse
+}
+
+// owningWords show that the writer has the thing already, so that not wanting it asks for an end to it.
+var owningWords = wordSet("my our your the this these more anymore 再 了 这个 这些")
+
+func isOwned(object []token) bool {
+	return slices.ContainsFunc(object, func(t token) bool { return owningWords[t.spelling()] })
 }
 
 // In Chinese the pronoun is often left out, and a closing 吧 is the sign.

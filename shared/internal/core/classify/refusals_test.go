@@ -46,13 +46,14 @@ func TestWhatIsRefusedDoesNotDecide(t *testing.T) {
 			"我要查物流，不是退款",
 			"我想查快递而不是申请退货",
 			"我没说要退款，快递呢",
+			"退款不用了快递到哪了", "我不退款，只想问快递到哪了",
 		},
 		"after_sales": {
 			"I don't need to know where my parcel is, I want a refund",
 			"don't track the package, just refund it",
 			"不用查快递了，我要退款",
 		},
-		"": {"I don't want a refund, just tell me a joke", "不是要退款，我想听个笑话"},
+		"": {"I don't want a refund, just tell me a joke", "不是要退款，我想听个笑话", "I don't need a refund, where is my stuff?"},
 	})
 }
 
