@@ -26,18 +26,19 @@ var (
 	// pointsToInterrupt takes its place while the agent waits for input.
 	pointsToInterrupt = 9.0
 
-	forScore      = 2.4
-	forCue        = 2.2
-	forFreshCue   = 1.8
-	forLength     = 0.8 // A long text scores lower than a short one that says as much.
+	forScore      = 2.6
+	forCue        = 2.0
+	forFreshCue   = 1.5
+	forLength     = 1.0 // A long text scores lower than a short one that says as much.
 	forRequest    = 1.1
 	forTransition = 1.2
-	forNewThing   = 1.8
+	forNewThing   = 1.4
 
-	againstScore     = 1.3
-	againstCue       = 3.0
-	againstReference = 1.2
-	againstReply     = 1.7
+	againstScore     = 1.4
+	againstCue       = 2.8
+	againstReference = 1.4
+	againstReply     = 2.3
+	againstEcho      = 4.0
 )
 
 var (
@@ -49,7 +50,7 @@ var (
 
 func (c change) verdict() Verdict {
 	switch {
-	case c.dismisses && c.to.lead >= clearLead:
+	case c.dismisses && (c.to.lead >= clearLead || c.words > 0 && c.to.Score >= highScore):
 		return c.leave("it drops the current one")
 	case c.awaited && c.mayAnswer():
 		return c.stay("it reads as an answer to the agent's question")
@@ -69,7 +70,7 @@ func (c change) leave(why string) Verdict {
 }
 
 func (c change) stay(why string) Verdict {
-	return Verdict{Reason: fmt.Sprintf("the text resembles %s (%.2f), but %s", c.to.Intent, c.to.Score, why)}
+	return Verdict{Reason: fmt.Sprintf("the text resembles %s, but %s", c.to.Intent, why)}
 }
 
 // mayAnswer reports whether the other topic's word may just be part of an answer: "the one that I wanted a refund for".
@@ -119,6 +120,7 @@ func (c change) points() float64 {
 		when(c.wording.has(newThings), forNewThing)
 	con := againstScore*strength(c.from.Score) +
 		againstCue*math.Sqrt(c.from.lead) +
+		againstEcho*c.echo +
 		when(c.to.refersBack, againstReference) +
 		when(c.replies() && !movesOn, againstReply)
 	return pro - con

@@ -67,6 +67,7 @@ var obvious = map[string]string{
 	"I don't want a refund, just tell me where my parcel is": stays,
 
 	"now I need a taxi": "taxi", "I want a refund": "refunds", "I'd like a refund please": "refunds",
+	"can I get a refund for the lamp?": "refunds", "i want a refnud": "refunds",
 	"reset my password": "account", "I forgot my password": "account", "who are you": "about",
 	"forget it, what are your opening hours?": "store", "forget it what are your opening hours": "store",
 	"never mind the order, send me the invoice": "billing", "ＷＨＡＴ ＡＲＥ ＹＯＵＲ ＯＰＥＮＩＮＧ ＨＯＵＲＳ": "store",
@@ -147,6 +148,20 @@ func TestACurrentTopicWithoutExamples(t *testing.T) {
 			verdict := judge(model, Turn{Text: text, Ongoing: true, Intent: intent})
 			assert.Equal(t, want, verdict.Opens.Intent, "%q: %s", text, verdict.Reason)
 		}
+	}
+}
+
+func TestALanguageWhoseMarkersAreUnknown(t *testing.T) {
+	model, err := classify.Train(t.Context(), map[string][]string{
+		"orders":  {"wo ist meine Bestellung", "wann kommt mein Paket", "Sendung verfolgen"},
+		"refunds": {"ich möchte mein Geld zurück", "die Ware ist kaputt", "Artikel zurückgeben"},
+	})
+	require.NoError(t, err)
+	for text, want := range map[string]string{
+		"ja, danke": stays, "die vom Montag": stays, "und wann kommt sie?": stays,
+		"ich will mein Geld zurück": "refunds", "kann ich den Artikel zurückgeben?": "refunds",
+	} {
+		assert.Equal(t, want, judge(model, after("Welche Bestellung?", text)).Opens.Intent, text)
 	}
 }
 

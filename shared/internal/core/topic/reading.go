@@ -15,7 +15,9 @@ type reading struct {
 	questioned, awaited bool
 	// words counts the words that may say something about a topic.
 	words int
-	cues  map[string]cues
+	// echo is the share of its words that the turn picks up from the last answer, such as the name of a place.
+	echo float64
+	cues map[string]cues
 }
 
 // cues sums up a turn's words that are typical of one intent.
@@ -35,6 +37,7 @@ func read(turn Turn, model *classify.Model) reading {
 	r.questioned = turn.Asked || question != ""
 	// The focus may leave out the "Forget it." before it.
 	r.dismisses = r.wording.has(dismissals) || newWording(classify.Cut(turn.Text)).has(dismissals)
+	elsewhere := wordSet{}
 	said := saidBefore(turn)
 	offered := wordSet{}
 	offered.add(question)
@@ -42,6 +45,7 @@ func read(turn Turn, model *classify.Model) reading {
 		clause := newWording(part).without(dismissals)
 		r.words += len(classify.Words(string(clause)))
 		for _, cue := range model.Cues(string(clause)) {
+			elsewhere[cue.Word] = cue.Intent != turn.Intent && cue.Lead >= clearLead
 			found := r.cues[cue.Intent]
 			if cue.Lead > found.lead {
 				found.lead, found.refersBack, found.offered = cue.Lead, clause.has(knownThings), offered[cue.Word]
@@ -52,6 +56,7 @@ func read(turn Turn, model *classify.Model) reading {
 			r.cues[cue.Intent] = found
 		}
 	}
+	r.echo = echo(turn, elsewhere)
 	return r
 }
 
@@ -78,6 +83,23 @@ func lastQuestion(turn Turn) string {
 		}
 	}
 	return question
+}
+
+// echo does not count the words that point to other topics, since the agent may have offered those or turned them down.
+func echo(turn Turn, elsewhere wordSet) float64 {
+	if len(turn.Earlier) == 0 {
+		return 0
+	}
+	answer, text := wordSet{}, wordSet{}
+	answer.add(turn.Earlier[len(turn.Earlier)-1].Answer)
+	text.add(turn.Text)
+	shared := 0
+	for word := range text {
+		if answer[word] && !elsewhere[word] {
+			shared++
+		}
+	}
+	return float64(shared) / float64(max(len(text), 1))
 }
 
 // saidBefore returns the words of the last exchange, and of the earlier ones on the current topic.

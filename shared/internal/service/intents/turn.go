@@ -10,27 +10,49 @@ import (
 
 // ClassifyTurn is Classify for a turn of a conversation. If that is ongoing, it also sets Result.Topic.
 func (s *Service) ClassifyTurn(ctx context.Context, turn topic.Turn, settings protocol.RouterConfig) (Result, error) {
-	result, err := s.Classify(ctx, turn.Text, settings)
+	found, err := s.read(ctx, turn.Text, settings)
 	if err != nil || !turn.Ongoing {
-		return result, err
+		return found.Result, err
 	}
-	cached, err := s.cache.current(ctx)
-	if err != nil {
-		return Result{}, err
+	result := found.Result
+	byCosine := result.Source == SourceEmbeddings && (!found.embedded || settings.Embeddings.Threshold != nil)
+	if byCosine {
+		result.Topic = found.judgeCosines(turn)
+	} else {
+		result.Topic = topic.Judge(turn, scoresOf(result), found.model)
 	}
-	return judged(result, cached.model, turn), nil
+	return result, nil
 }
 
 // TurnByModel is ClassifyTurn with the given built-in model.
 func TurnByModel(model *classify.Model, turn topic.Turn, settings protocol.RouterConfig) Result {
 	result := ByModel(model, turn.Text, settings)
-	if !turn.Ongoing {
-		return result
+	if turn.Ongoing {
+		result.Topic = topic.Judge(turn, scoresOf(result), model)
 	}
-	return judged(result, model, turn)
+	return result
 }
 
-func judged(result Result, model *classify.Model, turn topic.Turn) Result {
-	result.Topic = topic.Judge(turn, topic.Scores{Closest: result.Closest, Threshold: result.Threshold}, model)
-	return result
+func scoresOf(result Result) topic.Scores {
+	return topic.Scores{Closest: result.Closest, Threshold: result.Threshold}
+}
+
+// judgeCosines judges a turn whose Result holds cosine similarities. Their scale differs from model to model, so they
+// only name the one topic that the turn may open. Scores on the built-in scale decide whether it does.
+func (r reading) judgeCosines(turn topic.Turn) topic.Verdict {
+	ranked := r.joined
+	if !r.embedded {
+		ranked = r.model.Rank(turn.Text, maxClosest)
+	}
+	var scores topic.Scores
+	for _, candidate := range ranked {
+		if candidate.Intent == r.Intent || candidate.Intent == turn.Intent {
+			scores.Closest = append(scores.Closest, candidate)
+		}
+	}
+	verdict := topic.Judge(turn, scores, r.model)
+	if !verdict.Stays() {
+		verdict.Opens.Score = r.Score
+	}
+	return verdict
 }
