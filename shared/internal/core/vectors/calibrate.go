@@ -9,19 +9,15 @@ type calibration struct {
 	Unrelated float64 `json:"unrelated"`
 	// Width is the distance over which the likeness of two texts falls by a factor of e.
 	Width float64 `json:"width"`
-	// Chance is the margin that an off-topic text may reach by chance.
-	Chance float64 `json:"chance"`
 	// Share is the vectors' part in a joined score. The rest is that of the words.
 	Share float64 `json:"share"`
 }
 
-// calibrate takes each intent's examples, and the number of vectors that the index keeps of them.
-func calibrate(examples [][]Vector, kept int) calibration {
+// calibrate takes each intent's examples.
+func calibrate(examples [][]Vector) calibration {
 	s := spreadOf(examples)
 	unrelated := s.unrelated()
-	return calibration{
-		Unrelated: unrelated, Width: s.width(unrelated), Chance: chance(float64(kept), s.intents), Share: s.share(),
-	}
+	return calibration{Unrelated: unrelated, Width: s.width(unrelated), Share: s.share()}
 }
 
 // likeness is the kernel: a Gaussian that is 1 for equal texts, and is lowered to be 0 for unrelated ones.
@@ -111,19 +107,9 @@ func (s spread) width(unrelated float64) float64 {
 	return clamp(0.75*s.within, narrowest*unrelated, widest*unrelated)
 }
 
-// chance rises with the number of vectors, as there are more to resemble, and then flattens. It is lower where an
-// intent has few, since margins are then smaller for all texts.
-func chance(vectors, intents float64) float64 {
-	const fewest, most, halfway = 0.10, 0.19, 6
-	const halfwayPerIntent = 1.2
-	level := fewest + (most-fewest)*vectors/(vectors+halfway)
-	perIntent := vectors / intents
-	return level * perIntent / (perIntent + halfwayPerIntent)
-}
-
 // share trusts the vectors less if they hardly tell the intents apart, as when the model does not know their language.
 func (s spread) share() float64 {
-	const least, most, clearSeparation = 0.2, 0.65, 0.12
+	const least, most, clearSeparation = 0.2, 0.65, 0.06
 	if s.between == 0 {
 		return most
 	}

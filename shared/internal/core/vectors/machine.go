@@ -17,14 +17,40 @@ type machine struct {
 	// Rows are the support vectors, and Weights has a weight for each.
 	Rows    []int     `json:"rows"`
 	Weights []float32 `json:"weights"`
+	// Chance is the margin that an off-topic text may reach by chance.
+	Chance float32 `json:"chance"`
 }
 
-// margin takes a text's likeness to every row.
-func (m machine) margin(likeness []float64) (sum float64) {
+// evidence is a text's margin in multiples of what chance gives. It takes the text's likeness to every row.
+func (m machine) evidence(likeness []float64) float64 {
+	var margin float64
 	for i, row := range m.Rows {
-		sum += float64(m.Weights[i]) * likeness[row]
+		margin += float64(m.Weights[i]) * likeness[row]
+	}
+	return margin / float64(m.Chance)
+}
+
+// breadth is the sum of the positive weights. It is about 1 for one example, and grows with each that is unlike the
+// others.
+func (m machine) breadth() (sum float64) {
+	for _, weight := range m.Weights {
+		sum += float64(max(0, weight))
 	}
 	return sum
+}
+
+// setChances gives a broad machine a higher level of chance, as it has more that a text may resemble. Each machine's
+// breadth is drawn towards the mean, so that intents of similar breadth are compared by their margins.
+func setChances(machines []machine) {
+	const chanceOfOne, growth, ownShare = 0.071, 0.6, 0.35
+	var meanBreadth float64
+	for _, m := range machines {
+		meanBreadth += m.breadth() / float64(len(machines))
+	}
+	for i, m := range machines {
+		breadth := ownShare*m.breadth() + (1-ownShare)*meanBreadth
+		machines[i].Chance = float32(chanceOfOne * math.Pow(breadth, growth))
+	}
 }
 
 // constraint holds a row's margin at or above 1, or at or below 0. Its weight stays between lowest and highest.

@@ -31,7 +31,7 @@ func Open(index Index) (*Model, error) {
 		return m, nil
 	}
 	c := index.Fit.Calibration
-	if min(c.Unrelated, c.Width, c.Chance) <= 0 || slices.ContainsFunc(index.Fit.Machines, m.isDamaged) {
+	if min(c.Unrelated, c.Width) <= 0 || slices.ContainsFunc(index.Fit.Machines, m.isDamaged) {
 		return nil, errDamaged
 	}
 	m.fit = index.Fit
@@ -40,7 +40,7 @@ func Open(index Index) (*Model, error) {
 
 func (m *Model) isDamaged(stored machine) bool {
 	isUnknown := func(row int) bool { return row < 0 || row >= len(m.rows) }
-	return stored.Intent < 0 || stored.Intent >= len(m.intents) ||
+	return stored.Intent < 0 || stored.Intent >= len(m.intents) || stored.Chance <= 0 ||
 		len(stored.Rows) != len(stored.Weights) || slices.ContainsFunc(stored.Rows, isUnknown)
 }
 
@@ -72,13 +72,13 @@ func (m *Model) Rank(text Vector) []protocol.IntentScore {
 	for i, row := range m.rows {
 		likeness[i] = m.fit.Calibration.likeness(distance(p, row))
 	}
-	margins := make([]float64, len(m.intents))
+	evidence := make([]float64, len(m.intents))
 	for _, fitted := range m.fit.Machines {
-		margins[fitted.Intent] = max(margins[fitted.Intent], fitted.margin(likeness))
+		evidence[fitted.Intent] = max(evidence[fitted.Intent], fitted.evidence(likeness))
 	}
 	scores := make([]protocol.IntentScore, len(m.intents))
 	for i, intent := range m.intents {
-		scores[i] = protocol.IntentScore{Intent: intent, Score: scoreOf(margins[i] / m.fit.Calibration.Chance)}
+		scores[i] = protocol.IntentScore{Intent: intent, Score: scoreOf(evidence[i])}
 	}
 	return bestFirst(scores)
 }

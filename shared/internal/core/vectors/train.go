@@ -20,7 +20,7 @@ const (
 	// maxRivals is how many vectors of other intents a group is fitted against. More distant ones make no difference.
 	maxRivals = 24
 	// All groups share these budgets of multiplications equally, so that the cost of training has a bound.
-	searchBudget, fitBudget = 3e9, 3e9
+	searchBudget, fitBudget = 2e9, 2e9
 )
 
 // Index is what Train learns, in the form in which it is stored.
@@ -49,7 +49,7 @@ func Train(ctx context.Context, examples map[string][]Vector) (Index, error) {
 	}
 	index := Index{Dimensions: len(ordered[0][0]), Intents: condense(examples)}
 	table := newTable(index.Intents)
-	index.Fit = &Fit{Format: FormatVersion, Calibration: calibrate(ordered, len(table.rows))}
+	index.Fit = &Fit{Format: FormatVersion, Calibration: calibrate(ordered)}
 	groups := table.groups()
 	search := newRivalSearch(table, len(groups), index.Dimensions)
 	for _, g := range groups {
@@ -59,6 +59,7 @@ func Train(ctx context.Context, examples map[string][]Vector) (Index, error) {
 		fitted := fitMachine(table, index.Fit.Calibration, g, search.nearest(g))
 		index.Fit.Machines = append(index.Fit.Machines, fitted)
 	}
+	setChances(index.Fit.Machines)
 	return index, nil
 }
 

@@ -108,6 +108,16 @@ func TestAllExamplesCountAndNotOnlyTheNearest(t *testing.T) {
 	assert.Equal(t, "around", intentOf(model, text))
 }
 
+func TestABroadIntentNeedsALargerMargin(t *testing.T) {
+	s := newSpace(64, 0)
+	examples := s.examples(2, 10)
+	for topic := range 10 {
+		examples[name(1)][topic] = s.text(100 + topic)
+	}
+	machines := train(t, examples).fit.Machines
+	assert.Greater(t, machines[1].Chance, machines[0].Chance)
+}
+
 func TestWordsDecideWhereVectorsCannot(t *testing.T) {
 	same := at(1, 0)
 	model := train(t, map[string][]Vector{"a": {same, same}, "b": {same, same}})
@@ -182,6 +192,7 @@ func TestADamagedIndexIsRefused(t *testing.T) {
 	for i, damage := range []func(*Index){
 		func(x *Index) { x.Dimensions++ },
 		func(x *Index) { x.Fit.Calibration.Width = 0 },
+		func(x *Index) { x.Fit.Machines[0].Chance = 0 },
 		func(x *Index) { x.Fit.Machines[0].Intent = 2 },
 		func(x *Index) { x.Fit.Machines[0].Rows[0] = 4 },
 		func(x *Index) { x.Fit.Machines[0].Weights = nil },

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +29,20 @@ func TestEmbeddingsAnswerWhenConfigured(t *testing.T) {
 	assert.Greater(t, w.classify(nil, "a refund", cfg).Score, result.Score, "words add to the evidence")
 	assert.Empty(t, w.classify(nil, "a poem", cfg).Intent)
 	assert.Contains(t, w.classify(nil, "money back", &protocol.Embeddings{Model: "other"}).Note, "not ready")
+}
+
+func TestThePassageThatDecidesIsTheOneEmbedded(t *testing.T) {
+	w, cfg := newWorld(t), &protocol.Embeddings{}
+	w.train(both, cfg)
+	background := strings.Repeat("Good morning, I have been a customer for many years. ", 10)
+	for _, text := range []string{
+		background + "Could I have my money back?",
+		"I don't want to track my parcel, just give my money back",
+	} {
+		w.embedder.texts = nil
+		assert.Equal(t, "refunds", w.classify(nil, text, cfg).Intent, text)
+		assert.Len(t, w.embedder.texts, 1)
+	}
 }
 
 func TestTheIntentThresholdAppliesToTheJoinedScore(t *testing.T) {
