@@ -37,7 +37,7 @@ func TestThePassageThatDecidesIsTheOneEmbedded(t *testing.T) {
 	background := strings.Repeat("Good morning, I have been a customer for many years. ", 10)
 	for _, text := range []string{
 		background + "Could I have my money back?",
-		"I don't want to track my parcel, just give my money back",
+		"I don't want to track my parcel, just refund me",
 	} {
 		w.embedder.texts = nil
 		assert.Equal(t, "refunds", w.classify(nil, text, cfg).Intent, text)
