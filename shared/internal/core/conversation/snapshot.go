@@ -35,7 +35,7 @@ func (s *Snapshot) Propose(t *task.Task, version int64, settings config.Settings
 	if changed && s.versionOf(t) == version {
 		return false
 	}
-	// The same end may have been proposed for an earlier version, whose write was lost. Rivals must see the present one.
+	// The same end may have been proposed for an earlier version, whose write was lost. Rivals must see this one.
 	for _, source := range proposed.sourcesFrom(t) {
 		if source.Version < version {
 			source.Version, changed = version, true

@@ -56,7 +56,8 @@ func (c *Conversation) sourcesFrom(t *task.Task) (sources []*Source) {
 		sources = append(sources, &c.Unanswered[i])
 	}
 	// An earlier task may have had the same id, if its msg_id was used again after the retention.
-	return slices.DeleteFunc(sources, func(s *Source) bool { return s.TaskID != t.ID || s.StartedAt.Before(t.CreatedAt) })
+	ofAnother := func(s *Source) bool { return s.TaskID != t.ID || s.StartedAt.Before(t.CreatedAt) }
+	return slices.DeleteFunc(sources, ofAnother)
 }
 
 // versionOf gives the newest version of a task from which something was taken, or zero.

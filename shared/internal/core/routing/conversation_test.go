@@ -27,7 +27,11 @@ func TestATurnStaysUnlessItOpensAnotherTopic(t *testing.T) {
 		capability     string
 	}{
 		"another intent's score alone does not take it away": {
-			tracking, `{"payload": "thanks"}`, readsAs("refund"), route{protocol.StageConversation, "", "orders"}, "track",
+			tracking,
+			`{"payload": "thanks"}`,
+			readsAs("refund"),
+			route{protocol.StageConversation, "", "orders"},
+			"track",
 		},
 		"a topic that it opens goes through the rules": {
 			tracking, `{"payload": "awful"}`, opens("complain"),

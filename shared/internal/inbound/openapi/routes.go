@@ -83,7 +83,7 @@ func groups() []group {
 			gives:  ok[protocol.Trace](),
 			params: []parameter{query[bool]("envelopes", "Add each hop's request and result")}},
 	}}, {tag: "conversations", routes: []route{
-		{pattern: "GET /conversations/{id}", id: "getConversation", summary: "Read a conversation by its correlation_id",
+		{pattern: "GET /conversations/{id}", id: "getConversation", summary: "Read a conversation",
 			gives: ok[protocol.Conversation](), params: []parameter{whoseConversation}},
 		{pattern: "DELETE /conversations/{id}", id: "forgetConversation",
 			summary: "Forget a conversation's memory and its current agent",

@@ -222,14 +222,14 @@ func TestWithoutMemoryNoTextIsStoredAndWhatWasThereGoes(t *testing.T) {
 
 func TestAnAgentGoesOnInItsRemoteContextUntilItRefusesIt(t *testing.T) {
 	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
+		failures := map[string]protocol.Code{
+			`"refused"`: protocol.CodeExecutionFailed, `"broken"`: protocol.CodeInvalidResponse,
+		}
 		r.OnCall = func(_ context.Context, call delivery.Call) (delivery.Reply, error) {
-			switch string(call.Envelope.Payload) {
-			case `"refused"`:
-				return delivery.Reply{}, &delivery.Failure{Err: protocol.Errorf(protocol.CodeExecutionFailed, "unknown")}
-			case `"broken"`:
-				return delivery.Reply{}, &delivery.Failure{Err: protocol.Errorf(protocol.CodeInvalidResponse, "garbled")}
+			if code := failures[string(call.Envelope.Payload)]; code != "" {
+				return delivery.Reply{}, &delivery.Failure{Err: protocol.Errorf(code, "no")}
 			}
-			return delivery.Reply{Envelope: &protocol.Envelope{Payload: []byte("1")}, Remote: "of " + call.Agent.ID}, nil
+			return delivery.Reply{Envelope: &protocol.Envelope{}, Remote: "of " + call.Agent.ID}, nil
 		}
 		send(t, r.Services, turn("chat", "one"))
 		elsewhere := turn("chat", "two")

@@ -163,7 +163,7 @@ func (c *call) condense(ctx context.Context, message protocol.Envelope) json.Raw
 		switch {
 		case summary == "":
 		case sharedctx.Fits(c.task.Context.Doc, quota):
-			// Only the conversation's memory is too much. It must not cost the sender a key, nor the agent the last turns.
+			// Only the memory is too much. That must not cost the sender a key, nor the agent the last turns.
 			shared = sharedctx.WithSummary(shared, summary)
 		default:
 			shared = sharedctx.Condensed(shared, summary)

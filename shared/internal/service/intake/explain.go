@@ -30,7 +30,7 @@ func (in *Intake) Explain(
 	return a.explain(ctx, related)
 }
 
-// ExplainFromHistory is Explain for a conversation that has not taken place: the turns in the request's context.history.
+// ExplainFromHistory is Explain for a conversation that has not taken place, and is given in context.history.
 func (in *Intake) ExplainFromHistory(
 	ctx context.Context, by auth.Principal, request protocol.Envelope,
 ) (protocol.Explanation, error) {

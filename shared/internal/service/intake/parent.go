@@ -87,7 +87,8 @@ func (w *senderWork) worthSearching(ctx context.Context, sender agents.Agent) (b
 	case hasTurns || sender.Exists():
 		return sender.Exists(), nil
 	default:
-		return w.listed.RecentlyNames(ctx, w.request.Sender) // An agent that is newer than the cache has only new tasks.
+		// An agent that is newer than the cache has only new tasks.
+		return w.listed.RecentlyNames(ctx, w.request.Sender)
 	}
 }
 

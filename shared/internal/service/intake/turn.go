@@ -64,7 +64,7 @@ func (a *admission) firstOpen(
 	return nil, nil
 }
 
-// route decides where a new task goes. If the request turns out to answer a question, it also gives the task that asked.
+// route decides where a new task goes. If the request answers a question after all, it gives the task that asked.
 func (a *admission) route(
 	ctx context.Context, draft *task.Task, related related, explain bool,
 ) (answer routing.Answer, asking *taskstore.Handle, err error) {

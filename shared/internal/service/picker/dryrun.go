@@ -103,14 +103,12 @@ type replayWorld struct {
 	model *classify.Model
 }
 
-// Classify reads a text alone. A turn that stayed with its agent is thus taken to stay again.
 func (w replayWorld) Classify(turn topic.Turn) routing.Classification {
-	text := turn.Text
 	settings := protocol.RouterConfig{IntentThreshold: w.config.Config.Router.IntentThreshold}
 	if w.model != nil {
-		return classificationOf(intents.ByModel(w.model, text, settings))
+		return classificationOf(intents.TurnByModel(w.model, turn, settings))
 	}
-	result, err := w.picker.Intents.ClassifyTurn(w.ctx, topic.Turn{Text: text}, settings)
+	result, err := w.picker.Intents.ClassifyTurn(w.ctx, turn, settings)
 	w.err = cmp.Or(w.err, err)
 	return classificationOf(result)
 }
@@ -119,6 +117,7 @@ func (w replayWorld) Classify(turn topic.Turn) routing.Classification {
 func (w replayWorld) destination(t *task.Task) (to, rule string) {
 	question := routing.Question{Config: w.config, Message: t.Request}
 	if len(t.Steps) > 0 && t.Steps[0].Stage == protocol.StageConversation {
+		// The task knows the agent and the topic that it stayed with, but not what had been said.
 		stayed := t.Steps[0]
 		question.Conversation = routing.Conversation{
 			Agent: stayed.Action.Target.Agent, Intent: stayed.Changes.Labels[task.CapabilityLabel],

@@ -254,3 +254,13 @@ func TestUnroutedSendsAreReportedAndExplanationsAreNot(t *testing.T) {
 	}
 	s.get("/reports/unrouted").ok().has(obj{"phrases.#": 1, "phrases.0.text": "zebra stripes", "phrases.0.count": 2})
 }
+
+func TestADryRunShowsThatATurnWhichStayedWouldLeave(t *testing.T) {
+	s := newShop(t, "", answers)
+	s.route(say("track my parcel")).from("orders")
+	stayed := s.route(say("what is the overdraft limit")).from("orders").text("task_id")
+
+	s.post("/intents/bank/examples?dry_run=true", obj{"examples": list{"what is the overdraft limit"}}).ok().has(obj{
+		"replay.changed.#": 1, "replay.changed.0.task_id": stayed, "replay.changed.0.to": "bank",
+	})
+}

@@ -123,7 +123,8 @@ func TestASummaryOfTheMemoryLeavesTheSendersContextAndTheLastTurns(t *testing.T)
 
 func TestWithoutMemoryAConversationKeepsItsAgentAndNoText(t *testing.T) {
 	r := serveRouter(t, "router: {memory: false}")
-	care := r.agent("care", says(obj{"payload": "noted", "context": obj{"summary": "Ada", "fields": obj{"name": "Ada"}}}))
+	written := obj{"summary": "Ada", "fields": obj{"name": "Ada"}}
+	care := r.agent("care", says(obj{"payload": "noted", "context": written}))
 	r.route(tell("care", "My name is Ada")).ok()
 	r.route(say("12345")).from("care")
 	assert.False(t, lastRequest(care).Get("context").Exists())
