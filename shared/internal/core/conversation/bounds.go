@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 )
 
 const (
@@ -15,6 +18,8 @@ const (
 	// The bounds grow with router.context_quota between these two. A smaller quota leaves routing its evidence, and a
 	// larger one would not fit in an envelope.
 	defaultQuota, largestQuota = 4_000, 64_000
+	// smallestQuota keeps a tiny quota from cutting ordinary turns to pieces.
+	smallestQuota = 1_000
 	// defaultExchanges of the shortest kind about fill the default quota.
 	defaultExchanges = 30
 )
@@ -30,10 +35,11 @@ type bounds struct {
 }
 
 func boundsOf(quota int) bounds {
-	quota = min(max(quota, defaultQuota), largestQuota)
+	quota = min(max(quota, smallestQuota), largestQuota)
+	size := max(quota, defaultQuota)
 	return bounds{
-		exchanges: defaultExchanges * quota / defaultQuota, exchangeCharacters: quota * 3 / 4,
-		allCharacters: 2 * quota, carriedCharacters: quota,
+		exchanges: defaultExchanges * size / defaultQuota, exchangeCharacters: quota * 3 / 4,
+		allCharacters: 2 * size, carriedCharacters: size,
 	}
 }
 
@@ -57,6 +63,17 @@ func (c *Conversation) keepWithin(limits bounds) {
 
 func (e Exchange) characters() int {
 	return utf8.RuneCountInString(e.Text) + utf8.RuneCountInString(e.Answer)
+}
+
+// cutTo shortens the exchange until its two messages have at most limit characters as JSON, escapes included.
+func (e *Exchange) cutTo(limit int) {
+	text, answer := shortenBoth(e.Text, e.Answer, limit) // A huge text is gone through only once.
+	for share := limit; share > 1; share = share * 9 / 10 {
+		e.Text, e.Answer = shortenBoth(text, answer, share)
+		if sharedctx.Fits(jsontext.Raw(messagesOf([]Exchange{*e})), limit) {
+			return
+		}
+	}
 }
 
 // shortenBoth cuts two texts to limit characters in all. Each gets half, plus what the other does not use.

@@ -73,8 +73,9 @@ type Exchange struct {
 // Question is a task that waits for the sender's input.
 type Question struct {
 	Source
-	AskedAt time.Time `json:"asked_at"`
-	Agent   string    `json:"agent"`
+	AskedAt  time.Time `json:"asked_at"`
+	Deadline time.Time `json:"deadline"`
+	Agent    string    `json:"agent"`
 	// Receiver and Intent say how the request was first routed. After a hand-off they lead to another agent than Agent.
 	Receiver string `json:"receiver,omitempty"`
 	Intent   string `json:"intent,omitempty"`
@@ -102,14 +103,23 @@ func (c *Conversation) Current() (current Exchange) {
 	return current
 }
 
-// LastActive is the time of the newest answer, or zero.
-func (c *Conversation) LastActive() (newest time.Time) {
-	for _, exchange := range c.Exchanges {
-		if exchange.AnsweredAt.After(newest) {
-			newest = exchange.AnsweredAt
-		}
+// KeepUntil says when the record may go: a retention after the last answer, but not while a question may be open.
+func (c *Conversation) KeepUntil(retention time.Duration, now time.Time) time.Time {
+	if len(c.Exchanges) == 0 && !c.ForgottenAt.IsZero() {
+		// This holds no text, and must outlast every task from which the conversation could be made again.
+		return now.Add(protocol.MaxTaskTimeout.Duration() + retention)
 	}
-	return newest
+	var ends []time.Time
+	for _, exchange := range c.Exchanges {
+		ends = append(ends, exchange.AnsweredAt.Add(retention))
+	}
+	for _, question := range c.Questions {
+		ends = append(ends, question.Deadline)
+	}
+	if len(ends) == 0 {
+		return now.Add(retention)
+	}
+	return slices.MaxFunc(ends, time.Time.Compare)
 }
 
 // OpenQuestions gives the questions that fit, newest first.
@@ -149,8 +159,8 @@ func FromTurns(turns []protocol.Turn, at time.Time) (c Conversation) {
 			text = turn.Content
 			continue
 		}
-		exchange := Exchange{AnsweredAt: at, Agent: turn.Agent, Intent: turn.Intent}
-		exchange.Text, exchange.Answer = shortenBoth(text, turn.Content, boundsOf(defaultQuota).exchangeCharacters)
+		exchange := Exchange{AnsweredAt: at, Agent: turn.Agent, Intent: turn.Intent, Text: text, Answer: turn.Content}
+		exchange.cutTo(boundsOf(defaultQuota).exchangeCharacters)
 		c.Exchanges = append(c.Exchanges, exchange)
 		text = ""
 	}

@@ -3,10 +3,12 @@ package conversation
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // ForRouting gives what routing needs to know for the next turn. If asking is not nil, that task waits for the turn,
@@ -34,4 +36,28 @@ func (c *Conversation) ForRouting(asking *task.Task) routing.Conversation {
 		}
 	}
 	return known
+}
+
+// AsOf gives the conversation without the exchanges that were answered after a time.
+func (c *Conversation) AsOf(at time.Time) *Conversation {
+	later := func(e Exchange) bool { return e.AnsweredAt.After(at) }
+	return &Conversation{Exchanges: slices.DeleteFunc(slices.Clone(c.Exchanges), later), Sessions: c.Sessions}
+}
+
+// IsReturnedTo reports whether a turn comes back to the question, given the decision that was made on it, and whether
+// that leads to the question's agent.
+func (q Question) IsReturnedTo(before routing.Conversation, decision task.Decision, toItsAgent bool) bool {
+	intent := decision.Changes.Labels[task.CapabilityLabel]
+	stays := decision.Stage == protocol.StageConversation
+	switch {
+	case stays && before.Asked:
+		return toItsAgent // The turn opened a topic that nobody serves.
+	case intent == "" || q.Intent == "":
+		return toItsAgent
+	case intent == q.Intent:
+		return toItsAgent ||
+			!stays // After a hand-off, the question's topic leads to another agent than the one that asks.
+	default:
+		return toItsAgent && before.Agent != q.Agent // A change of topic within one agent's capabilities is no return.
+	}
 }

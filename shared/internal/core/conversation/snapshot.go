@@ -29,6 +29,10 @@ func (s *Snapshot) Update(t *task.Task, version int64, settings config.Settings)
 
 // Propose is Update for a version of the task that is not written yet, and which a rival may write first. It refuses
 // to replace what a rival has proposed for that version, since it cannot know who will win.
+//
+// Say that an answer and a cancel both start from version 2, and the answer proposes first. The cancel is refused, and
+// so puts a Remember entry in its task's outbox. If the answer's write of version 3 wins, the conversation is right. If
+// the cancel's wins, its outbox calls Update, which removes the answer.
 func (s *Snapshot) Propose(t *task.Task, version int64, settings config.Settings) (accepted bool) {
 	proposed := s.Clone()
 	changed := proposed.update(t, version, settings)

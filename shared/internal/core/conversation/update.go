@@ -30,7 +30,9 @@ func (c *Conversation) update(t *task.Task, version int64, settings config.Setti
 		return changed
 	}
 	c.add(t, exchange)
-	c.carryOver(t, settings)
+	if !t.CreatedAt.Before(c.ForgottenAt) { // An older task's context still holds what was to be forgotten.
+		c.carryOver(t, settings)
+	}
 	c.keepWithin(boundsOf(settings.ContextQuota))
 	return true
 }
@@ -124,8 +126,8 @@ func exchangeOf(t *task.Task, source Source, round task.Round, settings config.S
 		}
 	}
 	if settings.Memory {
-		limit := boundsOf(settings.ContextQuota).exchangeCharacters
-		exchange.Text, exchange.Answer = shortenBoth(requestText(round.Payload), answerText(t.Latest.Payload), limit)
+		exchange.Text, exchange.Answer = requestText(round.Payload), answerText(t.Latest.Payload)
+		exchange.cutTo(boundsOf(settings.ContextQuota).exchangeCharacters)
 	}
 	return exchange
 }
@@ -155,7 +157,7 @@ func (c *Conversation) add(t *task.Task, exchange Exchange) {
 	}
 	if exchange.Asks {
 		c.Questions = append(c.Questions, Question{
-			Source: exchange.Source, AskedAt: exchange.AnsweredAt, Agent: exchange.Agent,
+			Source: exchange.Source, AskedAt: exchange.AnsweredAt, Deadline: t.Deadline, Agent: exchange.Agent,
 			Receiver: t.Request.Receiver, Intent: t.Steps[0].Changes.Labels[task.CapabilityLabel],
 		})
 	}

@@ -14,7 +14,9 @@ type Conversation struct {
 	// Agent is the last to answer, and Intent is the current topic. Fallback stands in while the agent is down.
 	Agent, Intent string
 	Fallback      []protocol.Target
-	Earlier       []topic.Exchange
+	// MainCapability is the agent's. It is taken for the topic if the agent was not chosen by an intent.
+	MainCapability string
+	Earlier        []topic.Exchange
 	// Sticky keeps a turn with the agent unless it opens another topic. Without it, the agent gets only a text that
 	// reads as no intent.
 	Sticky bool
@@ -25,8 +27,10 @@ type Conversation struct {
 
 func (c Conversation) holdsOn() bool { return c.Sticky && c.Agent != "" }
 
+func (c Conversation) topic() string { return cmp.Or(c.Intent, c.MainCapability) }
+
 func (c Conversation) turn(text string) topic.Turn {
-	return topic.Turn{Text: text, Ongoing: c.holdsOn(), Intent: c.Intent, Earlier: c.Earlier, Asked: c.Asked}
+	return topic.Turn{Text: text, Ongoing: c.holdsOn(), Intent: c.topic(), Earlier: c.Earlier, Asked: c.Asked}
 }
 
 // byQuestion gives the message to the agent that waits for input, unless it plainly opens another topic.
@@ -45,7 +49,7 @@ func (d *decider) byQuestion() bool {
 
 func (d *decider) opensAnotherTopic() (opens bool, why string) {
 	if named := d.capability(); named != "" {
-		return named != d.Conversation.Intent && named != d.Conversation.AskedUnder, "the turn asks for " + named
+		return named != d.Conversation.topic() && named != d.Conversation.AskedUnder, "the turn asks for " + named
 	}
 	text := jsontext.Question(d.Message.Payload)
 	if strings.TrimSpace(text) == "" {
@@ -66,21 +70,41 @@ func (d *decider) byTopic() bool {
 		return d.byIntent()
 	}
 	d.consider(stage, "", false, "the turn stays: %s", verdict.Reason)
-	current := d.Conversation.Intent
-	if current != "" && d.Classification.Intent == current {
-		// The text itself asks for the current intent, so the rules for that intent have their say.
-		d.acceptIntent()
-		if d.byRule(stage) || !CanServe(d.stay(), d.world) && d.byCapability(stage) {
-			return true
-		}
-	} else {
-		d.Classification.IntentScore = protocol.IntentScore{Intent: current}
-		if capability := cmp.Or(d.capability(), current); capability != "" {
-			d.setCapability(capability)
-		}
+	found := d.Classification.Intent
+	intentCounts := found != "" && (found == d.Conversation.topic() || d.rejectsIntent())
+	if !intentCounts {
+		d.keepIntent()
+	} else if d.byIntentOfAStayingTurn() {
+		return true
 	}
 	d.addNote(verdict.Reason)
 	return d.byConversation()
+}
+
+// rejectsIntent reports whether a rule refuses what the text reads as. Staying must be no way around such a rule.
+func (d *decider) rejectsIntent() bool {
+	trial := decider{Question: d.Question, world: d.world}
+	trial.Explain, trial.Classification = false, d.Classification
+	trial.acceptIntent()
+	return trial.byRule(protocol.StageSemantic) && trial.Refusal != nil
+}
+
+// keepIntent gives a turn the conversation's intent, in place of what its text alone reads as.
+func (d *decider) keepIntent() {
+	d.Classification.IntentScore = protocol.IntentScore{Intent: d.Conversation.Intent}
+	if capability := cmp.Or(d.capability(), d.Conversation.Intent); capability != "" {
+		d.setCapability(capability)
+	}
+}
+
+// byIntentOfAStayingTurn lets the rules for the text's intent have their say. The intent's other agents get the turn
+// only if the conversation's cannot.
+func (d *decider) byIntentOfAStayingTurn() bool {
+	d.acceptIntent()
+	if d.byRule(protocol.StageSemantic) {
+		return true
+	}
+	return !CanServe(d.stay(), d.world) && d.byCapability(protocol.StageSemantic)
 }
 
 func (d *decider) stay() protocol.Action {

@@ -99,11 +99,13 @@ func (c Carryover) Start(brought json.RawMessage, sender string) (state State, c
 		if !c.Authors.wrote(path, value) {
 			continue
 		}
-		if _, owned := state.Owners[path]; owned {
-			state.Owners[path] = c.Authors[path].Agent
-		}
-		if !equal(value, own[path]) {
+		_, owned := state.Owners[path]
+		switch {
+		case !equal(value, own[path]):
 			carried[path] = c.Authors[path]
+			delete(state.Owners, path) // The sender did not ask for this value, so any agent may replace it.
+		case owned:
+			state.Owners[path] = c.Authors[path].Agent
 		}
 	}
 	return state, carried

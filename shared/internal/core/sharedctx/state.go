@@ -14,6 +14,7 @@ import (
 type State struct {
 	Doc json.RawMessage `json:"doc,omitempty"`
 	// Owners maps each key to the agent that wrote it. A top-level key is written "/name", and a field "fields/name".
+	// A field that was carried over from an earlier turn has no owner.
 	Owners map[string]string `json:"owners,omitempty"`
 }
 
@@ -67,7 +68,9 @@ func Merge(s State, proposed json.RawMessage, author string) State {
 	maps.Copy(owners, s.Owners)
 	write := func(into *object, scope, key string, value gjson.Result) {
 		old, exists := into.values[key]
-		if !exists || owners[scope+key] == author && !equal(old, value) {
+		owner, owned := owners[scope+key]
+		mayChange := !owned || owner == author
+		if !exists || mayChange && !equal(old, value) {
 			into.set(key, value)
 			owners[scope+key] = author
 		}

@@ -51,8 +51,8 @@ func (s *Service) ForRouting(
 	case err != nil || !agent.Exists():
 	case !known.Asked && !agent.Account.Covers(c.Current().AnsweredAt):
 		known.Agent = "" // Another key has taken the name since, and has no claim to the conversation.
-	case known.Intent == "":
-		known.Intent = agent.MainCapability
+	default:
+		known.MainCapability = agent.MainCapability
 	}
 	return known, err
 }

@@ -246,3 +246,23 @@ func TestAnAgentGoesOnInItsRemoteContextUntilItRefusesIt(t *testing.T) {
 		assert.Equal(t, []string{"", "", "of care", "of care", ""}, remotes)
 	})
 }
+
+func TestOfTwoTurnsThatRaceToAnswerAQuestionBothAreKept(t *testing.T) {
+	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
+		working := r.OnCall
+		r.OnCall = servicetest.Says(`{"status": "input_required", "question": "Which?"}`)
+		asked := send(t, r.Services, turn("chat", "one")).TaskID
+		r.OnCall = working
+		r.Advance(time.Second)
+		// The rival comes when the turn has found the question, and is about to write.
+		r.OnPut = func(_ store.Record, write func() error) error {
+			r.OnPut = nil
+			assert.Equal(t, asked, send(t, r.Services, turn("chat", "winner")).TaskID)
+			r.Advance(time.Second)
+			return write()
+		}
+
+		assert.NotEqual(t, asked, send(t, r.Services, turn("chat", "loser")).TaskID)
+		assert.Equal(t, []string{"one", "Which?", "winner", "done", "loser", "done"}, said(t, r, "chat"))
+	})
+}

@@ -1,7 +1,6 @@
 package conversations
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // rememberTime bounds the wait for a slow store, or for turns that race. The task's own write comes next, and must
@@ -84,11 +82,7 @@ func (s *Service) save(ctx context.Context, cfg *config.Snapshot, snapshot *conv
 	if !snapshot.Unsaved {
 		return nil
 	}
-	expires := cmp.Or(snapshot.LastActive(), s.Now()).Add(cfg.Settings.TaskRetention)
-	if len(snapshot.Exchanges) == 0 && !snapshot.ForgottenAt.IsZero() {
-		// This holds no text, and must outlast every task from which the conversation could be made again.
-		expires = expires.Add(protocol.MaxTaskTimeout.Duration())
-	}
+	expires := snapshot.KeepUntil(cfg.Settings.TaskRetention, s.Now())
 	record := store.Record{Key: keyOf(snapshot.ID), Version: snapshot.Version, Expires: expires}
 	if err := store.Save(ctx, s.Records, record, &snapshot.Conversation); err != nil {
 		return fmt.Errorf("write a conversation: %w", err)

@@ -23,7 +23,7 @@ func (a *admission) newChild(parent *taskstore.Handle, terms task.Terms, now tim
 		terms.ChainInherited = !parent.ChainDeadline.IsZero()
 	}
 	child := task.New(a.request, sharedctx.Merge(parent.Context, a.request.Context, a.request.Sender), terms, now)
-	child.For = parent.Initiator()
+	child.For, child.Carried = parent.Initiator(), parent.Carried
 	return child
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
@@ -14,6 +15,12 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
+
+// errAnsweredMeanwhile says that a task stopped waiting for input while a turn was on its way to it.
+var errAnsweredMeanwhile = errors.New("another turn came first")
+
+// maxAnswerRaces bounds how often a turn is routed again, if the agent keeps asking and others keep answering.
+const maxAnswerRaces = 3
 
 // FollowUp answers the question of the task that the request's task_id names, and leaves the rest to the queue.
 // Where Submit would start a new task instead, it refuses with CONFLICT. It is safe to repeat.
@@ -128,6 +135,9 @@ func (a *admission) applyFollowUp(ctx context.Context, t *taskstore.Handle) erro
 	err = cmp.Or(err, refusal)
 	if isRefusal(err) {
 		// A refusal does not use up the msg_id.
+		if protocol.CodeOf(refusal) == protocol.CodeConflict && a.sent.TaskID != t.ID {
+			err = fmt.Errorf("%w: %w", errAnsweredMeanwhile, err)
+		}
 		return cmp.Or(a.Tasks.DeleteAlias(ctx, a.request.TaskID), err)
 	}
 	return err

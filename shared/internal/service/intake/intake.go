@@ -3,6 +3,7 @@ package intake
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -109,6 +110,10 @@ func (a *admission) admit(ctx context.Context) (t *taskstore.Handle, err error) 
 // createOrResume is create, with a second try where a newer config, an earlier outcome or an outage calls for one.
 func (a *admission) createOrResume(ctx context.Context) (*taskstore.Handle, error) {
 	t, err := a.create(ctx)
+	// Of turns that race to answer one question, the losers are routed again, unless they name its task.
+	for try := 0; try < maxAnswerRaces && errors.Is(err, errAnsweredMeanwhile); try++ {
+		t, err = a.create(ctx)
+	}
 	if isRefusal(err) {
 		// Looking for an agent may have brought a newer config, with another target.
 		newer, _ := a.Configs.Current(ctx)

@@ -15,17 +15,23 @@ import (
 
 // related is what a request has to do with other tasks.
 type related struct {
-	// continues is the open task that the request follows up, or else repeats under a new msg_id.
-	continues *taskstore.Handle
-	followUp  bool
+	// At most one of the next three is set. A request without a correlation_id needs none.
+
 	// parent is the task whose handling caused the request.
 	parent *taskstore.Handle
-	// conversation is set if the request is a turn of one.
-	conversation *conversation.Snapshot
-	// asking is the task whose question the turn answers, unless it opens another topic.
-	asking *taskstore.Handle
 	// relayed says that an agent may have sent the request for another sender, though no parent is known.
 	relayed bool
+	// conversation is set if the request is a turn of one.
+	conversation *conversation.Snapshot
+
+	// At most one of continues and asking is set.
+
+	// continues is the open task that the request's ids lead to. It follows that up, or repeats it under a new msg_id.
+	continues *taskstore.Handle
+	followUp  bool
+	// asking is the task whose question the turn answers, unless routing finds that it opens another topic.
+	asking *taskstore.Handle
+
 	// lastAnswerer and lastContext are for a request that is no turn. They come from the sender's last answered one.
 	lastAnswerer string
 	lastContext  sharedctx.State
@@ -67,26 +73,35 @@ func (a *admission) findRelated(ctx context.Context) (found related, err error) 
 	return found, nil
 }
 
-// findPlace tells whether the request is a child of another task, a turn of a conversation, or neither.
+// findPlace tells whether the request is a child of another task, is relayed, or is a turn of a conversation.
 func (w *senderWork) findPlace(ctx context.Context, named *taskstore.Handle) (found related, err error) {
 	if w.senderMayBeAgent() {
 		if found.parent, err = w.findNamedParent(ctx, named); found.parent != nil || err != nil {
 			return found, err
 		}
 	}
-	if w.own, err = w.readConversation(ctx, w.listed); err != nil {
-		return found, err
+	if !w.citesOthersWork(named) {
+		if w.own, err = w.readConversation(ctx, w.listed); err != nil {
+			return found, err
+		}
 	}
 	if w.senderMayBeAgent() {
 		if found.parent, err = w.findUnnamedParent(ctx); found.parent != nil || err != nil {
 			return found, err
 		}
-		if found.relayed, err = w.worksForOthers(ctx); found.relayed || err != nil {
-			return found, err
-		}
 	}
-	found.conversation = w.own
-	return found, nil
+	worksForOthers, err := w.worksForOthers(ctx)
+	if worksForOthers || w.citesOthersWork(named) {
+		return related{relayed: true}, err
+	}
+	return related{conversation: w.own}, nil
+}
+
+// citesOthersWork reports whether the request names a task that cannot be its parent, as when an agent sends its
+// sub-requests with a key that was not given the task.
+func (a *admission) citesOthersWork(named *taskstore.Handle) bool {
+	passesOnTaskID := named == nil && task.IsID(a.sent.TaskID) && a.sent.TaskID != a.request.TaskID
+	return a.sent.ParentTaskID != "" || passesOnTaskID
 }
 
 // findTurns reads the sender's tasks that the request could continue, newest first. It sets found.senderAsOf.

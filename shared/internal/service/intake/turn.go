@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -78,10 +79,10 @@ func (a *admission) route(
 		return answer, nil, err
 	case answer.Stage == protocol.StageFollowUp:
 		return answer, related.asking, nil
-	case related.conversation == nil || !a.textDecides() || a.retryOf != nil:
+	case related.conversation == nil || len(related.conversation.Questions) == 0 || !a.textDecides() || a.retryOf != nil:
 		return answer, nil, nil
 	}
-	questions, err := a.questionsReturnedTo(ctx, related.conversation, answer.Decision)
+	questions, err := a.questionsReturnedTo(ctx, related.conversation, question, answer.Decision)
 	if err != nil {
 		return answer, nil, err
 	}
@@ -90,34 +91,58 @@ func (a *admission) route(
 }
 
 func (a *admission) forRouting(ctx context.Context, related related) (routing.Conversation, error) {
+	c := related.conversation
 	switch {
-	case related.conversation == nil:
+	case c == nil:
 		return routing.Conversation{Agent: related.lastAnswerer}, nil
 	case a.request.Receiver != "":
 		return routing.Conversation{}, nil // The receiver decides.
-	case related.asking == nil:
-		return a.Conversations.ForRouting(ctx, a.config, &related.conversation.Conversation, nil)
+	case a.retryOf != nil:
+		// The conversation may have moved on to another agent since the turn was first sent.
+		return a.Conversations.ForRouting(ctx, a.config, c.AsOf(a.retryOf.CreatedAt), nil)
+	case related.asking != nil:
+		return a.Conversations.ForRouting(ctx, a.config, &c.Conversation, related.asking.Task)
 	default:
-		return a.Conversations.ForRouting(ctx, a.config, &related.conversation.Conversation, related.asking.Task)
+		return a.Conversations.ForRouting(ctx, a.config, &c.Conversation, nil)
 	}
 }
 
-// questionsReturnedTo gives the open questions of the agent, or about the topic, to which a decision leads.
+// questionsReturnedTo gives the open questions to which a turn comes back, newest first.
 func (a *admission) questionsReturnedTo(
-	ctx context.Context, c *conversation.Snapshot, decision task.Decision,
-) (questions []conversation.Question, _ error) {
-	topic := decision.Changes.Labels[task.CapabilityLabel]
-	for _, question := range c.OpenQuestions(func(conversation.Question) bool { return true }) {
+	ctx context.Context, c *conversation.Snapshot, turn routing.Question, decision task.Decision,
+) (questions []conversation.Question, err error) {
+	if decision, err = a.pastPreprocessing(ctx, turn, decision); err != nil {
+		return nil, err
+	}
+	for _, question := range slices.Backward(c.Questions) {
 		toItsAgent, err := a.Picker.Includes(ctx, a.config, decision.Action.Target, question.Agent)
 		if err != nil {
 			return nil, err
 		}
-		toItsTopic := topic != "" && topic == question.Intent && decision.Stage != protocol.StageConversation
-		if toItsAgent || toItsTopic {
+		if question.IsReturnedTo(turn.Conversation, decision, toItsAgent) {
 			questions = append(questions, question)
 		}
 	}
 	return questions, nil
+}
+
+// pastPreprocessing gives the decision that would follow if the preprocessors left the request as it is.
+func (a *admission) pastPreprocessing(
+	ctx context.Context, turn routing.Question, decision task.Decision,
+) (task.Decision, error) {
+	for decision.Action.Type == protocol.ActionPreprocess {
+		decision.Changes.Apply(&turn.Message)
+		turn.Preprocessed = append(
+			turn.Preprocessed,
+			protocol.Rule{Name: decision.Rule, Priority: decision.RulePriority},
+		)
+		next, err := a.Picker.Route(ctx, turn)
+		if err != nil {
+			return decision, err
+		}
+		decision = next.Decision
+	}
+	return decision, nil
 }
 
 // earlierAccountTime is the SenderAsOf of an admin's turn in a conversation that began before a key took the sender's

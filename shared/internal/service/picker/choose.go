@@ -236,9 +236,14 @@ func (c Choice) Unavailable(t *task.Task) *protocol.Error {
 }
 
 // CheckPayload holds the payload to the agent's schema for the capability that is wanted of it. A turn that only
-// continues a conversation is not a new request for that capability.
+// continues a conversation is not a new request for that capability, unless its own text asks for it.
 func (p *Picker) CheckPayload(t *task.Task, agent agents.Agent) error {
-	if len(agent.Schemas) == 0 || t.Steps.Reason() != task.ToServe || t.Step().Stage == protocol.StageConversation {
+	if len(agent.Schemas) == 0 || t.Steps.Reason() != task.ToServe {
+		return nil
+	}
+	step := t.Step()
+	if step.Stage == protocol.StageConversation &&
+		!slices.Contains(agent.Capabilities, step.Changes.Classified.Intent) {
 		return nil
 	}
 	message := t.Message()

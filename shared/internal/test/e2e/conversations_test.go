@@ -264,3 +264,62 @@ func TestADryRunShowsThatATurnWhichStayedWouldLeave(t *testing.T) {
 		"replay.changed.#": 1, "replay.changed.0.task_id": stayed, "replay.changed.0.to": "bank",
 	})
 }
+
+func TestStayingIsNoWayAroundARuleThatRejectsAnIntent(t *testing.T) {
+	s := newShop(t, `rules: [{name: no_money, match: {intent: bank}, action: {type: reject}}]`, answers)
+	s.route(say("track my parcel")).from("orders")
+	s.route(say("Sounds good, thanks")).fails(403, "FORBIDDEN", "no_money")
+}
+
+func TestATurnThatAsksForTheCurrentIntentIsHeldToItsSchema(t *testing.T) {
+	r := serveRouter(t, shopIntents)
+	r.agent("orders", answers, can("orders"), obj{"schemas": obj{"orders": obj{"required": list{"order"}}}})
+	r.route(merge(inChat, obj{"payload": obj{"question": "track my parcel", "order": 7}})).ok()
+	r.route(say("12345")).from("orders")
+	r.route(say("track my parcel")).fails(400, "INVALID_PARAMS", "order")
+}
+
+func TestAnAgentThatWasNamedGetsNoCapabilityThatNobodyAskedFor(t *testing.T) {
+	r := serveRouter(t, shopIntents)
+	both := r.agent("both", answers, can("hours", "orders"))
+	r.route(say("track my parcel", obj{"receiver": "both"})).ok()
+	r.route(say("12345")).from("both")
+	assert.False(t, lastRequest(both).Get("labels").Exists())
+}
+
+func TestAQuestionIsAlsoLeftForAnotherTopicOfItsOwnAgent(t *testing.T) {
+	r := serveRouter(t, shopIntents)
+	r.agent("both", asksForTheOrder, can("hours", "orders"))
+	asked := r.route(say("where is my order")).ok().text("task_id")
+	for _, text := range []string{"forget it, what are your opening hours?", "12345"} {
+		assert.NotEqual(t, asked, r.route(say(text)).from("both").text("task_id"), text)
+	}
+	r.route(say("track my parcel")).ok().has(obj{"task_id": asked})
+}
+
+func TestATurnComesBackToAQuestionFromBehindAPreprocessor(t *testing.T) {
+	s := newShop(t, `rules: [{name: tidy, action: {type: preprocess, target: tidier}}]`, asksForTheOrder)
+	s.agent("tidier", func(c call) any { return obj{"payload": c.Get("payload").Value()} })
+	asked := s.route(say("where is my order")).from("orders").text("task_id")
+	s.route(say("forget it, what are your opening hours?")).from("hours")
+	s.turn(say("track my parcel, it is 12345"), "orders", "followup").has(obj{"task_id": asked})
+}
+
+func TestARetriedTurnGoesWhereTheConversationThenWas(t *testing.T) {
+	s := newShop(t, "", inTurn(answers, status(400), answers))
+	s.route(say("track my parcel")).from("orders")
+	failed := s.route(say("12345")).is(502).text("task_id")
+	s.route(say("when do you open")).from("hours")
+
+	retry := s.post("/tasks/"+failed+"/retry", nil).is(202).text("task_id")
+	s.await(retry, "succeeded").has(obj{"receiver": "orders"})
+}
+
+func TestAQuestionThatWaitsLongerThanTheRetentionCanBeAnswered(t *testing.T) {
+	r := clusterRouter(t, "router: {task_retention: 60}"+shopIntents)
+	r.agent("orders", asksForTheOrder, can("orders"))
+	same := obj{"correlation_id": r.route(ask("track my parcel")).ok().text("correlation_id")}
+	asked := r.route(say("where is my order", same)).ok().text("task_id")
+	r.skip(10 * time.Minute)
+	r.route(say("12345", same)).ok().has(obj{"task_id": asked})
+}

@@ -84,7 +84,8 @@ func TestWhatAgentsWroteCarriesOverUnderWhatTheTurnBrings(t *testing.T) {
 	other := r.agent("other", writes(obj{"fields": obj{"order": "0"}}))
 
 	r.route(tell("care", "one", obj{"context": obj{"fields": obj{"user": "ann"}}})).ok()
-	r.route(tell("other", "two", obj{"context": obj{"fields": obj{"desk": "plain"}}})).ok()
+	r.route(tell("other", "two", obj{"context": obj{"fields": obj{"desk": "plain"}}})).ok().
+		has(obj{"context.fields.order": "0"})
 	r.route(tell("care", "three")).ok()
 	r.route(tell("care", "four")).ok()
 
@@ -92,20 +93,25 @@ func TestWhatAgentsWroteCarriesOverUnderWhatTheTurnBrings(t *testing.T) {
 		"context.summary": "a late parcel", "context.fields": obj{"order": "7", "desk": "plain"},
 	})
 	assert.False(t, got.Get("context.step").Exists())
-	care.requests.all()[1].has(obj{"context.fields": obj{"order": "7", "desk": "vip"}})
+	care.requests.all()[1].has(obj{"context.fields": obj{"order": "0", "desk": "vip"}})
 	lastRequest(care).has(obj{"context.fields": obj{"order": "8", "desk": "vip"}})
 }
 
 func TestMemoryIsHeldToTheQuotaAndALongAnswerDoesNotHideIt(t *testing.T) {
-	r := serveRouter(t, "")
-	care := r.agent("care", says(obj{"payload": obj{"answer": "Well, " + strings.Repeat("长", 20_000) + " Goodbye."}}))
-	for _, text := range []string{"one", "two", "My name is Ada", "What is my name?"} {
-		r.route(tell("care", text)).ok()
+	for quota, filler := range map[int]string{4000: "长", 1000: "a", 3000: `"`} {
+		t.Run(fmt.Sprint(quota), func(t *testing.T) {
+			r := serveRouter(t, fmt.Sprintf("router: {context_quota: %d}", quota))
+			long := "Well, " + strings.Repeat(filler, 20_000) + " Goodbye."
+			care := r.agent("care", says(obj{"payload": obj{"answer": long}}))
+			for _, text := range []string{"one", "two", "My name is Ada", "What is my name?"} {
+				r.route(tell("care", text)).ok()
+			}
+			got := lastRequest(care).has(obj{"metadata.context_trimmed": true})
+			assert.LessOrEqual(t, utf8.RuneCountInString(got.Get("context").Raw), quota)
+			assert.Equal(t, "My name is Ada", got.text("context.history.@reverse.1.content"))
+			assert.Regexp(t, "^Well, .+….+ Goodbye.$", got.text("context.history.@reverse.0.content"))
+		})
 	}
-	got := lastRequest(care).has(obj{"metadata.context_trimmed": true})
-	assert.LessOrEqual(t, utf8.RuneCountInString(got.Get("context").Raw), 4000)
-	assert.Equal(t, "My name is Ada", got.text("context.history.@reverse.1.content"))
-	assert.Regexp(t, "^Well, 长+…长+ Goodbye.$", got.text("context.history.@reverse.0.content"))
 }
 
 func TestASummaryOfTheMemoryLeavesTheSendersContextAndTheLastTurns(t *testing.T) {
@@ -214,4 +220,44 @@ func TestAPlainAgentGetsAConversationIDThatDiffersBetweenSenders(t *testing.T) {
 	assert.NotEqual(t, first, idFor(bob))
 	ann.delete("/conversations/" + same["correlation_id"].(string)).is(204)
 	assert.NotEqual(t, first, idFor(ann))
+}
+
+func TestASubRequestSentWithAnotherKeyIsNoTurnOfThatKeys(t *testing.T) {
+	for _, field := range []string{"parent_task_id", "task_id"} {
+		t.Run(field, func(t *testing.T) {
+			r := serveRouter(t, "")
+			backend, model := r.newKey("backend", "client"), r.agent("model", answers)
+			r.agent("planner", func(c call) any {
+				copied := obj{"trace_id": c.text("trace_id"), "timeout": 5, "metadata": obj{"attempt": 1}}
+				return backend.route(
+					tell("model", c.text("payload.question"), copied, obj{field: c.text("task_id")}),
+				).body
+			})
+			r.newKey("ann", "client").route(tell("planner", "I live at 1 Secret St")).ok()
+			r.newKey("bob", "client").route(tell("planner", "Where do I live?")).ok()
+			assert.NotContains(t, string(lastRequest(model).body), "Secret")
+		})
+	}
+}
+
+func TestWhatWasCarriedOverIsWithheldFromASubRequestsAgentToo(t *testing.T) {
+	r := serveRouter(t, "")
+	r.agent("care", says(obj{"payload": 1, "context": obj{"summary": "Ada", "fields": obj{"card": 4242}}}))
+	r.agent("planner", delegates("outsider"))
+	outsider := r.agent("outsider", answers, obj{"history": "none"})
+	r.route(tell("care", "one")).ok()
+	r.route(tell("planner", "two")).ok()
+	assert.False(t, outsider.requests.next().Get("context").Exists())
+}
+
+func TestAnsweringAnOldQuestionBringsNothingForgottenBack(t *testing.T) {
+	r := serveRouter(t, "")
+	asks := obj{"payload": obj{"status": "input_required"}, "context": obj{"fields": obj{"card": 4242}}}
+	r.agent("care", inTurn(says(asks), answers))
+	other := r.agent("other", answers)
+	asked := r.route(tell("care", "one")).ok().text("task_id")
+	r.delete("/conversations/chat").is(204)
+	r.route(say("two", obj{"task_id": asked})).ok()
+	r.route(tell("other", "three")).ok()
+	other.requests.next().has(obj{"context": obj{"history": exchange("two", "done", "care")}})
 }
