@@ -31,6 +31,12 @@ func (m *Model) Cues(text string) []Cue {
 	return cues
 }
 
+// Knows reports whether the model has learned the intent.
+func (m *Model) Knows(intent string) bool {
+	_, found := slices.BinarySearch(m.intents, intent)
+	return found
+}
+
 // Words returns the words of text that may say something about a topic. Function words and small talk are left out.
 // The forms of a word are made equal, so they are for comparing and not for showing.
 func Words(text string) []string {
@@ -43,6 +49,9 @@ func Words(text string) []string {
 
 // IsSmallTalk reports whether text only greets, thanks, agrees, or gives a number or a date.
 func IsSmallTalk(text string) bool {
+	if !fitsInPassage(text) {
+		return false
+	}
 	tokens := tokenize(text)
 	isSmallTalk := func(t token) bool { return !t.function || t.text == anyNumber }
 	return len(cueWords(tokens)) == 0 && slices.ContainsFunc(tokens, isSmallTalk)

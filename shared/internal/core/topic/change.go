@@ -19,9 +19,9 @@ type side struct {
 	cues
 }
 
-// The points for and against a change of topic are the rounded weights of a logistic regression on dialogues in
-// English and Chinese, with 5 to 20 examples an intent. BenchmarkDialogues measures them.
-var (
+// The points for and against a change of topic come from a logistic regression on dialogues in English and Chinese,
+// with 3 to 20 examples an intent. After a change, run BenchmarkDialogues in service/intents.
+const (
 	pointsToLeave = 8.0
 	// pointsToInterrupt takes its place while the agent waits for input.
 	pointsToInterrupt = 9.0
@@ -41,8 +41,8 @@ var (
 	againstEcho      = 4.0
 )
 
-var (
-	// clearLead is reached by a word that one intent's examples have, and no other's.
+const (
+	// clearLead is about the lead of a telling word that only one intent's examples have.
 	clearLead = 0.3
 	// A plain request needs fairScore with a fresh cue, highScore with any cue, and exampleScore with none.
 	fairScore, highScore, exampleScore = 0.6, 0.8, 0.85
@@ -79,7 +79,7 @@ func (c change) mayAnswer() bool {
 		return false
 	}
 	if c.replies() {
-		return c.words < 2 || c.to.refersBack || !c.isPlainRequest()
+		return c.words < 2 || !c.isPlainRequest()
 	}
 	return c.to.refersBack || c.to.offered && !c.wording.has(questions)
 }
@@ -91,9 +91,13 @@ func (c change) isPlainRequest() bool {
 	switch {
 	case c.from.lead >= clearLead || c.from.Score > c.to.Score/2:
 		return false
+	case c.to.refersBack:
+		return c.asks() && c.to.lead >= clearLead && c.to.Score >= highScore
+	case c.replies() && c.wording.startsWith(answerStarts):
+		return fresh && c.words > 1 && c.to.Score >= exampleScore
 	case c.replies():
-		return fresh && !c.wording.startsWith(answerStarts) && c.to.Score >= highScore
-	case fresh && !c.to.refersBack:
+		return fresh && c.to.Score >= highScore
+	case fresh:
 		return c.to.Score >= fairScore
 	case c.to.lead >= clearLead:
 		return c.to.Score >= highScore
@@ -128,7 +132,7 @@ func (c change) points() float64 {
 
 // strength spreads out the high scores, which say far more than middling ones. It is 1 for 0.5, and 3 for 0.9.
 func strength(score float64) float64 {
-	const highest = 0.95
+	const highest = 0.9 // Past this, a text is as good as an example, and the other signs must still count.
 	score = min(score, highest)
 	return math.Sqrt(score / (1 - score))
 }

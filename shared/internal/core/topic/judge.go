@@ -10,7 +10,7 @@ import (
 
 // Scores are a classifier's opinion of a turn's text alone.
 type Scores struct {
-	// Closest are the three closest intents, best first.
+	// Closest are the closest intents, on the scale of the built-in classifier.
 	Closest []protocol.IntentScore
 	// Threshold is the least score with which an intent can open a topic.
 	Threshold float64
@@ -24,6 +24,9 @@ func (s Scores) of(intent string) protocol.IntentScore {
 	}
 	return protocol.IntentScore{Intent: intent}
 }
+
+// unknownScore stands in for the score of a current topic that has no examples. Any turn may well belong to that.
+const unknownScore = 0.3
 
 // Judge decides whether a turn of an ongoing conversation stays or leaves. The model tells which of its words are
 // typical of an intent. It is nil if no intent has examples.
@@ -41,13 +44,13 @@ func Judge(turn Turn, scores Scores, model *classify.Model) Verdict {
 		return Verdict{Reason: "the text opens no other topic"}
 	}
 	r := read(turn, model)
+	current := side{scores.of(turn.Intent), r.cues[turn.Intent]}
+	if !model.Knows(turn.Intent) {
+		current.Score = unknownScore
+	}
 	var changes []change
 	for _, rival := range rivals {
-		changes = append(changes, change{
-			reading: r,
-			from:    side{scores.of(turn.Intent), r.cues[turn.Intent]},
-			to:      side{rival, r.cues[rival.Intent]},
-		})
+		changes = append(changes, change{reading: r, from: current, to: side{rival, r.cues[rival.Intent]}})
 	}
 	return slices.MaxFunc(changes, func(a, b change) int { return cmp.Compare(a.points(), b.points()) }).verdict()
 }

@@ -63,7 +63,7 @@ const stays = ""
 var obvious = map[string]string{
 	"Sounds good, thanks": stays, "the 5th, for two": stays, "12345": stays, "yes": stays, "": stays, "?!": stays,
 	"好的，谢谢": stays, "明天下午": stays, "收到": stays, "tell me a joke": stays, "forget it": stays,
-	"and when will it arrive?": stays, "has the parcel shipped": stays, "快递到哪了": stays,
+	"and when will it arrive?": stays, "has the parcel shipped": stays, "快递到哪了": stays, "cancel it": stays,
 	"I don't want a refund, just tell me where my parcel is": stays,
 
 	"now I need a taxi": "taxi", "I want a refund": "refunds", "I'd like a refund please": "refunds",

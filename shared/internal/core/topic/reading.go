@@ -62,8 +62,10 @@ func read(turn Turn, model *classify.Model) reading {
 
 // replies reports whether the turn reads as the answer to the agent's question: it asks for nothing itself.
 func (r reading) replies() bool {
-	return r.questioned && !r.dismisses && !r.wording.has(requests) && !r.wording.has(questions)
+	return r.questioned && !r.dismisses && !r.asks()
 }
+
+func (r reading) asks() bool { return r.wording.has(requests) || r.wording.has(questions) }
 
 // lastQuestion returns what the agent's last answer asked, if anything. "Anything else?" does not count.
 func lastQuestion(turn Turn) string {

@@ -161,7 +161,7 @@ func TestCustomerServiceConversations(t *testing.T) {
 			total.play(t, d, setup{})
 			t.Logf("%.1f%% of turns, %.1f%% of openers\n%s",
 				total.ofTurns(), total.ofOpeners(), strings.Join(total.mistakes, "\n"))
-			assert.GreaterOrEqual(t, total.ofTurns(), 80.0)
+			assert.GreaterOrEqual(t, total.ofTurns(), 85.0)
 			assert.GreaterOrEqual(t, total.ofOpeners(), 85.0)
 		})
 	}
