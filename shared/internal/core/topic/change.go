@@ -89,7 +89,9 @@ func (c change) mayAnswer() bool {
 func (c change) isPlainRequest() bool {
 	fresh := c.to.freshLead >= clearLead
 	switch {
-	case c.from.lead >= clearLead || c.from.Score > c.to.Score/2:
+	case c.from.Score > c.to.Score/2:
+		return false
+	case c.from.lead >= clearLead && c.to.Score < exampleScore:
 		return false
 	case c.to.refersBack:
 		return c.asks() && c.to.lead >= clearLead && c.to.Score >= highScore

@@ -131,6 +131,18 @@ func TestAWordFromTheAgentsQuestionIsNoNewTopic(t *testing.T) {
 	assert.Contains(t, verdict.Reason, "an answer to the agent's question")
 }
 
+func TestARequestLeavesThoughItMentionsTheCurrentTopic(t *testing.T) {
+	model := shop(t)
+	for text, want := range map[string]string{
+		"I want a refund for my order": "refunds", "I want a refund for this order": "refunds",
+		"the item arrived broken": "refunds", "send me the invoice for that order": "billing",
+		"这个订单我要退款": "refunds",
+	} {
+		verdict := judge(model, after("Your order has shipped.", text))
+		assert.Equal(t, want, verdict.Opens.Intent, "%q: %s", text, verdict.Reason)
+	}
+}
+
 func TestGoingBackToAnEarlierTopicLeaves(t *testing.T) {
 	turn := after("It has shipped.", "about that refund, how long does it take?")
 	first := Exchange{Text: "I want a refund", Answer: "Your refund is on its way.", Intent: "refunds"}

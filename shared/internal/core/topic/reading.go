@@ -1,8 +1,6 @@
 package topic
 
 import (
-	"strings"
-
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 )
 
@@ -31,33 +29,41 @@ type cues struct {
 }
 
 func read(turn Turn, model *classify.Model) reading {
-	text := model.Focus(turn.Text)
-	question := lastQuestion(turn)
-	r := reading{wording: newWording(text), awaited: turn.Asked, cues: map[string]cues{}}
-	r.questioned = turn.Asked || question != ""
+	focus := model.Focus(turn.Text)
+	before := recall(turn)
+	r := reading{
+		wording: newWording(focus), questioned: turn.Asked || before.questioned, awaited: turn.Asked,
+		cues: map[string]cues{},
+	}
 	// The focus may leave out the "Forget it." before it.
 	r.dismisses = r.wording.has(dismissals) || newWording(classify.Cut(turn.Text)).has(dismissals)
-	elsewhere := wordSet{}
-	said := saidBefore(turn)
-	offered := wordSet{}
-	offered.add(question)
-	for _, part := range clauses(text) {
+	own := wordsOf(turn.Text)
+	whole := len(own)
+	for _, part := range clauses(focus) {
 		clause := newWording(part).without(dismissals)
 		r.words += len(classify.Words(string(clause)))
 		for _, cue := range model.Cues(string(clause)) {
-			elsewhere[cue.Word] = cue.Intent != turn.Intent && cue.Lead >= clearLead
-			found := r.cues[cue.Intent]
-			if cue.Lead > found.lead {
-				found.lead, found.refersBack, found.offered = cue.Lead, clause.has(knownThings), offered[cue.Word]
+			r.cues[cue.Intent] = r.cues[cue.Intent].with(cue, clause, before)
+			if cue.Intent != turn.Intent && cue.Lead >= clearLead {
+				// This is no echo, since the agent may have offered that topic, or turned it down.
+				delete(own, cue.Word)
 			}
-			if !said[cue.Word] {
-				found.freshLead = max(found.freshLead, cue.Lead)
-			}
-			r.cues[cue.Intent] = found
 		}
 	}
-	r.echo = echo(turn, elsewhere)
+	r.echo = float64(own.shared(before.answer)) / float64(max(whole, 1))
 	return r
+}
+
+func (c cues) with(cue classify.Cue, clause wording, before past) cues {
+	if cue.Lead > c.lead {
+		c.lead = cue.Lead
+		c.refersBack = clause.has(knownThings)
+		c.offered = before.question[cue.Word]
+	}
+	if !before.said[cue.Word] {
+		c.freshLead = max(c.freshLead, cue.Lead)
+	}
+	return c
 }
 
 // replies reports whether the turn reads as the answer to the agent's question: it asks for nothing itself.
@@ -66,73 +72,3 @@ func (r reading) replies() bool {
 }
 
 func (r reading) asks() bool { return r.wording.has(requests) || r.wording.has(questions) }
-
-// lastQuestion returns what the agent's last answer asked, if anything. "Anything else?" does not count.
-func lastQuestion(turn Turn) string {
-	if len(turn.Earlier) == 0 {
-		return ""
-	}
-	last := turn.Earlier[len(turn.Earlier)-1]
-	answer := last.Answer
-	if newWording(ending(last.Text, maxEnding)).has("?") {
-		// An answer that quotes the user's question asks nothing by that.
-		answer = strings.ReplaceAll(answer, last.Text, " ")
-	}
-	var question string
-	for _, sentence := range sentences(ending(answer, maxEnding)) {
-		if w := newWording(sentence); w.has("?") && !w.has(invitations) {
-			question += sentence
-		}
-	}
-	return question
-}
-
-// echo does not count the words that point to other topics, since the agent may have offered those or turned them down.
-func echo(turn Turn, elsewhere wordSet) float64 {
-	if len(turn.Earlier) == 0 {
-		return 0
-	}
-	answer, text := wordSet{}, wordSet{}
-	answer.add(turn.Earlier[len(turn.Earlier)-1].Answer)
-	text.add(turn.Text)
-	shared := 0
-	for word := range text {
-		if answer[word] && !elsewhere[word] {
-			shared++
-		}
-	}
-	return float64(shared) / float64(max(len(text), 1))
-}
-
-// saidBefore returns the words of the last exchange, and of the earlier ones on the current topic.
-func saidBefore(turn Turn) wordSet {
-	said := wordSet{}
-	earlier := turn.Earlier[max(0, len(turn.Earlier)-Remembered):]
-	for i, exchange := range earlier {
-		if exchange.Intent == turn.Intent || i == len(earlier)-1 {
-			said.add(exchange.Text)
-			said.add(exchange.Answer)
-		}
-	}
-	return said
-}
-
-const (
-	// maxEnding is how many bytes at the end of an answer are searched for a question.
-	maxEnding = 600
-	// maxSaid is how many bytes at the end of an earlier text are searched for words.
-	maxSaid = 4000
-)
-
-// ending returns the last bytes of text. If that cuts a character, its rest is read as punctuation.
-func ending(text string, bytes int) string { return text[max(0, len(text)-bytes):] }
-
-type wordSet map[string]bool
-
-func (s wordSet) add(text string) {
-	for _, clause := range clauses(ending(text, maxSaid)) {
-		for _, word := range classify.Words(clause) {
-			s[word] = true
-		}
-	}
-}

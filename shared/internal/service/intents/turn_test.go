@@ -82,8 +82,9 @@ func TestALowCosineThresholdOpensNoTopicByItself(t *testing.T) {
 
 func TestTheWordsDecideWhenEmbeddingsCannot(t *testing.T) {
 	cfg := &protocol.Embeddings{}
+	fail := func(context.Context) error { return errUnavailable }
 	for name, trouble := range map[string]func(*world){
-		"the embedder fails":         func(w *world) { w.embedder.before = func(context.Context) error { return errUnavailable } },
+		"the embedder fails":         func(w *world) { w.embedder.before = fail },
 		"the index is the release's": func(w *world) { w.storeAsReleased(both, *cfg) },
 	} {
 		t.Run(name, func(t *testing.T) {
