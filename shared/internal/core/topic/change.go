@@ -46,6 +46,8 @@ const (
 	clearLead = 0.3
 	// A plain request needs fairScore with a fresh cue, highScore with any cue, and exampleScore with none.
 	fairScore, highScore, exampleScore = 0.6, 0.8, 0.85
+	// A request that mentions the current topic too needs besideScore.
+	besideScore = 0.7
 )
 
 func (c change) verdict() Verdict {
@@ -56,6 +58,8 @@ func (c change) verdict() Verdict {
 		return c.stay("it reads as an answer to the agent's question")
 	case c.isPlainRequest():
 		return c.leave("it is close to that topic's examples")
+	case c.buildsOnCurrent():
+		return c.leave("it asks for something new, and only mentions the current one")
 	case !c.isEnough():
 		return c.stay(c.objection())
 	case c.to.freshLead >= clearLead:
@@ -89,9 +93,7 @@ func (c change) mayAnswer() bool {
 func (c change) isPlainRequest() bool {
 	fresh := c.to.freshLead >= clearLead
 	switch {
-	case c.from.Score > c.to.Score/2:
-		return false
-	case c.from.lead >= clearLead && c.to.Score < exampleScore:
+	case c.isContested():
 		return false
 	case c.to.refersBack:
 		return c.asks() && c.to.lead >= clearLead && c.to.Score >= highScore
@@ -106,6 +108,23 @@ func (c change) isPlainRequest() bool {
 	default:
 		return c.to.Score >= exampleScore
 	}
+}
+
+// isContested reports whether the current topic has a claim to the text too. Against what is nearly an example, a
+// word in common is not enough.
+func (c change) isContested() bool {
+	if c.to.Score >= exampleScore {
+		const clearGap = 0.3
+		return c.to.Score-c.from.Score < clearGap
+	}
+	return c.from.Score > c.to.Score/2 || c.from.lead >= clearLead
+}
+
+// buildsOnCurrent reports whether the current topic is only the object of a request for the other one, as in "a refund
+// for my order" and "a taxi to the hotel". Both then score high.
+func (c change) buildsOnCurrent() bool {
+	asksAnew := c.wording.has(requests) && c.to.freshLead >= clearLead && c.to.Score >= besideScore
+	return asksAnew && c.from.definite && !c.awaited
 }
 
 func (c change) isEnough() bool {

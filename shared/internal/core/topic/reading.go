@@ -26,6 +26,8 @@ type cues struct {
 	refersBack bool
 	// offered says that the most typical word is in the agent's question, as in "refund or replacement?".
 	offered bool
+	// definite says that the most typical word names a particular thing, as in "my order".
+	definite bool
 }
 
 func read(turn Turn, model *classify.Model) reading {
@@ -58,6 +60,7 @@ func (c cues) with(cue classify.Cue, clause wording, before past) cues {
 	if cue.Lead > c.lead {
 		c.lead = cue.Lead
 		c.refersBack = clause.has(knownThings)
+		c.definite = wordsOf(clause.following(determiners))[cue.Word]
 		c.offered = before.question[cue.Word]
 	}
 	if !before.said[cue.Word] {

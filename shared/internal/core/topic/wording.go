@@ -18,7 +18,7 @@ type phrases string
 // scores and the cues decide without them.
 const (
 	requests phrases = " need | want | wanna | id like | would like | looking | look for | find | search | help me |" +
-		" wish to | get me | check | show me | send me |帮我|给我|想|找|推荐|我要|需要|打算|准备"
+		" wish to | get me | i get | check | show me | send me |帮我|给我|想|找|推荐|我要|需要|打算|准备"
 	questions phrases = "?| what | whats | where | wheres | when | who | how | why | can i | can you | could you |" +
 		" do you | is there | are there | are you |吗|呢|怎么|什么|哪|多少|几点"
 	transitions phrases = " also | too | as well | now | next | then | after | while | instead | back to |" +
@@ -30,6 +30,7 @@ const (
 	newThings   phrases = " a | an | some |一个|一家|一辆|一张|找个|找家|叫辆"
 	knownThings phrases = " it | its | they | their | them | this one | that one | the one | the same |" +
 		" those |它|他家|这家|那家|这个|那个|那张|该|这里|这些|的 "
+	determiners phrases = " the | my | our | this | that |这个|那个|这家|那家|我的"
 	// answerStarts are how an answer begins, and a command does not.
 	answerStarts phrases = " yes | no | the | it | its | that | at | on | in | to | from | for | by | with | 是| 对| 就| 在"
 	// invitations are the questions with which an agent ends a topic.
@@ -65,6 +66,21 @@ func (w wording) matches(list phrases, match func(text, phrase string) bool) boo
 		}
 	}
 	return false
+}
+
+// following returns the word after each of the phrases. In Chinese, that is taken to be two characters.
+func (w wording) following(list phrases) string {
+	var words []string
+	for phrase := range strings.SplitSeq(string(list), "|") {
+		for _, rest := range strings.Split(string(w), phrase)[1:] {
+			word, _, _ := strings.Cut(rest, " ")
+			if characters := []rune(word); len(characters) > 2 && unicode.Is(unicode.Han, characters[0]) {
+				word = string(characters[:2])
+			}
+			words = append(words, word)
+		}
+	}
+	return strings.Join(words, ", ")
 }
 
 func (w wording) without(list phrases) wording {
