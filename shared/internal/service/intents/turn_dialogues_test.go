@@ -177,7 +177,7 @@ func measureDialogues(b *testing.B, model *realModel) {
 	usual := setup{model: model}
 	folder := os.Getenv("REACH_CONVERSATION_DATA")
 	if folder == "" {
-		b.Skip("REACH_CONVERSATION_DATA is not set: see docs/conversations.md")
+		b.Skip("REACH_CONVERSATION_DATA is not set: see docs/intents.md")
 	}
 	files, err := filepath.Glob(filepath.Join(folder, "*.jsonl"))
 	require.NoError(b, err)
