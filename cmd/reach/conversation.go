@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -34,11 +35,14 @@ func conversationCommand(a *app) *cobra.Command {
 }
 
 func (a *app) forgetConversation(ctx context.Context, id, sender string) error {
-	err := a.client().ForgetConversation(ctx, id, sender)
-	if err == nil {
-		a.confirm("Forgot", id)
+	// The router forgets an unknown conversation too, whose first turn may be under way. But a mistyped id or sender
+	// must not look like a success.
+	_, unknown := a.client().Conversation(ctx, id, sender)
+	if err := cmp.Or(a.client().ForgetConversation(ctx, id, sender), unknown); err != nil {
+		return err
 	}
-	return err
+	a.confirm("Forgot", id)
+	return nil
 }
 
 func adviseOnUnknownConversation(err error) error {

@@ -21,4 +21,5 @@ func TestAConversationIsShownToItsSenderAndAnAdminUntilItIsForgotten(t *testing.
 
 	assert.Equal(t, "Forgot a/b c.\n", shop.ok("conversation", "a/b c", "--forget"))
 	assert.Contains(t, shop.fails("conversation", "a/b c"), "NOT_FOUND")
+	assert.Contains(t, shop.fails("conversation", "mistyped", "--forget"), "NOT_FOUND")
 }
