@@ -123,6 +123,25 @@ func BenchmarkLongMessages(b *testing.B) {
 	run("clinc", "english", train(b, examples), sample)
 }
 
+// BenchmarkRefusals has each phrase refuse some other intent by its name.
+func BenchmarkRefusals(b *testing.B) {
+	examples, phrases := clinc(b)
+	model := train(b, examples)
+	forms := []string{
+		"I don't want %[1]s, just %[2]s", "%[2]s. I don't need %[1]s", "forget %[1]s, %[2]s",
+		"no need for %[1]s, %[2]s", "instead of %[1]s, %[2]s", "%[2]s, not %[1]s",
+	}
+	random := rand.New(rand.NewPCG(7, 7))
+	for i, p := range phrases {
+		refused := p.Intent
+		for refused == p.Intent {
+			refused = model.intents[random.IntN(len(model.intents))]
+		}
+		phrases[i].Text = fmt.Sprintf(forms[i%len(forms)], strings.ReplaceAll(refused, "_", " "), p.Text)
+	}
+	reportTally(b, model, phrases)
+}
+
 func reportTally(b *testing.B, model *Model, phrases []phrase) {
 	var total tally
 	for b.Loop() {

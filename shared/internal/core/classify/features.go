@@ -52,11 +52,9 @@ func hash(seed uint32, texts ...string) uint32 {
 	return seed &^ topical
 }
 
-// extract returns the features of text in ascending order: its words, pairs of them, and the
+// termsOf returns the features of a phrase in ascending order: its words, pairs of them, and the
 // character n-grams that relate a word to its other forms and its misspellings. A phrase of
 // numbers alone has none.
-func extract(text string) []term { return termsOf(tokenize(text)) }
-
 func termsOf(tokens []token) []term {
 	if !slices.ContainsFunc(tokens, func(t token) bool { return t.text != anyNumber }) {
 		return nil

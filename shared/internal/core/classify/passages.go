@@ -51,10 +51,13 @@ func (m *Model) bestPassage(text string) reading {
 	var bestMerit float32
 	if fitsInPassage(text) {
 		best = m.weigh(passage{text, m.read(text)}, 1)
-		if len(best.tokens) <= longSentence && lastSentence(text) == text {
+		_, evidence := best.best()
+		// Evidence hardly exceeds 1, so no part can beat a whole that is nearly an example.
+		isUnbeatable := preferenceForWhole*evidence >= 1
+		hasNoParts := len(best.tokens) <= longSentence && lastSentence(text) == text
+		if isUnbeatable || hasNoParts {
 			return best
 		}
-		_, evidence := best.best()
 		bestMerit = preferenceForWhole*evidence + benefitOfDoubt
 	}
 	for _, c := range candidatesOf(m.sentences(text)) {

@@ -58,7 +58,8 @@ func TestTheQuestionDecidesWhereverItStands(t *testing.T) {
 	model := shop(t)
 	for language, questions := range map[string][]phrase{
 		"english": {
-			{"Where is my parcel?", "orders"}, {"I would like a refund", "after_sales"}, {"reset my password", "account"},
+			{"Where is my parcel?", "orders"}, {"I would like a refund", "after_sales"},
+			{"reset my password", "account"},
 			{"I was charged twice", "billing"}, {"What is the capital of France?", ""},
 		},
 		"chinese": {{"我的快递现在在哪里", "orders"}, {"这个能退款吗", "after_sales"}, {"怎麼開發票", "billing"}, {"红烧肉怎么做", ""}},
@@ -88,8 +89,8 @@ func TestTheQuestionBeatsBackgroundAboutAnotherIntent(t *testing.T) {
 
 func TestBackgroundThatResemblesAnIntentDoesNotDecide(t *testing.T) {
 	// "Last month" and "how much" are in the examples of the intent "data".
-	const background = "Hello there. I have been a loyal customer for years. My family was travelling last month, and " +
-		"we would like to say how much we enjoyed it. Please forgive the long message. "
+	const background = "Hello there. I have been a loyal customer for years. My family was travelling last month, " +
+		"and we would like to say how much we enjoyed it. Please forgive the long message. "
 	assertIntents(t, shop(t), map[string][]string{
 		"":        {background + "What is the capital of France?", background + "Write me a poem"},
 		"billing": {background + "The payment did not go through."},

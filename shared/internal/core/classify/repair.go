@@ -46,22 +46,25 @@ func (m *Model) knowsPair(first, second token) bool {
 
 // rejoin makes one word of two, as in "pass word" or "log in", if that is how the examples write it.
 func (m *Model) rejoin(tokens []token) []token {
-	const shortest = 5
 	joined := tokens[:0]
 	for i := 0; i < len(tokens); i++ {
 		t := tokens[i]
-		if i+1 < len(tokens) && t.word != "" && tokens[i+1].word != "" {
-			next := tokens[i+1]
-			word := t.word + next.word
-			if len(word) >= shortest && !(t.function && next.function) && m.vocabulary.Has(word) &&
-				!m.knowsPair(t, next) {
-				t = wordToken(word)
-				i++
-			}
+		if i+1 < len(tokens) && m.areOneWord(t, tokens[i+1]) {
+			t = wordToken(t.word + tokens[i+1].word)
+			i++
 		}
 		joined = append(joined, t)
 	}
 	return joined
+}
+
+func (m *Model) areOneWord(first, second token) bool {
+	const shortest = 5
+	if first.word == "" || second.word == "" || first.function && second.function {
+		return false
+	}
+	word := first.word + second.word
+	return len(word) >= shortest && m.vocabulary.Has(word) && !m.knowsPair(first, second)
 }
 
 // mend returns the tokens that were probably meant by t.

@@ -19,7 +19,7 @@ func TestQuestionIsTheLastUserMessage(t *testing.T) {
 		`{"type":"message","role":"user","content":[{"type":"input_text","text":"I want a refund"}]}`: refund,
 		`{"role":"user","content":{"type":"text","text":"I want a refund"}}`:                          refund,
 		`{"role":"user","content":null,"parts":[{"text":"I want a refund"}]}`:                         refund,
-		`{"role":"user","content":["It broke.",{"text":"Refund it."}]}`:                               "It broke.\nRefund it.",
+		`{"role":"user","content":["Hi",{"text":"Refund"}]}`:                                          "Hi\nRefund",
 		`{"role":"user","content":"I want a refund"},{"role":"tool","content":"42"},7`:                refund,
 		`{"role":"user","content":[{"type":"tool_result","content":"42"}]}`:                           "Hello",
 		`{"role":"user","content":[` + image + `]}`:                                                   "Hello",
