@@ -223,8 +223,8 @@ func BenchmarkTrainAtLimit(b *testing.B) {
 				model = train(b, examples)
 			}
 			var recall tally
-			for name, own := range examples {
-				recall.add(model, []phrase{{own[0], name}})
+			for _, name := range model.intents[:min(100, size.intents)] {
+				recall.add(model, []phrase{{examples[name][0], name}})
 			}
 			b.ReportMetric(100*recall.accuracy(), "%own-examples")
 			b.ReportMetric(float64(len(model.Encode()))/1e6, "MB")
