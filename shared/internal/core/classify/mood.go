@@ -137,7 +137,7 @@ var (
 
 	statementOpeners = wordSet(`
 		i im ive id ill we weve my our you youre your he hes she shes his her it its they theyre their the a an
-		this that thats these those there theres last yesterday as after before since because although while when in on at for
-		from to with`)
+		this that thats these those there theres last yesterday as after before since because although while when
+		in on at for from to with`)
 	conjunctions = wordSet(`and but so also then now just`)
 )
