@@ -67,7 +67,11 @@ func (d *decider) byTopic() bool {
 		d.addNote(verdict.Reason)
 		d.consider(stage, "", true, "the turn leaves %s: %s", d.Conversation.Agent, verdict.Reason)
 		d.Classification.IntentScore = verdict.Opens
-		return d.byIntent()
+		served := d.byIntent()
+		if !served {
+			d.addNote("no rule or agent serves that topic")
+		}
+		return served
 	}
 	d.consider(stage, "", false, "the turn stays: %s", verdict.Reason)
 	found := d.Classification.Intent
