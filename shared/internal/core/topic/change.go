@@ -52,6 +52,8 @@ const (
 
 func (c change) verdict() Verdict {
 	switch {
+	case c.to.refused && c.wording.has(courtesies):
+		return c.stay("it only declines that")
 	case c.dismisses && (c.to.lead >= clearLead || c.words > 0 && c.to.Score >= highScore):
 		return c.leave("it drops the current one")
 	case c.awaited && c.mayAnswer():

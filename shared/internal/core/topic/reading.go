@@ -26,6 +26,8 @@ type cues struct {
 	refersBack bool
 	// offered says that the most typical word is in the agent's question, as in "refund or replacement?".
 	offered bool
+	// refused says that the most typical word is in a clause such as "I don't need a taxi".
+	refused bool
 	// definite says that the most typical word names a particular thing, as in "my order".
 	definite bool
 }
@@ -61,6 +63,7 @@ func (c cues) with(cue classify.Cue, clause wording, before past) cues {
 		c.lead = cue.Lead
 		c.refersBack = clause.has(knownThings)
 		c.definite = wordsOf(clause.following(determiners))[cue.Word]
+		c.refused = clause.has(refusals)
 		c.offered = before.question[cue.Word]
 	}
 	if !before.said[cue.Word] {
