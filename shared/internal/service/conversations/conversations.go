@@ -32,6 +32,8 @@ type Service struct {
 		Lookup(ctx context.Context, cfg *config.Snapshot, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
 	Now func() time.Time
+
+	writers writeLocks
 }
 
 // ForRouting gives what routing needs to know of a conversation. See conversation.Conversation.ForRouting.

@@ -157,7 +157,7 @@ func TestAnAnswerThatLosesToACancelIsNotRemembered(t *testing.T) {
 			servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
 				id := r.Submit(turn("chat", "one"))
 				cancel := func() {
-					_, err := r.Intake.Cancel(t.Context(), auth.Anonymous, id)
+					_, err := service.New(r.Options).Intake.Cancel(t.Context(), auth.Anonymous, id)
 					require.NoError(t, err)
 				}
 				r.OnPut = func(record store.Record, write func() error) error {

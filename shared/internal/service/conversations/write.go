@@ -37,10 +37,11 @@ func (s *Service) RememberAhead(ctx context.Context, t *taskstore.Handle) error 
 	})
 }
 
-// change applies a change to a task's conversation and stores it, again after each lost race.
-func (s *Service) change(
-	ctx context.Context, t *taskstore.Handle, apply func(*conversation.Snapshot, config.Settings) error,
-) error {
+// edit changes a conversation in memory. It runs again after each lost race.
+type edit func(*conversation.Snapshot, config.Settings) error
+
+// change makes an edit to a task's conversation, and stores it.
+func (s *Service) change(ctx context.Context, t *taskstore.Handle, apply edit) error {
 	ctx, cancel := context.WithTimeout(ctx, rememberTime)
 	defer cancel()
 	cfg, err := s.Configs.Current(ctx)
@@ -48,19 +49,25 @@ func (s *Service) change(
 		return err
 	}
 	snapshot, err := s.of(ctx, t)
-	for conflicts := 1; err == nil; conflicts++ {
-		t.Conversation = snapshot.Clone() // A fan-out's branches may still be reading the original.
-		if err := apply(t.Conversation, cfg.Settings); err != nil {
-			return err
-		}
-		err = s.save(ctx, cfg, t.Conversation)
-		conflict, lost := errors.AsType[*store.Conflict](err)
-		if !lost {
-			break
-		}
-		snapshot, err = s.afterConflict(ctx, cfg, snapshot.ID, conflict.Current, conflicts)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.writers.holding(ctx, snapshot.ID.Digest(), func() error {
+		for conflicts := 1; ; conflicts++ {
+			t.Conversation = snapshot.Clone() // A fan-out's branches may still be reading the original.
+			if err := apply(t.Conversation, cfg.Settings); err != nil {
+				return err
+			}
+			err := s.save(ctx, cfg, t.Conversation)
+			conflict, lost := errors.AsType[*store.Conflict](err)
+			if !lost {
+				return err
+			}
+			if snapshot, err = s.afterConflict(ctx, cfg, snapshot.ID, conflict.Current, conflicts); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 // afterConflict gives the snapshot for the next try.
