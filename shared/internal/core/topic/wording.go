@@ -27,7 +27,7 @@ const (
 	dismissals phrases = " forget it | forget that | forget about | never mind | nevermind | scratch that |" +
 		" another question | different question | new question | another thing | one more thing |" +
 		"算了|先不管|不管了|换个话题|换个问题|另一个问题|还有个问题|还有一个问题"
-	// A turn declines an offer if it has one of refusals and one of courtesies, as "No thanks, I don't need a taxi" does.
+	// A turn declines an offer if it has both a refusal and a courtesy: "No thanks, I don't need a taxi".
 	// A refusal alone may be a request: "I don't need this subscription".
 	refusals    phrases = " dont need | do not need | wont need | no need | dont want | do not want |不用|不需要|不要"
 	courtesies  phrases = " no | nope | thanks | thank you |谢"

@@ -79,7 +79,9 @@ func (a *admission) route(
 		return answer, nil, err
 	case answer.Stage == protocol.StageFollowUp:
 		return answer, related.asking, nil
-	case related.conversation == nil || len(related.conversation.Questions) == 0 || !a.textDecides() || a.retryOf != nil:
+	}
+	hasQuestions := related.conversation != nil && len(related.conversation.Questions) > 0
+	if !hasQuestions || !a.textDecides() || a.retryOf != nil {
 		return answer, nil, nil
 	}
 	questions, err := a.questionsReturnedTo(ctx, related.conversation, question, answer.Decision)
