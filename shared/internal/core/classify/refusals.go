@@ -59,7 +59,7 @@ func (m *Model) restDecides(all, rest reading, r refusal) bool {
 	}
 	// In "can I use oil instead of butter" the object misleads nobody, and the wording is worth keeping.
 	_, objectEvidence := m.weigh(object, 1).best()
-	misleads := float64(objectEvidence) >= m.chance() && agreement < largely
+	misleads := float64(objectEvidence) >= m.chance() && (agreement < largely || r.firm && r.unwanted && !restHasIntent)
 	if !misleads && restEvidence < evidence {
 		return false
 	}
