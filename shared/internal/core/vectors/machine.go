@@ -21,13 +21,12 @@ type machine struct {
 	Chance float32 `json:"chance"`
 }
 
-// evidence is a text's margin in multiples of what chance gives. It takes the text's likeness to every row.
-func (m machine) evidence(likeness []float64) float64 {
-	var margin float64
+// margin takes a text's likeness to every row.
+func (m machine) margin(likeness []float64) (sum float64) {
 	for i, row := range m.Rows {
-		margin += float64(m.Weights[i]) * likeness[row]
+		sum += float64(m.Weights[i]) * likeness[row]
 	}
-	return margin / float64(m.Chance)
+	return sum
 }
 
 // breadth is the sum of the positive weights. It is about 1 for one example, and grows with each that is unlike the

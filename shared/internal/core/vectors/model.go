@@ -30,12 +30,18 @@ func Open(index Index) (*Model, error) {
 	if index.Fit == nil || index.Fit.Format != FormatVersion {
 		return m, nil
 	}
-	c := index.Fit.Calibration
-	if min(c.Unrelated, c.Width) <= 0 || slices.ContainsFunc(index.Fit.Machines, m.isDamaged) {
+	if !m.matches(*index.Fit) {
 		return nil, errDamaged
 	}
 	m.fit = index.Fit
 	return m, nil
+}
+
+// matches reports whether fit can be applied to the model's rows.
+func (m *Model) matches(fit Fit) bool {
+	everyIntentHasRows := len(m.rows) > 0 && len(slices.Compact(slices.Clone(m.first))) == len(m.first)
+	calibrated := fit.Calibration.Unrelated > 0 && fit.Calibration.Width > 0
+	return everyIntentHasRows && calibrated && !slices.ContainsFunc(fit.Machines, m.isDamaged)
 }
 
 func (m *Model) isDamaged(stored machine) bool {
@@ -47,7 +53,7 @@ func (m *Model) isDamaged(stored machine) bool {
 // Dimensions is the length that a text's vector must have.
 func (m *Model) Dimensions() int { return m.dimensions }
 
-// Trained reports whether Rank and Join may be called. Nearest always may.
+// Trained reports whether Rank may be called. Nearest always may.
 func (m *Model) Trained() bool { return m.fit != nil }
 
 // Nearest scores each intent by the cosine similarity of its nearest vector. It returns those above 0, best first.
@@ -64,18 +70,17 @@ func (m *Model) Nearest(text Vector) []protocol.IntentScore {
 	return bestFirst(scores)
 }
 
-// Rank returns the intents that have something in common with a text, best first. Scores lie between 0 and 1, and are
-// on the built-in classifier's scale: an off-topic text seldom reaches 0.5.
-func (m *Model) Rank(text Vector) []protocol.IntentScore {
-	p := newPoint(text)
-	likeness := make([]float64, len(m.rows))
-	for i, row := range m.rows {
-		likeness[i] = m.fit.Calibration.likeness(distance(p, row))
-	}
-	evidence := make([]float64, len(m.intents))
-	for _, fitted := range m.fit.Machines {
-		evidence[fitted.Intent] = max(evidence[fitted.Intent], fitted.evidence(likeness))
-	}
+// Rank joins what a text's vector says with the built-in classifier's scores for its words. It returns the intents that
+// have something in common with the text, best first. Scores lie between 0 and 1, and are on the built-in classifier's
+// scale: an off-topic text seldom reaches 0.5.
+func (m *Model) Rank(text Vector, byWords []protocol.IntentScore) []protocol.IntentScore {
+	likeness := m.likenessTo(text)
+	evidence := m.joinedEvidence(likeness, byWords)
+	// However little the vectors count, a text that is much like an example of just one intent is on its topic.
+	const clearLead = 0.5
+	leader, lead := m.leader(likeness)
+	evidence[leader] = max(evidence[leader], lead/clearLead)
+
 	scores := make([]protocol.IntentScore, len(m.intents))
 	for i, intent := range m.intents {
 		scores[i] = protocol.IntentScore{Intent: intent, Score: scoreOf(evidence[i])}
@@ -83,22 +88,45 @@ func (m *Model) Rank(text Vector) []protocol.IntentScore {
 	return bestFirst(scores)
 }
 
-// Join makes one ranking of what Rank and the built-in classifier say about a text. Evidence is averaged rather than
-// scores, so that strong evidence of one kind is enough: a synonym shares no word with the examples.
-func (m *Model) Join(byVector, byWords []protocol.IntentScore) []protocol.IntentScore {
+// likenessTo compares a text with every row.
+func (m *Model) likenessTo(text Vector) []float64 {
+	p := newPoint(text)
+	likeness := make([]float64, len(m.rows))
+	for i, row := range m.rows {
+		likeness[i] = m.fit.Calibration.likeness(distance(p, row))
+	}
+	return likeness
+}
+
+// joinedEvidence averages evidence rather than scores, so that strong evidence of one kind is enough: a synonym shares
+// no word with the examples.
+func (m *Model) joinedEvidence(likeness []float64, byWords []protocol.IntentScore) []float64 {
 	share := m.fit.Calibration.Share
-	evidence := make(map[string]float64, len(byVector))
-	for _, s := range byVector {
-		evidence[s.Intent] += share * evidenceOf(s.Score)
+	evidence := make([]float64, len(m.intents))
+	for _, fitted := range m.fit.Machines {
+		byVector := fitted.margin(likeness) / float64(fitted.Chance)
+		evidence[fitted.Intent] = max(evidence[fitted.Intent], share*byVector)
 	}
 	for _, s := range byWords {
-		evidence[s.Intent] += (1 - share) * evidenceOf(s.Score)
+		if i, known := slices.BinarySearch(m.intents, s.Intent); known {
+			evidence[i] += (1 - share) * evidenceOf(s.Score)
+		}
 	}
-	scores := make([]protocol.IntentScore, len(m.intents))
-	for i, intent := range m.intents {
-		scores[i] = protocol.IntentScore{Intent: intent, Score: scoreOf(evidence[intent])}
+	return evidence
+}
+
+// leader returns the intent with the greatest likeness, and how far it is ahead of the next.
+func (m *Model) leader(likeness []float64) (leader int, lead float64) {
+	var first, second float64
+	for i := range m.intents {
+		nearest := slices.Max(likeness[m.first[i]:m.first[i+1]])
+		if nearest > first {
+			leader, first, second = i, nearest, first
+		} else {
+			second = max(second, nearest)
+		}
 	}
-	return bestFirst(scores)
+	return leader, first - second
 }
 
 // scoreOf maps evidence, counted in multiples of what chance gives, to the range 0 to 1.

@@ -74,7 +74,7 @@ func train(t testing.TB, examples map[string][]Vector) *Model {
 
 // intentOf is the intent that a text gets at the default threshold, if its words say nothing.
 func intentOf(m *Model, text Vector) string {
-	scores := m.Join(m.Rank(text), nil)
+	scores := m.Rank(text, nil)
 	if len(scores) == 0 || scores[0].Score < 0.5 {
 		return ""
 	}
@@ -122,7 +122,7 @@ func TestWordsDecideWhereVectorsCannot(t *testing.T) {
 	same := at(1, 0)
 	model := train(t, map[string][]Vector{"a": {same, same}, "b": {same, same}})
 	for _, intent := range []string{"a", "b"} {
-		joined := model.Join(model.Rank(same), []protocol.IntentScore{{Intent: intent, Score: 1}})
+		joined := model.Rank(same, []protocol.IntentScore{{Intent: intent, Score: 1}})
 		assert.Equal(t, intent, joined[0].Intent)
 		assert.LessOrEqual(t, joined[0].Score, 1.0)
 	}
@@ -132,10 +132,26 @@ func TestVectorsThatDoNotTellIntentsApartCountForLess(t *testing.T) {
 	s := newSpace(64, 0.5)
 	blind := train(t, map[string][]Vector{"intent0": s.examples(1, 10)[name(0)], "intent1": s.examples(1, 10)[name(0)]})
 	sharp := train(t, s.examples(2, 10))
-	byVector := []protocol.IntentScore{{Intent: "intent0", Score: 0.8}}
-	byWords := []protocol.IntentScore{{Intent: "intent1", Score: 0.8}}
-	assert.Equal(t, "intent0", sharp.Join(byVector, byWords)[0].Intent)
-	assert.Equal(t, "intent1", blind.Join(byVector, byWords)[0].Intent)
+	assert.Less(t, blind.fit.Calibration.Share, 0.5)
+	assert.Greater(t, sharp.fit.Calibration.Share, 0.5)
+}
+
+func TestATextLikeAnExampleOfOneIntentRoutesHoweverMixedTheOthersAre(t *testing.T) {
+	own, shared := at(1, 0), at(0, 1)
+	model := train(t, map[string][]Vector{"a": {own, shared, shared, shared}, "b": {shared, shared, shared, shared}})
+	assert.Equal(t, "a", intentOf(model, own))
+
+	s := newSpace(384, 0.5)
+	scattered := map[string][]Vector{}
+	for topic := range 300 {
+		scattered[name(topic%3)] = append(scattered[name(topic%3)], s.text(topic))
+	}
+	model = train(t, scattered)
+	for intent, examples := range scattered {
+		for _, example := range examples {
+			assert.Equal(t, intent, intentOf(model, example))
+		}
+	}
 }
 
 func TestDegenerateVectorsStillClassify(t *testing.T) {
@@ -148,7 +164,7 @@ func TestDegenerateVectorsStillClassify(t *testing.T) {
 		model := train(t, examples)
 		assert.Equal(t, "a", intentOf(model, at(1, 0)), title)
 		assert.Empty(t, intentOf(model, at(0, 1)), title)
-		assert.Empty(t, model.Rank(at(0, 0)), title)
+		assert.Empty(t, model.Rank(at(0, 0), nil), title)
 	}
 }
 
@@ -191,6 +207,7 @@ func TestADamagedIndexIsRefused(t *testing.T) {
 	data := encode(t, newSpace(8, 0).examples(2, 2))
 	for i, damage := range []func(*Index){
 		func(x *Index) { x.Dimensions++ },
+		func(x *Index) { x.Intents["other"] = nil },
 		func(x *Index) { x.Fit.Calibration.Width = 0 },
 		func(x *Index) { x.Fit.Machines[0].Chance = 0 },
 		func(x *Index) { x.Fit.Machines[0].Intent = 2 },
@@ -235,6 +252,6 @@ func BenchmarkRank(b *testing.B) {
 	s := newSpace(384, 0.3)
 	model, text := train(b, s.examples(150, 10)), s.text(0)
 	for b.Loop() {
-		model.Join(model.Rank(text), nil)
+		model.Rank(text, nil)
 	}
 }

@@ -37,12 +37,21 @@ func TestThePassageThatDecidesIsTheOneEmbedded(t *testing.T) {
 	background := strings.Repeat("Good morning, I have been a customer for many years. ", 10)
 	for _, text := range []string{
 		background + "Could I have my money back?",
-		"I don't want to track my parcel, just refund me",
+		"I don't want to track my parcel, just give my money back",
 	} {
 		w.embedder.texts = nil
 		assert.Equal(t, "refunds", w.classify(nil, text, cfg).Intent, text)
 		assert.Len(t, w.embedder.texts, 1)
 	}
+}
+
+func TestTyposAreRepairedBeforeEmbedding(t *testing.T) {
+	w, cfg := newWorld(t), &protocol.Embeddings{}
+	w.train(both, cfg)
+	w.embedder.texts = nil
+	w.classify(nil, "whereismy parcle?", cfg)
+	w.classify(nil, "whereismy parcle?", &protocol.Embeddings{Threshold: new(0.5)})
+	assert.Equal(t, []string{"where is my parcel?", "whereismy parcle?"}, w.embedder.texts)
 }
 
 func TestTheIntentThresholdAppliesToTheJoinedScore(t *testing.T) {

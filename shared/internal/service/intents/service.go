@@ -33,8 +33,6 @@ const (
 	queryTimeout = 2 * time.Second
 	// Only this many of the built-in classifier's guesses are joined with the vectors'. The rest would add little.
 	maxJoined = 32
-	// defaultCosine is the threshold for an index that is not trained yet.
-	defaultCosine = 0.5
 )
 
 // Result is the outcome of classifying a text.
@@ -86,10 +84,9 @@ type reading struct {
 	Result
 	// model is nil if there are no examples.
 	model *classify.Model
-	// byVector ranks all intents by the text's embedding alone, and joined by its words too. Both are on the built-in
-	// classifier's scale, and leave out intents that score 0. They are set only if embedded is.
-	byVector, joined []protocol.IntentScore
-	embedded         bool
+	// joined ranks the intents by the text's vector and words together. It is set only if embedded is.
+	joined   []protocol.IntentScore
+	embedded bool
 }
 
 // read calls the embedder at most once.
@@ -117,9 +114,19 @@ type query struct {
 	err      error
 }
 
+// textToEmbed is the passage that decides. Its typos are repaired, as a model makes little of a mistyped word, unless a
+// cosine threshold was tuned on texts as they came.
+func (q *query) textToEmbed(model *classify.Model) string {
+	passage := model.Focus(q.text)
+	if q.settings.Embeddings.Threshold != nil {
+		return passage
+	}
+	return model.Mended(passage)
+}
+
 func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) reading {
 	if cached.model == nil || q.text == "" {
-		none := decide(nil, q.settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
+		none := decide(nil, q.settings.IntentThreshold, SourceBuiltIn)
 		return reading{Result: none, model: cached.model}
 	}
 	var note string
@@ -138,25 +145,25 @@ func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) rea
 	return reading{Result: result, model: cached.model}
 }
 
-// byEmbeddings decides by the joined score, unless the config has a threshold that was tuned for cosine similarities.
+// byEmbeddings decides by the joined score. It decides by cosine similarity if the config has a threshold for that,
+// or if the index is not trained yet.
 func byEmbeddings(cached loadedModels, q *query) reading {
 	index, cosine := cached.index.model, q.settings.Embeddings.Threshold
 	found := reading{model: cached.model, embedded: index.Trained()}
 	if found.embedded {
-		found.byVector = index.Rank(q.vector)
-		found.joined = index.Join(found.byVector, cached.model.Rank(q.text, maxJoined))
+		found.joined = index.Rank(q.vector, cached.model.Rank(q.text, maxJoined))
 	}
 	if found.embedded && cosine == nil {
-		found.Result = decide(found.joined, q.settings.IntentThreshold, classify.DefaultThreshold, SourceEmbeddings)
+		found.Result = decide(found.joined, q.settings.IntentThreshold, SourceEmbeddings)
 	} else {
-		found.Result = decide(index.Nearest(q.vector), cosine, defaultCosine, SourceEmbeddings)
+		found.Result = decide(index.Nearest(q.vector), cosine, SourceEmbeddings)
 	}
 	return found
 }
 
 // ByModel classifies a text with the given built-in model.
 func ByModel(model *classify.Model, text string, settings protocol.RouterConfig) Result {
-	return decide(model.Rank(text, maxClosest), settings.IntentThreshold, classify.DefaultThreshold, SourceBuiltIn)
+	return decide(model.Rank(text, maxClosest), settings.IntentThreshold, SourceBuiltIn)
 }
 
 func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query) error {
@@ -164,7 +171,7 @@ func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query)
 	if q.err != nil || len(q.vector) == dimensions {
 		return q.err
 	}
-	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{cached.model.Focus(q.text)}, queryTimeout)
+	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{q.textToEmbed(cached.model)}, queryTimeout)
 	if err == nil {
 		q.vector = embedded[0]
 		err = checkDimensions(q.vector, dimensions)
@@ -176,8 +183,9 @@ func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query)
 	return err
 }
 
-// decide accepts the first intent if its score reaches the configured threshold, or threshold if none is configured.
-func decide(ranked []protocol.IntentScore, configured *float64, threshold float64, source string) Result {
+// decide accepts the first intent if its score reaches the configured threshold, or else the default one.
+func decide(ranked []protocol.IntentScore, configured *float64, source string) Result {
+	threshold := classify.DefaultThreshold
 	if configured != nil {
 		threshold = *configured
 	}
