@@ -62,7 +62,7 @@ type Embeddings struct {
 	Model    string `json:"model,omitempty"`
 	// Headers go with every call to the service. The router shows their values as Redacted.
 	Headers map[string]string `json:"headers,omitempty"`
-	// Threshold is the cosine similarity below which the classifier abstains.
+	// Threshold, if set, makes the nearest example decide, and is the cosine similarity below which it abstains.
 	Threshold *float64 `json:"threshold,omitempty"`
 }
 

@@ -35,7 +35,7 @@ func Evaluation(p *display.Printer, r eval.Report) {
 	case s.Threshold == r.Threshold:
 		p.Linef("Suggested threshold: %.3g, as it is. No other does better on these phrases.", s.Threshold)
 	default:
-		p.Linef("Suggested threshold: %.3g (router.intent_threshold; with embeddings, router.embeddings.threshold).",
+		p.Linef("Suggested threshold: %.3g (router.intent_threshold, or router.embeddings.threshold if that is set).",
 			s.Threshold)
 		p.Fields(
 			row{"  Accuracy would be", share(s.Correct, s.InScope, "in scope")},
