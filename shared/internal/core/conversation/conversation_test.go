@@ -89,6 +89,18 @@ func TestOfTwoEndsProposedForOneVersionTheFirstStandsUntilTheTaskSaysOtherwise(t
 	assert.Equal(t, []string{"a", "A"}, contents(&c))
 }
 
+func TestACancelThatOnlyTheOutboxConfirmedKeepsALateAnswerOut(t *testing.T) {
+	answered, cancelled := answer(sent(1, "care", `"a"`), 2, saying(`"A"`)), sent(1, "care", `"a"`)
+	cancelled.Cancel("no", second(2))
+	var c conversation.Snapshot
+
+	c.Propose(cancelled, 2, settings) // This write lost to the worker's claim, and the next proposal failed.
+	c.Update(cancelled, 4, settings)
+	c.Propose(answered, 3, settings)
+
+	assert.Empty(t, contents(&c))
+}
+
 func TestAQuestionThatExpiresStaysInTheHistoryButIsOpenNoMore(t *testing.T) {
 	asking := answer(sent(1, "care", `"a"`), 2, saying(`{"status": "input_required", "question": "Which?"}`))
 	var c conversation.Snapshot

@@ -25,6 +25,9 @@ type Snapshot struct {
 func (s *Snapshot) Update(t *task.Task, version int64, settings config.Settings) {
 	s.Begun = true
 	s.Unsaved = s.update(t, version, settings) || s.Unsaved
+	if !t.Open() {
+		s.Unsaved = s.confirm(t, version) || s.Unsaved
+	}
 }
 
 // Propose is Update for a version of the task that is not written yet, and which a rival may write first. It refuses
@@ -39,12 +42,7 @@ func (s *Snapshot) Propose(t *task.Task, version int64, settings config.Settings
 	if changed && s.versionOf(t) == version {
 		return false
 	}
-	// The same end may have been proposed for an earlier version, whose write was lost. Rivals must see this one.
-	for _, source := range proposed.sourcesFrom(t) {
-		if source.Version < version {
-			source.Version, changed = version, true
-		}
-	}
+	changed = proposed.confirm(t, version) || changed
 	s.Conversation, s.Unsaved = proposed.Conversation, s.Unsaved || changed
 	return true
 }

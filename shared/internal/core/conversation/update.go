@@ -70,6 +70,17 @@ func (c *Conversation) versionOf(t *task.Task) (newest int64) {
 	return newest
 }
 
+// confirm notes that what was taken from a task holds at the given version. The same end may have been proposed for an
+// earlier version, whose write was lost, and a rival that knows of that loss must be kept out too.
+func (c *Conversation) confirm(t *task.Task, version int64) (changed bool) {
+	for _, source := range c.sourcesFrom(t) {
+		if source.Version < version {
+			source.Version, changed = version, true
+		}
+	}
+	return changed
+}
+
 // updateUnanswered is update for a task that is under way, has failed or was cancelled.
 func (c *Conversation) updateUnanswered(t *task.Task, source Source) (changed bool) {
 	// An answer is added just before its task is written, and that write may have been lost. But a question was asked,

@@ -134,10 +134,8 @@ func (a *admission) pastPreprocessing(
 ) (task.Decision, error) {
 	for decision.Action.Type == protocol.ActionPreprocess {
 		decision.Changes.Apply(&turn.Message)
-		turn.Preprocessed = append(
-			turn.Preprocessed,
-			protocol.Rule{Name: decision.Rule, Priority: decision.RulePriority},
-		)
+		rule := protocol.Rule{Name: decision.Rule, Priority: decision.RulePriority}
+		turn.Preprocessed = append(turn.Preprocessed, rule)
 		next, err := a.Picker.Route(ctx, turn)
 		if err != nil {
 			return decision, err

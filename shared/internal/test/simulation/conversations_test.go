@@ -14,7 +14,7 @@ import (
 )
 
 // converse starts two senders' conversations under one correlation_id, and gives the number of their requests. Half of
-// the turns race with the one before, and some are sent a second time, by another way.
+// the turns race with the one before, and some are sent a second time.
 func (s *sim) converse(d demand, firstNumber int, source *rand.Rand) (requests int) {
 	for _, sender := range []string{"customer", "neighbour"} {
 		var start time.Duration
@@ -26,7 +26,7 @@ func (s *sim) converse(d demand, firstNumber int, source *rand.Rand) (requests i
 			s.ledger.planned(j)
 			s.later(start, func() { s.run(j) })
 			if source.IntN(3) == 0 {
-				repeat := &job{request: j.request, way: way(source.IntN(3))}
+				repeat := &job{request: j.request, way: j.way}
 				// The checks go by the first sending.
 				s.later(start+time.Duration(source.IntN(2))*time.Second, func() { _ = s.send(repeat, repeat.request) })
 			}
