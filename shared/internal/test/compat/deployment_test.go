@@ -138,7 +138,7 @@ func functionFor(path string) string {
 	switch first {
 	case "register", "heartbeat", "agents":
 		return "register"
-	case "route", "tasks", "events", "explain", "traces":
+	case "route", "tasks", "events", "explain", "traces", "conversations":
 		return "route"
 	case "a2a":
 		return "bridge"
