@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
 	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -74,7 +75,7 @@ func (q *Question) describe(descriptions map[string]string) {
 	q.Descriptions = map[string]string{}
 	bytesLeft := maxDescriptionBytes
 	for _, name := range q.Intents {
-		description := shorten(oneLine(descriptions[name]), maxDescriptionRunes)
+		description := phrase.Shorten(oneLine(descriptions[name]), maxDescriptionRunes)
 		if description != "" && len(description) <= bytesLeft {
 			q.Descriptions[name] = description
 			bytesLeft -= len(description)
@@ -86,8 +87,8 @@ func (q *Question) recall(turn topic.Turn) {
 	q.CurrentIntent, q.InputRequired = turn.Intent, turn.Asked
 	for _, exchange := range turn.Earlier[max(len(turn.Earlier)-topic.Remembered, 0):] {
 		q.History = append(q.History,
-			earlierMessage{protocol.SpeakerUser, shorten(exchange.Text, maxTurnRunes), exchange.Intent},
-			earlierMessage{protocol.SpeakerAssistant, shorten(exchange.Answer, maxTurnRunes), exchange.Intent},
+			earlierMessage{protocol.SpeakerUser, phrase.Shorten(exchange.Text, maxTurnRunes), exchange.Intent},
+			earlierMessage{protocol.SpeakerAssistant, phrase.Shorten(exchange.Answer, maxTurnRunes), exchange.Intent},
 		)
 	}
 }
@@ -128,16 +129,6 @@ func (q *Question) userPrompt() string {
 	}
 	lines = append(lines, "", "The message to classify:", q.Text)
 	return strings.TrimSpace(strings.Join(lines, "\n"))
-}
-
-// shorten cuts the middle out of a long text, since the subject tends to come first and the question last.
-func shorten(text string, limit int) string {
-	runes := []rune(text)
-	if len(runes) <= limit {
-		return text
-	}
-	half := (limit - 1) / 2
-	return string(runes[:half]) + "…" + string(runes[len(runes)-half:])
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 )
 
@@ -15,8 +16,8 @@ const (
 	maxSessions   = 20
 	maxFallbacks  = 8
 
-	// The bounds grow with router.context_quota between these two. A smaller quota leaves routing its evidence, and a
-	// larger one would not fit in an envelope.
+	// The record grows with router.context_quota between these two. Below the first, routing still needs its evidence,
+	// and above the second the history would not fit in an envelope.
 	defaultQuota, largestQuota = 4_000, 64_000
 	// smallestQuota keeps a tiny quota from cutting ordinary turns to pieces.
 	smallestQuota = 1_000
@@ -78,17 +79,6 @@ func (e *Exchange) cutTo(limit int) {
 
 // shortenBoth cuts two texts to limit characters in all. Each gets half, plus what the other does not use.
 func shortenBoth(text, answer string, limit int) (string, string) {
-	text = shorten(text, max(limit/2, limit-utf8.RuneCountInString(answer)))
-	return text, shorten(answer, limit-utf8.RuneCountInString(text))
-}
-
-// shorten cuts out the middle of a text, since people put what matters at the start or at the end.
-func shorten(text string, limit int) string {
-	if utf8.RuneCountInString(text) <= limit {
-		return text
-	}
-	characters := []rune(text)
-	start := limit / 2
-	end := len(characters) - (limit - start - 1)
-	return string(characters[:start]) + "…" + string(characters[end:])
+	text = phrase.Shorten(text, max(limit/2, limit-utf8.RuneCountInString(answer)))
+	return text, phrase.Shorten(answer, limit-utf8.RuneCountInString(text))
 }

@@ -55,8 +55,8 @@ func (q Question) IsReturnedTo(before routing.Conversation, decision task.Decisi
 	case intent == "" || q.Intent == "":
 		return toItsAgent
 	case intent == q.Intent:
-		return toItsAgent ||
-			!stays // After a hand-off, the question's topic leads to another agent than the one that asks.
+		// After a hand-off, the question's topic leads to another agent than the one that asks.
+		return toItsAgent || !stays
 	default:
 		return toItsAgent && before.Agent != q.Agent // A change of topic within one agent's capabilities is no return.
 	}

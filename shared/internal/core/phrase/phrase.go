@@ -1,9 +1,10 @@
-// Package phrase tidies what people type, and tells when two texts are the same phrase.
+// Package phrase tidies and shortens what people type, and tells when two texts are the same phrase.
 package phrase
 
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -24,6 +25,17 @@ func Tidy(text string) string {
 func isBlank(r rune) bool {
 	const zeroWidthSpace, byteOrderMark = '\u200B', '\uFEFF'
 	return unicode.IsSpace(r) || unicode.IsControl(r) || r == zeroWidthSpace || r == byteOrderMark
+}
+
+// Shorten cuts the middle out of a text of over limit characters, since the subject tends to come first and the
+// question last.
+func Shorten(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	characters := []rune(text)
+	half := (limit - 1) / 2
+	return string(characters[:half]) + "…" + string(characters[len(characters)-half:])
 }
 
 // Key is the same for texts that differ only in case, character width or spacing. A space counts only where it

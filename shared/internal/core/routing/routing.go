@@ -172,6 +172,18 @@ func (d *decider) behind(stage protocol.Stage, rule *protocol.Rule) bool {
 		stage == protocol.StageRule && match.Compare(rule, &d.Preprocessed[len(d.Preprocessed)-1]) < 0
 }
 
+// HasRuleFor reports whether a rule would take a message once it is classified as an intent, which need not be taught
+// or offered.
+func HasRuleFor(cfg *config.Snapshot, message protocol.Envelope, intent string) bool {
+	changes := task.Changes{Labels: map[string]string{task.CapabilityLabel: intent}}
+	changes.Classified.Intent = intent
+	changes.Apply(&message)
+	for range cfg.Rules.Matching(&message) {
+		return true
+	}
+	return false
+}
+
 // CanServe reports whether an action needs no agent, or has one that is online.
 func CanServe(action protocol.Action, world World) bool {
 	if action.Type == protocol.ActionReject {

@@ -51,7 +51,7 @@ func waitsOf(holder string) string { return "blocked/" + holder }
 // ROUTING_LOOP if the task is the one to give way in a deadlock.
 func (d *Detector) Check(ctx context.Context, t *task.Task, place task.Place, agents []string) error {
 	// Only a sub-request with a caller waiting certainly holds its parent up.
-	if !t.Sync || t.Request.ParentTaskID == "" {
+	if !t.Sync || t.IsRoot() {
 		return nil
 	}
 	own := wait{Task: t.ID, Created: t.CreatedAt, Place: place, Agents: agents}
@@ -80,7 +80,7 @@ func (d *Detector) Check(ctx context.Context, t *task.Task, place task.Place, ag
 
 // record notes the wait against each waiting ancestor that holds a permit, and gives those ancestors' agents.
 func (d *Detector) record(ctx context.Context, t *task.Task, own wait) (blocked []string, _ error) {
-	for child := t; child.Sync && child.Request.ParentTaskID != ""; {
+	for child := t; child.Sync && !child.IsRoot(); {
 		parent, err := d.Tasks.Load(ctx, child.Request.ParentTaskID)
 		if taskstore.IsNotFound(err) {
 			break

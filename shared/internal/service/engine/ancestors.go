@@ -26,7 +26,7 @@ func (r run) cancelIfUnwanted(ctx context.Context) (bool, error) {
 // unlessUnwanted has a new sub-request read its ancestors again before its first action. A cancel that came while the
 // task was being stored may have passed it by.
 func (r run) unlessUnwanted(first Action) Action {
-	if first == nil || r.task.Request.ParentTaskID == "" {
+	if first == nil || r.task.IsRoot() {
 		return first
 	}
 	return func(ctx context.Context) error {

@@ -89,7 +89,7 @@ func (o *origins) rootsOf(ctx context.Context, one, other *taskstore.Handle) (_,
 
 // rootOf gives the first task of a chain that is still kept.
 func (in *Intake) rootOf(ctx context.Context, t *taskstore.Handle) (*taskstore.Handle, error) {
-	for seen := []string{t.ID}; t.Request.ParentTaskID != ""; seen = append(seen, t.ID) {
+	for seen := []string{t.ID}; !t.IsRoot(); seen = append(seen, t.ID) {
 		parent, err := in.loadIfThere(ctx, t.Request.ParentTaskID)
 		// An id can be used again after its task's retention, even by that task's descendant.
 		if parent == nil || slices.Contains(seen, parent.ID) {

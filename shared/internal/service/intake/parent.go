@@ -160,7 +160,7 @@ func (w *senderWork) withoutOtherChains(
 }
 
 func (w *senderWork) mayContinue(ctx context.Context, turn, parent *taskstore.Handle) (bool, error) {
-	hasParent := turn.Request.ParentTaskID != ""
+	hasParent := !turn.IsRoot()
 	switch {
 	case !w.senderMayBeAgent():
 		return true, nil

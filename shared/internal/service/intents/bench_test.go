@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -71,7 +72,11 @@ func (t *tally) add(b *testing.B, model *realModel, corpus Corpus, phrases []phr
 	service := New(memstore.New(time.Now), embedders, time.Now, slog.New(slog.DiscardHandler))
 	require.NoError(b, service.Train(b.Context(), corpus, &model.config))
 	for _, p := range phrases {
-		result, err := service.Classify(b.Context(), p.Text, protocol.RouterConfig{Embeddings: &model.config})
+		result, err := service.ClassifyTurn(
+			b.Context(),
+			topic.Turn{Text: p.Text},
+			protocol.RouterConfig{Embeddings: &model.config},
+		)
 		require.NoError(b, err)
 		require.Equal(b, SourceEmbeddings, result.Source)
 		if corpus[p.Intent] != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -59,7 +60,7 @@ func TestTheIntentThresholdAppliesToTheJoinedScore(t *testing.T) {
 	w.train(both, cfg)
 	service, _ := w.instance()
 	settings := protocol.RouterConfig{Embeddings: cfg, IntentThreshold: new(0.999)}
-	result, err := service.Classify(t.Context(), "money back", settings)
+	result, err := service.ClassifyTurn(t.Context(), topic.Turn{Text: "money back"}, settings)
 	require.NoError(t, err)
 	assert.Equal(t, []any{"", 0.999, "refunds"}, []any{result.Intent, result.Threshold, result.Closest[0].Intent})
 }

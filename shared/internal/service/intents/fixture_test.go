@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/embeddings"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/memstore"
@@ -64,7 +65,11 @@ func (w *world) classify(service *Service, text string, embeddings *protocol.Emb
 	if service == nil {
 		service, _ = w.instance()
 	}
-	result, err := service.Classify(w.Context(), text, protocol.RouterConfig{Embeddings: embeddings})
+	result, err := service.ClassifyTurn(
+		w.Context(),
+		topic.Turn{Text: text},
+		protocol.RouterConfig{Embeddings: embeddings},
+	)
 	require.NoError(w, err)
 	return result
 }

@@ -1,5 +1,5 @@
 // Package intents finds the intent of a text. A Trainer learns from examples, outside the path of a request, and
-// stores the model. Classify loads the stored model on any instance.
+// stores the model. ClassifyTurn loads the stored model on any instance.
 package intents
 
 import (
@@ -70,13 +70,6 @@ func New(s store.Store, embedders map[string]embeddings.Embedder, now func() tim
 		cache:    &cache{store: s, now: now, log: log, reading: semaphore.NewWeighted(1)},
 		training: runLock{Weighted: semaphore.NewWeighted(1)}, embedding: runLock{Weighted: semaphore.NewWeighted(1)},
 	}
-}
-
-// Classify finds the intent of text, if it has one. It never trains. It fails only if this instance has never been
-// able to read the store.
-func (s *Service) Classify(ctx context.Context, text string, settings protocol.RouterConfig) (Result, error) {
-	found, err := s.read(ctx, text, settings)
-	return found.Result, err
 }
 
 // reading is a Result together with what it was made from.

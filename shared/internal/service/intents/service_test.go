@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -36,7 +37,11 @@ func TestTheTrainerUsesItsModelAtOnce(t *testing.T) {
 	assert.Equal(t, "orders", result.Intent)
 	assert.Equal(t, protocol.IntentScore{Intent: "orders", Score: result.Score}, result.Closest[0])
 
-	strict, err := service.Classify(t.Context(), "track my order", protocol.RouterConfig{IntentThreshold: new(0.99)})
+	strict, err := service.ClassifyTurn(
+		t.Context(),
+		topic.Turn{Text: "track my order"},
+		protocol.RouterConfig{IntentThreshold: new(0.99)},
+	)
 	require.NoError(t, err)
 	want := Result{Score: result.Score, Threshold: 0.99, Closest: result.Closest, Source: SourceBuiltIn}
 	assert.Equal(t, want, strict)
@@ -85,7 +90,7 @@ func TestOtherInstancesRevalidate(t *testing.T) {
 func TestAColdInstanceReportsThatTheStoreIsUnavailable(t *testing.T) {
 	service, watched := newWorld(t).instance()
 	watched.before = func(int) error { return errUnavailable }
-	_, err := service.Classify(t.Context(), "track my order", protocol.RouterConfig{})
+	_, err := service.ClassifyTurn(t.Context(), topic.Turn{Text: "track my order"}, protocol.RouterConfig{})
 	assert.ErrorIs(t, err, errUnavailable)
 }
 
@@ -165,7 +170,7 @@ func TestTrainingWhileClassifying(t *testing.T) {
 			corpus := Corpus{"orders": orders["orders"], "other": {fmt.Sprint("sing a song ", worker)}}
 			assert.NoError(t, service.Train(t.Context(), corpus, &protocol.Embeddings{}))
 			settings := protocol.RouterConfig{Embeddings: &protocol.Embeddings{}}
-			result, err := service.Classify(t.Context(), "track my order", settings)
+			result, err := service.ClassifyTurn(t.Context(), topic.Turn{Text: "track my order"}, settings)
 			assert.NoError(t, err)
 			assert.Equal(t, "orders", result.Intent)
 		})

@@ -8,7 +8,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// ClassifyTurn is Classify for a turn of a conversation. If that is ongoing, it also sets Result.Topic.
+// ClassifyTurn finds the intent of a turn's text, if it has one. In an ongoing conversation it also sets Result.Topic.
+// It never trains. It fails only if this instance has never been able to read the store.
 func (s *Service) ClassifyTurn(ctx context.Context, turn topic.Turn, settings protocol.RouterConfig) (Result, error) {
 	found, err := s.read(ctx, turn.Text, settings)
 	if err != nil || !turn.Ongoing {

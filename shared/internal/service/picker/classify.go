@@ -8,7 +8,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/agentclassifier"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
-	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/topic"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intents"
@@ -61,7 +60,7 @@ func (p *Picker) askClassifier(
 		return routing.Classification{}, err
 	}
 	answer, ok := agentclassifier.Read(reply, question.Intents)
-	if !ok || (answer.Invented && !hasRuleFor(cfg, message, answer.Intent)) {
+	if !ok || (answer.Invented && !routing.HasRuleFor(cfg, message, answer.Intent)) {
 		return routing.Classification{}, protocol.Errorf(protocol.CodeInvalidResponse, "the answer names no one intent")
 	}
 	return applyThreshold(answer.IntentScore, settings, turn), nil
@@ -94,17 +93,6 @@ func describeIntents(cfg *config.Snapshot, all []agents.Agent) map[string]string
 		}
 	}
 	return descriptions
-}
-
-// hasRuleFor reports whether a rule would take the message with that intent, which need not be taught or offered.
-func hasRuleFor(cfg *config.Snapshot, message protocol.Envelope, intent string) bool {
-	changes := task.Changes{Labels: map[string]string{task.CapabilityLabel: intent}}
-	changes.Classified.Intent = intent
-	changes.Apply(&message)
-	for range cfg.Rules.Matching(&message) {
-		return true
-	}
-	return false
 }
 
 func applyThreshold(

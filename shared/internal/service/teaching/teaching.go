@@ -9,7 +9,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
-	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
@@ -83,7 +83,7 @@ func (t *Teacher) checkAgents(ctx context.Context, intent string, examples []str
 		return nil, err
 	}
 	var warnings []string
-	if len(capable) == 0 && !hasRule(cfg, intent) {
+	if len(capable) == 0 && !routing.HasRuleFor(cfg, protocol.Envelope{}, intent) {
 		warnings = append(warnings, fmt.Sprintf(
 			"no agent has the capability %q and no rule takes all its requests, so they may find no route", intent))
 	}
@@ -92,16 +92,6 @@ func (t *Teacher) checkAgents(ctx context.Context, intent string, examples []str
 		warnings = append(warnings, rivalExamples(agent.Registration, intent, taught)...)
 	}
 	return warnings, nil
-}
-
-// hasRule reports whether a rule matches a request of which only the intent is known.
-func hasRule(cfg *config.Snapshot, intent string) bool {
-	request := protocol.Envelope{Labels: map[string]string{task.CapabilityLabel: intent}}
-	request.Metadata.Intent = intent
-	for range cfg.Rules.Matching(&request) {
-		return true
-	}
-	return false
 }
 
 // rivalExamples warns of the taught phrases that an agent gives to another intent. Only the agent can take them back.
