@@ -20,6 +20,14 @@ type refusal struct {
 	unwanted bool
 }
 
+// Refused returns the things that a text refuses, such as "a taxi" in "I don't need a taxi, just a map".
+func Refused(text string) (objects []string) {
+	for _, r := range findRefusals(readable(text)) {
+		objects = append(objects, r.object)
+	}
+	return objects
+}
+
 // decisive reads the passage of a request that decides its intent.
 func (m *Model) decisive(text string) reading {
 	text = readable(text)

@@ -249,3 +249,31 @@ func BenchmarkJudge(b *testing.B) {
 		})
 	}
 }
+
+func TestARequestLeavesThoughItRefusesSomethingAndSaysThanks(t *testing.T) {
+	model := shop(t)
+	for text, want := range map[string]string{
+		"I don't want it anymore so I want a refund. Thanks": "refunds",
+		"I want a refund I don't need the lamp thanks":       "refunds",
+		"I don't need my subscription so cancel it, thanks":  "billing",
+		"I don't need my subscription, cancel it, thanks":    "billing",
+		"不要了我要退款谢谢":                                          "refunds",
+		"要不要申请退货？谢谢":                                         "refunds",
+		"no I don't need a refund":                           stays,
+		"no need for a refund, thank you":                    stays,
+		"I won't need a taxi to my house, thanks":            stays,
+		"退款不用了，谢谢":                                           stays,
+		"不用给我退款了，谢谢":                                         stays,
+	} {
+		verdict := judge(model, after("It has shipped.", text))
+		assert.Equal(t, want, verdict.Opens.Intent, "%q: %s", text, verdict.Reason)
+	}
+}
+
+func TestAPronounAfterTheWritersOwnThingRefersToThat(t *testing.T) {
+	last := Exchange{Text: "when do you close today", Answer: "At six.", Intent: "store"}
+	for _, text := range []string{"Is my package on its way?", "my parcel hasn't come and I need it"} {
+		verdict := judge(shop(t), Turn{Text: text, Ongoing: true, Intent: "store", Earlier: []Exchange{last}})
+		assert.Equal(t, "orders", verdict.Opens.Intent, "%q: %s", text, verdict.Reason)
+	}
+}

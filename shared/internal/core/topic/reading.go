@@ -1,6 +1,8 @@
 package topic
 
 import (
+	"slices"
+
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 )
 
@@ -26,7 +28,7 @@ type cues struct {
 	refersBack bool
 	// offered says that the most typical word is in the agent's question, as in "refund or replacement?".
 	offered bool
-	// refused says that the most typical word is in a clause such as "I don't need a taxi".
+	// refused says that the most typical word is what the turn declines, as in "I don't need a taxi".
 	refused bool
 	// definite says that the most typical word names a particular thing, as in "my order".
 	definite bool
@@ -40,7 +42,7 @@ func read(turn Turn, model *classify.Model) reading {
 		cues: map[string]cues{},
 	}
 	// The focus may leave out the "Forget it." before it.
-	r.dismisses = r.wording.has(dismissals) || newWording(classify.Cut(turn.Text)).has(dismissals)
+	r.dismisses = r.wording.has(dismissals) || Dismisses(turn.Text)
 	own := wordsOf(turn.Text)
 	whole := len(own)
 	for _, part := range clauses(focus) {
@@ -61,15 +63,35 @@ func read(turn Turn, model *classify.Model) reading {
 func (c cues) with(cue classify.Cue, clause wording, before past) cues {
 	if cue.Lead > c.lead {
 		c.lead = cue.Lead
-		c.refersBack = clause.has(knownThings)
+		c.refersBack = refersBack(clause, cue.Word)
 		c.definite = wordsOf(clause.following(determiners))[cue.Word]
-		c.refused = clause.has(refusals)
+		c.refused = declines(clause, cue.Word)
 		c.offered = before.question[cue.Word]
 	}
 	if !before.said[cue.Word] {
 		c.freshLead = max(c.freshLead, cue.Lead)
 	}
 	return c
+}
+
+// refersBack reports whether a word's clause is about something known. In "is my parcel on its way" it is not, since
+// the pronoun stands for the parcel.
+func refersBack(clause wording, word string) bool {
+	if wordsOf(clause.following(possessives))[word] {
+		clause = clause.before(possessives)
+	}
+	return clause.has(knownThings)
+}
+
+// declines reports whether a clause turns down the thing that the word names. Not to need what one has already, as in
+// "I don't need my booking", is a request.
+func declines(clause wording, word string) bool {
+	if !clause.has(refusals) {
+		return false
+	}
+	return slices.ContainsFunc(classify.Refused(string(clause)), func(object string) bool {
+		return wordsOf(object)[word] && !newWording(object).startsWith(possessives+"|"+knownThings)
+	})
 }
 
 // replies reports whether the turn reads as the answer to the agent's question: it asks for nothing itself.

@@ -4,6 +4,7 @@ package topic
 import (
 	"fmt"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -38,6 +39,9 @@ type Verdict struct {
 
 // Stays reports whether the turn stays with the current agent.
 func (v Verdict) Stays() bool { return v.Opens.Intent == "" }
+
+// Dismisses reports whether a text drops the current topic in so many words, as "forget it" does.
+func Dismisses(text string) bool { return newWording(classify.Cut(text)).has(dismissals) }
 
 // ByIntent is the verdict of a classifier that has read the conversation itself. The intent is empty if it found none.
 func ByIntent(turn Turn, found protocol.IntentScore) Verdict {

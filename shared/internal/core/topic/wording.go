@@ -35,6 +35,7 @@ const (
 	knownThings phrases = " it | its | they | their | them | this one | that one | the one | the same |" +
 		" those |它|他家|这家|那家|这个|那个|那张|该|这里|这些|的 "
 	determiners phrases = " the | my | our | this | that |这个|那个|这家|那家|我的"
+	possessives phrases = " my | our |我的"
 	// answerStarts are how an answer begins, and a command does not.
 	answerStarts phrases = " yes | no | the | it | its | that | at | on | in | to | from | for | by | with | 是| 对| 就| 在"
 	// invitations are the questions with which an agent ends a topic.
@@ -85,6 +86,16 @@ func (w wording) following(list phrases) string {
 		}
 	}
 	return strings.Join(words, ", ")
+}
+
+// before returns what comes before the first of the phrases.
+func (w wording) before(list phrases) wording {
+	for phrase := range strings.SplitSeq(string(list), "|") {
+		if start, _, found := strings.Cut(string(w), phrase); found {
+			w = wording(start + " ")
+		}
+	}
+	return w
 }
 
 func (w wording) without(list phrases) wording {
