@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -55,8 +56,27 @@ func (d *decider) opensAnotherTopic() (opens bool, why string) {
 	if strings.TrimSpace(text) == "" {
 		return false, ""
 	}
+	if topic.Dismisses(text) {
+		if rule := d.ruleForPayload(); rule != nil {
+			return true, "the turn drops the question, and rule " + rule.Name + " matches what it says"
+		}
+	}
 	verdict := d.world.Classify(d.Conversation.turn(text)).Topic
 	return !verdict.Stays(), verdict.Reason
+}
+
+// ruleForPayload finds a rule that routes the message because of its payload. One that matches whatever the payload
+// says, or that only preprocesses, is no sign of a topic.
+func (d *decider) ruleForPayload() *protocol.Rule {
+	empty := d.Message
+	empty.Payload = nil
+	regardless := slices.Collect(d.Config.Rules.Matching(&empty))
+	for rule := range d.Config.Rules.Matching(&d.Message) {
+		if rule.Action.Type != protocol.ActionPreprocess && !slices.Contains(regardless, rule) {
+			return rule
+		}
+	}
+	return nil
 }
 
 // byTopic decides a turn of a conversation that holds on to its agent, once the text has been classified.

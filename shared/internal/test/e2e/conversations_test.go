@@ -323,3 +323,24 @@ func TestAQuestionThatWaitsLongerThanTheRetentionCanBeAnswered(t *testing.T) {
 	r.skip(10 * time.Minute)
 	r.route(say("12345", same)).ok().has(obj{"task_id": asked})
 }
+
+func TestATurnThatDropsAQuestionGoesWhereARuleSendsItsText(t *testing.T) {
+	s := newShop(t, `rules:
+  - {name: complaints, priority: 2, match: {payload.keywords: [complaint, 投诉]}, target: bank}
+  - {name: kettles, priority: 1, match: {payload.keywords: [kettle]}, target: orders}
+  - {name: gold, match: {labels: {tier: gold}}, target: hours}`, asksForTheOrder)
+	for _, drops := range []string{"forget it, I want to make a complaint", "算了，我要投诉"} {
+		asked := s.turn(say("where is my order", obj{"intent": "orders"}), "orders", "capability").text("task_id")
+		s.turn(say(drops), "bank", "rule")
+		s.task(asked).has(obj{"status": "input_required"})
+		s.route(say("1042", obj{"task_id": asked})).ok()
+	}
+	for _, answer := range []obj{
+		say("the one from my complaint"),
+		say("never mind the lamp, the kettle"),
+		say("never mind, 1042", obj{"labels": obj{"tier": "gold"}}),
+	} {
+		asked := s.route(say("where is my order", obj{"intent": "orders"})).ok().text("task_id")
+		s.route(answer).from("orders").has(obj{"task_id": asked})
+	}
+}
