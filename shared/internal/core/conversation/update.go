@@ -3,6 +3,7 @@ package conversation
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
@@ -31,7 +32,7 @@ func (c *Conversation) update(t *task.Task, version int64, settings config.Setti
 	}
 	c.add(t, exchange)
 	if !t.CreatedAt.Before(c.ForgottenAt) { // An older task's context still holds what was to be forgotten.
-		c.carryOver(t, settings)
+		c.carryOver(t, exchange.AnsweredAt, settings)
 	}
 	c.keepWithin(boundsOf(settings.ContextQuota))
 	return true
@@ -182,10 +183,10 @@ func (c *Conversation) add(t *task.Task, exchange Exchange) {
 	c.Sessions[exchange.Agent] = Session{At: exchange.AnsweredAt, Remote: t.Remote, Fallback: fallback}
 }
 
-func (c *Conversation) carryOver(t *task.Task, settings config.Settings) {
+func (c *Conversation) carryOver(t *task.Task, answeredAt time.Time, settings config.Settings) {
 	turn := sharedctx.Answered{
 		State: t.Context, Brought: t.Request.Context, Carried: t.Carried,
-		Sender: t.Request.Sender, Agent: t.Latest.Sender,
+		Sender: t.Request.Sender, Agent: t.Latest.Sender, At: answeredAt,
 	}
 	c.Carryover = c.Carryover.After(turn, boundsOf(settings.ContextQuota).carriedCharacters)
 	if !settings.Memory {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -23,10 +24,11 @@ type Carryover struct {
 // Authors says who wrote the values of a context. It is keyed as State.Owners is.
 type Authors map[string]Author
 
-// Author is an agent, and a digest of the value that it wrote.
+// Author is an agent, a digest of the value that it wrote, and when it answered with that.
 type Author struct {
-	Agent  string `json:"agent"`
-	Digest string `json:"digest"`
+	Agent  string    `json:"agent"`
+	Digest string    `json:"digest"`
+	At     time.Time `json:"at,omitzero"`
 }
 
 const (
@@ -42,8 +44,9 @@ type Answered struct {
 	// Brought is the context that Sender sent, and Carried is what Carryover.Start added to it.
 	Brought json.RawMessage
 	Carried Authors
-	// Agent is the one that answered.
+	// Agent is the one that answered, and At is when.
 	Sender, Agent string
+	At            time.Time
 }
 
 // authorOf names the agent that wrote a value in this turn, if one did.
@@ -65,9 +68,10 @@ func (c Carryover) After(turn Answered, quota int) Carryover {
 	values, brought := valuesByPath(c.Doc), valuesByPath(turn.Brought)
 	written := Authors{}
 	for path, value := range valuesByPath(turn.Doc) {
-		if agent := turn.authorOf(path, value, brought[path]); agent != "" {
+		agent := turn.authorOf(path, value, brought[path])
+		if agent != "" && !c.Authors[path].At.After(turn.At) {
 			values[path] = value
-			written[path] = Author{Agent: agent, Digest: digestOf(value)}
+			written[path] = Author{Agent: agent, Digest: digestOf(value), At: turn.At}
 		}
 	}
 	if len(written) == 0 {
@@ -77,8 +81,9 @@ func (c Carryover) After(turn Answered, quota int) Carryover {
 	next.Authors.fillFrom(written)
 	next.Authors.fillFrom(c.Authors)
 	for path, value := range valuesByPath(next.Doc) {
-		// The digest is made again, because Trim may have cut the summary.
-		next.Authors[path] = Author{Agent: cmp.Or(written[path].Agent, c.Authors[path].Agent), Digest: digestOf(value)}
+		author := cmp.Or(written[path], c.Authors[path])
+		author.Digest = digestOf(value) // Trim may have cut the summary.
+		next.Authors[path] = author
 	}
 	return next
 }
@@ -111,6 +116,32 @@ func (c Carryover) Start(brought json.RawMessage, sender string) (state State, c
 	return state, carried
 }
 
+// CatchUp gives a waiting task's state with what agents have written since it asked, and says what that is. The
+// sender's own fields stay.
+func (c Carryover) CatchUp(state State, sender string, asked time.Time) (State, Authors) {
+	values, newer := valuesByPath(c.Doc), Authors{}
+	for path := range values {
+		// A sender that gave "fields" an unusual type owns it as a whole.
+		owner := state.Owners[path]
+		if path != summaryPath {
+			owner = cmp.Or(owner, state.Owners[topLevel+keyFields])
+		}
+		if c.Authors[path].At.After(asked) && owner != sender {
+			newer[path] = c.Authors[path]
+		} else {
+			delete(values, path)
+		}
+	}
+	if len(newer) == 0 {
+		return state, nil
+	}
+	owners := maps.Clone(state.Owners)
+	for path := range newer {
+		delete(owners, path) // As in a new turn, anyone may replace what was carried.
+	}
+	return State{Doc: underlay(summaryAndFields(values), state.Doc), Owners: owners}, newer
+}
+
 // Withhold takes the summary and the fields of these authors out of a context, apart from those of the named agent.
 func (a Authors) Withhold(doc json.RawMessage, except string) json.RawMessage {
 	if len(a) == 0 {
@@ -141,12 +172,12 @@ func (a Authors) wrote(path string, value gjson.Result) bool {
 	return known && author.Digest == digestOf(value)
 }
 
-// underlay adds to a context the summary and the fields that it lacks.
-func underlay(doc, carried json.RawMessage) json.RawMessage {
-	if len(carried) == 0 {
+// underlay adds to a context the keys and the fields of another that it lacks.
+func underlay(doc, other json.RawMessage) json.RawMessage {
+	if len(other) == 0 {
 		return doc
 	}
-	context, below := parseObject(gjson.ParseBytes(doc)), parseObject(gjson.ParseBytes(carried))
+	context, below := parseObject(gjson.ParseBytes(doc)), parseObject(gjson.ParseBytes(other))
 	for _, key := range below.keys {
 		own := context.values[key]
 		switch {

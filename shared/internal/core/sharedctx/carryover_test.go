@@ -2,6 +2,7 @@ package sharedctx_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -45,4 +46,25 @@ func TestOnlyWhatWasCarriedIsWithheld(t *testing.T) {
 
 	assert.JSONEq(t, `{"fields": {"a": 1}}`, string(carried.Withhold(state.Doc, "")))
 	assert.JSONEq(t, string(state.Doc), string(carried.Withhold(state.Doc, "care")))
+}
+
+func TestAnOldAnswerThatIsAddedAgainReplacesNothingNewer(t *testing.T) {
+	var c sharedctx.Carryover
+	old, recent := turn(c, "", "care", `{"summary": "old"}`), turn(c, "", "other", `{"summary": "new"}`)
+	old.At, recent.At = time.Unix(1, 0), time.Unix(2, 0)
+
+	c = c.After(old, 4000).After(recent, 4000).After(old, 4000)
+
+	assert.JSONEq(t, `{"summary": "new"}`, string(c.Doc))
+}
+
+func TestCatchingUpLeavesTheSendersKeys(t *testing.T) {
+	var c sharedctx.Carryover
+	waiting := turn(c, `{"user": "ann", "fields": "none"}`, "care", `{"summary": "old"}`)
+	meanwhile := turn(c, "", "other", `{"summary": "new", "fields": {"desk": "vip"}}`)
+	meanwhile.At = time.Unix(2, 0)
+
+	state, _ := c.After(meanwhile, 4000).CatchUp(waiting.State, "ann", time.Unix(1, 0))
+
+	assert.JSONEq(t, `{"user": "ann", "fields": "none", "summary": "new"}`, string(state.Doc))
 }

@@ -45,6 +45,11 @@ func Trim(doc json.RawMessage, quota int) json.RawMessage {
 	return kept.document()
 }
 
+// RoomForHistory says how many characters of the quota a context without a history leaves for one.
+func RoomForHistory(doc json.RawMessage, quota int) int {
+	return quota - max(characters(string(doc)), len("{")) - overhead(keyHistory)
+}
+
 // Condensed returns the context to use after a summarizer has answered: the new summary, and doc's fields.
 func Condensed(doc json.RawMessage, summary string) json.RawMessage {
 	condensed := parseObject(gjson.Result{})

@@ -169,5 +169,8 @@ func (c *call) condense(ctx context.Context, message protocol.Envelope) json.Raw
 			shared = sharedctx.Condensed(shared, summary)
 		}
 	}
+	if onlyMemory := !sharedctx.HasHistory(c.task.Context.Doc); onlyMemory {
+		shared = conversation.FitLastExchange(shared, quota)
+	}
 	return sharedctx.Trim(shared, quota)
 }

@@ -126,6 +126,7 @@ func (a *admission) applyFollowUp(ctx context.Context, t *taskstore.Handle) erro
 		changed, refusal = t.FollowUp(a.request, a.chainDeadline(now), now)
 		if changed && c != nil {
 			t.Join(c.ID.Sender)
+			c.CatchUp(t, a.request)
 		}
 		if changed && a.worker.Waits() {
 			t.HoldNotices(a.worker.Until)

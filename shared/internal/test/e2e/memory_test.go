@@ -261,3 +261,60 @@ func TestAnsweringAnOldQuestionBringsNothingForgottenBack(t *testing.T) {
 	r.route(tell("other", "three")).ok()
 	other.requests.next().has(obj{"context": obj{"history": exchange("two", "done", "care")}})
 }
+
+func TestAnAnswerToAnOldQuestionGetsWhatAgentsWroteMeanwhile(t *testing.T) {
+	written := obj{"summary": "new", "fields": obj{"address": "new", "desk": "vip", "user": "bob"}}
+	want := obj{"address": "new", "desk": "vip", "order": 7, "user": "ann"}
+	for name, tt := range map[string]struct {
+		history         string
+		brought         obj
+		summary, fields any
+	}{
+		"all of it":                    {"all", obj{}, "new", want},
+		"under what the answer brings": {"all", obj{"summary": "mine"}, "mine", want},
+		"unless it is withheld":        {"own", obj{"summary": "mine"}, "mine", obj{"order": 7, "user": "ann"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := serveRouter(t, "")
+			asks := says(obj{
+				"payload": obj{"status": "input_required"},
+				"context": obj{"summary": "old", "fields": obj{"address": "old", "order": 7}},
+			})
+			care := r.agent("care", inTurn(asks, answers), obj{"history": tt.history})
+			other := r.agent("other", says(obj{"payload": 1, "context": written}))
+			asked := r.route(tell("care", "one", obj{"context": obj{"fields": obj{"user": "ann"}}})).ok()
+			r.route(tell("other", "two")).ok()
+
+			r.route(say("three", obj{"task_id": asked.text("task_id"), "context": tt.brought})).ok()
+			r.route(tell("other", "four")).ok()
+
+			lastRequest(care).has(obj{"context.summary": tt.summary, "context.fields": tt.fields})
+			lastRequest(other).has(obj{"context.fields.address": "new"})
+		})
+	}
+}
+
+func TestTheLastExchangeIsShortenedToFitBesideASummary(t *testing.T) {
+	summary, report := strings.Repeat("s", 1500), "Well, "+strings.Repeat("a", 3000)+" Goodbye."
+	for name, tt := range map[string]struct {
+		config  string
+		written obj
+	}{
+		"an agent's":       {"", obj{"summary": summary}},
+		"the summarizer's": {"router: {summarizer: scribe}", obj{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := serveRouter(t, tt.config)
+			r.agent("scribe", says(obj{"payload": obj{"summary": summary}}))
+			care := r.agent("care", says(obj{"payload": obj{"answer": report}, "context": tt.written}))
+			for _, text := range []string{"hello", "write a report", "shorten that"} {
+				r.route(tell("care", text)).ok()
+			}
+			got := lastRequest(care).has(obj{
+				"context.summary": summary, "context.history.@reverse.1.content": "write a report",
+			})
+			assert.Regexp(t, "^Well, .+….+ Goodbye.$", got.text("context.history.@reverse.0.content"))
+			assert.LessOrEqual(t, utf8.RuneCountInString(got.Get("context").Raw), 4000)
+		})
+	}
+}
