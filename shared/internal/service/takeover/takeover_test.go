@@ -32,8 +32,9 @@ func crashDuring(t *testing.T, r *servicetest.Router, purpose delivery.Purpose, 
 	}
 	for _, job := range r.Take() {
 		go func() { _ = r.Consumer.Consume(t.Context(), job) }()
+		// The jobs start in turn, because the loser of a race for a record would wait for the clock.
+		synctest.Wait()
 	}
-	synctest.Wait()
 	meanwhile()
 	r.OnCall = answer
 	r.Take() // The jobs that were not on disk are lost.
