@@ -1,9 +1,12 @@
 package conversation
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
@@ -81,4 +84,25 @@ func (e *Exchange) cutTo(limit int) {
 func shortenBoth(text, answer string, limit int) (string, string) {
 	text = phrase.Shorten(text, max(limit/2, limit-utf8.RuneCountInString(answer)))
 	return text, phrase.Shorten(answer, limit-utf8.RuneCountInString(text))
+}
+
+// FitLastExchange shortens the newest exchange of a briefing's context to the room that the rest of the context leaves
+// in the quota. Trimming would drop it whole, and all older ones with it.
+func FitLastExchange(context json.RawMessage, quota int) json.RawMessage {
+	var history []message
+	err := json.Unmarshal([]byte(gjson.GetBytes(context, "history").Raw), &history)
+	if err != nil || len(history) < 2 {
+		return context
+	}
+	const leastUseful = 200 // In fewer characters, little but the names of the JSON fields would be left.
+	rest := sharedctx.DropHistory(context, anyEntry)
+	room := sharedctx.RoomForHistory(rest, quota)
+	if room < leastUseful {
+		return context
+	}
+	newest := last(history, 2)
+	exchange := Exchange{Text: newest[0].Content, Answer: newest[1].Content, Agent: newest[1].Agent}
+	exchange.cutTo(room)
+	newest[0].Content, newest[1].Content = exchange.Text, exchange.Answer
+	return sharedctx.PrependHistory(rest, jsontext.Raw(history))
 }

@@ -2,7 +2,6 @@ package conversation
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -98,39 +97,4 @@ func messagesOf(exchanges []Exchange) (history []message) {
 // sender, who would bring it to the next turn, where it would stand in for the newer history.
 func (c *Conversation) WithoutEcho(replied json.RawMessage) json.RawMessage {
 	return sharedctx.DropEntries(replied, jsontext.Raw(messagesOf(c.Exchanges)))
-}
-
-// CatchUp adds what agents wrote while a task waited to the task's context, under the context that the follow-up has
-// brought.
-func (c *Conversation) CatchUp(t *task.Task, followUp protocol.Envelope) {
-	i := slices.IndexFunc(c.Questions, func(q Question) bool { return q.TaskID == t.ID })
-	if i < 0 {
-		return
-	}
-	state, newer := c.Carryover.CatchUp(t.Context, followUp.Sender, c.Questions[i].AskedAt)
-	if len(newer) == 0 {
-		return
-	}
-	carried := sharedctx.Authors{}
-	maps.Copy(carried, t.Carried)
-	maps.Copy(carried, newer)
-	t.Context, t.Carried = sharedctx.Merge(state, followUp.Context, followUp.Sender), carried
-}
-
-// FitLastExchange shortens the newest exchange of a briefing's context to the room that the rest of the context leaves
-// in the quota. Trimming would drop it whole, and all older ones with it.
-func FitLastExchange(context json.RawMessage, quota int) json.RawMessage {
-	const leastUseful = 200 // In fewer characters, little but the names of the JSON fields would be left.
-	rest := sharedctx.DropHistory(context, anyEntry)
-	room := sharedctx.RoomForHistory(rest, quota)
-	var history []message
-	err := json.Unmarshal([]byte(gjson.GetBytes(context, "history").Raw), &history)
-	if err != nil || len(history) < 2 || room < leastUseful {
-		return context
-	}
-	newest := last(history, 2)
-	exchange := Exchange{Text: newest[0].Content, Answer: newest[1].Content, Agent: newest[1].Agent}
-	exchange.cutTo(room)
-	newest[0].Content, newest[1].Content = exchange.Text, exchange.Answer
-	return sharedctx.PrependHistory(rest, jsontext.Raw(history))
 }

@@ -3,10 +3,8 @@ package conversation
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
-	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -181,17 +179,6 @@ func (c *Conversation) add(t *task.Task, exchange Exchange) {
 	fallback := slices.DeleteFunc(routedStep(t).Targets(), itself)
 	fallback = last(fallback, maxFallbacks)
 	c.Sessions[exchange.Agent] = Session{At: exchange.AnsweredAt, Remote: t.Remote, Fallback: fallback}
-}
-
-func (c *Conversation) carryOver(t *task.Task, answeredAt time.Time, settings config.Settings) {
-	turn := sharedctx.Answered{
-		State: t.Context, Brought: t.Request.Context, Carried: t.Carried,
-		Sender: t.Request.Sender, Agent: t.Latest.Sender, At: answeredAt,
-	}
-	c.Carryover = c.Carryover.After(turn, boundsOf(settings.ContextQuota).carriedCharacters)
-	if !settings.Memory {
-		c.EraseText()
-	}
 }
 
 // EraseText leaves only what routing needs, for a router that keeps no memory.

@@ -119,27 +119,25 @@ func (c Carryover) Start(brought json.RawMessage, sender string) (state State, c
 // CatchUp gives a waiting task's state with what agents have written since it asked, and says what that is. The
 // sender's own fields stay.
 func (c Carryover) CatchUp(state State, sender string, asked time.Time) (State, Authors) {
-	values, newer := valuesByPath(c.Doc), Authors{}
-	for path := range values {
-		// A sender that gave "fields" an unusual type owns it as a whole.
-		owner := state.Owners[path]
-		if path != summaryPath {
-			owner = cmp.Or(owner, state.Owners[topLevel+keyFields])
-		}
-		if c.Authors[path].At.After(asked) && owner != sender {
-			newer[path] = c.Authors[path]
-		} else {
-			delete(values, path)
+	values, newer, owners := map[string]gjson.Result{}, Authors{}, maps.Clone(state.Owners)
+	for path, value := range valuesByPath(c.Doc) {
+		if c.Authors[path].At.After(asked) && state.ownerOf(path) != sender {
+			values[path], newer[path] = value, c.Authors[path]
+			delete(owners, path) // As in a new turn, anyone may replace what was carried.
 		}
 	}
 	if len(newer) == 0 {
 		return state, nil
 	}
-	owners := maps.Clone(state.Owners)
-	for path := range newer {
-		delete(owners, path) // As in a new turn, anyone may replace what was carried.
-	}
 	return State{Doc: underlay(summaryAndFields(values), state.Doc), Owners: owners}, newer
+}
+
+// ownerOf names the owner of a key or a field. Whoever gave "fields" an unusual type owns it as a whole.
+func (s State) ownerOf(path string) string {
+	if strings.HasPrefix(path, inFields) {
+		return cmp.Or(s.Owners[path], s.Owners[topLevel+keyFields])
+	}
+	return s.Owners[path]
 }
 
 // Withhold takes the summary and the fields of these authors out of a context, apart from those of the named agent.
