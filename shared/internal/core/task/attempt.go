@@ -117,6 +117,9 @@ func (t *Task) Claim(attempt Attempt, within time.Duration, now time.Time) Attem
 	if attempt.Agent != t.Attempt().Agent {
 		t.Remote = ""
 	}
+	if t.Steps.Reason() != ToFollowUp {
+		t.Mirror = Mirror{}
+	}
 	t.Attempts = appendBounded(t.Attempts, attempt, maxAttempts)
 	if !slices.Contains(t.GivenTo, attempt.Agent) {
 		t.GivenTo = append(t.GivenTo, attempt.Agent)
@@ -224,5 +227,9 @@ func (t *Task) Lapse(retry Retry, now time.Time) bool {
 // PlanPoll sets when to ask an agent that sends no events about its work. The longer the work takes, the rarer.
 func (t *Task) PlanPoll(now time.Time) {
 	elapsed := now.Sub(t.Attempt().StartedAt)
-	t.enter(Working, now.Add(min(max(elapsed/4, 250*time.Millisecond), 30*time.Second)))
+	phase := Working
+	if t.Phase == Asking {
+		phase = Asking // The question stays open until the agent goes on.
+	}
+	t.enter(phase, now.Add(min(max(elapsed/4, 250*time.Millisecond), 30*time.Second)))
 }

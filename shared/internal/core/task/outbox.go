@@ -110,9 +110,7 @@ func (o *Outbox) addToOutbox(entry OutboxEntry, now time.Time) {
 // announce tells the hooks, and the sender if it takes notices, of progress or, given nil, of the outcome.
 func (o *Outbox) announce(progress *protocol.Envelope, notifySender bool, now time.Time) {
 	o.NoticeCount++
-	for _, hook := range o.Hooks {
-		o.addPush(hook.ID, now)
-	}
+	o.pushToHooks(now)
 	if !notifySender {
 		return
 	}
@@ -287,6 +285,12 @@ func (o *Outbox) RemoveHook(id string) bool {
 		o.Hooks = slices.Delete(o.Hooks, i, i+1)
 	}
 	return i >= 0
+}
+
+func (o *Outbox) pushToHooks(now time.Time) {
+	for _, hook := range o.Hooks {
+		o.addPush(hook.ID, now)
+	}
 }
 
 // addPush keeps one entry for each hook, since a push shows the task as it stands when it is sent. The entry gets a

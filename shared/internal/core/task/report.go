@@ -3,6 +3,7 @@ package task
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,8 +28,10 @@ type Report struct {
 	// Opaque says that payload.status is not meant for the router.
 	Opaque bool
 	Remote string
-	// Poll says that the agent must be asked for its next report.
+	// Poll says that the agent must be asked for its next report. After a question, it may go on without an answer.
 	Poll bool
+	// Mirror is an A2A server's own answer, for a sender that speaks A2A too.
+	Mirror json.RawMessage
 }
 
 // Status is the state that the report asks for. It is empty for an event with a status that the router does not
@@ -84,9 +87,10 @@ func (t *Task) ApplyReport(report Report, retry Retry, now time.Time) bool {
 		return status == protocol.TaskSucceeded && r.toLateResult()
 	case !t.live(attempt.Number) && !succeedsThisStep:
 		return false // A superseded attempt may still report success, and nothing else.
-	case t.Phase == Asking && !status.Terminal():
+	case t.Phase == Asking && !status.Terminal() && !r.movesOn(status):
 		return false
 	}
+	mirrored := t.noteMirror(attempt.Number, report.Mirror)
 	if digest := report.digest(); digest != "" {
 		t.SeenReports = appendBounded(t.SeenReports, digest, maxSeenReports)
 	}
@@ -106,11 +110,15 @@ func (t *Task) ApplyReport(report Report, retry Retry, now time.Time) bool {
 		t.Attempts.endLast(nil, now)
 		t.Status, t.Permit, t.ChainDeadline = status, "", time.Time{}
 		t.enter(Asking, time.Time{})
+		if report.Poll {
+			t.PlanPoll(now)
+		}
 		r.passOn()
 	case status == "":
 		r.passOn()
 	default:
-		return r.toProgress(status) || wasStalled || t.Remote != oldRemote || !bytes.Equal(t.Context.Doc, oldContext)
+		changed := wasStalled || mirrored || t.Remote != oldRemote || !bytes.Equal(t.Context.Doc, oldContext)
+		return r.toProgress(status, mirrored) || changed
 	}
 	return true
 }
@@ -147,11 +155,29 @@ func (r reaction) toLateResult() bool {
 	return true
 }
 
-func (r reaction) toProgress(status protocol.TaskStatus) bool {
+// movesOn reports whether a poll has found that the agent no longer waits at its question, as after a sign-in that
+// did not pass through the router.
+func (r reaction) movesOn(status protocol.TaskStatus) bool {
 	t := r.task
+	polled := !t.WakeAt.IsZero() && r.report.Remote != ""
+	sameQuestion := status == protocol.TaskInputRequired && r.report.Poll &&
+		r.report.Remote == t.Remote && samePayload(t.Latest, r.message)
+	return polled && !sameQuestion
+}
+
+func (r reaction) toProgress(status protocol.TaskStatus, mirrored bool) bool {
+	t := r.task
+	if t.Phase == Asking {
+		t.Status, t.Latest = protocol.TaskRunning, nil
+		t.Attempts[len(t.Attempts)-1].EndedAt = time.Time{}
+		t.enter(Working, time.Time{})
+	}
 	moved := t.advance(status)
 	callEnded := !r.report.Event && t.endCall(r.attempt.Number)
 	if t.Phase == Working && !moved && (status == protocol.TaskAccepted || samePayload(t.Latest, r.message)) {
+		if mirrored {
+			t.pushToHooks(r.now) // A push shows the artifacts too, which progress does not.
+		}
 		return callEnded
 	}
 	t.ChainDeadline = time.Time{}

@@ -11,7 +11,7 @@ func (t *Task) Expiry() time.Time { return Earliest(t.Deadline, t.ChainDeadline)
 // ActAt is when the engine is next to act on the task, or zero if the task waits for someone else.
 func (t *Task) ActAt() time.Time {
 	switch t.Phase {
-	case Deciding, Ready, Handed, Working:
+	case Deciding, Ready, Handed, Working, Asking:
 		return t.WakeAt
 	default:
 		return time.Time{}

@@ -169,6 +169,9 @@ func (t *Task) begin(decision Decision, phase Phase, now time.Time) {
 	if decision.Changes.Payload != nil {
 		t.dropReplacedParts(decision.Stage == protocol.StageFollowUp)
 	}
+	if decision.Stage != protocol.StageFollowUp {
+		t.Mirror = Mirror{}
+	}
 	t.Steps = append(t.Steps, step)
 	t.AttemptsSpent, t.Permit, t.Remote = 0, "", ""
 	t.enter(phase, now)

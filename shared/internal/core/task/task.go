@@ -24,7 +24,7 @@ const (
 	Calling   Phase = "calling"   // the reply to a call that a worker holds open; its lease ends at WakeAt
 	Handed    Phase = "handed"    // an event from an agent that was handed the message; it times out at WakeAt
 	Working   Phase = "working"   // an event from an agent that accepted; polled at WakeAt, if that is set
-	Asking    Phase = "asking"    // the sender's follow-up
+	Asking    Phase = "asking"    // the sender's follow-up; its agent is polled at WakeAt, if that is set
 	Gathering Phase = "gathering" // the branches of a fan-out; checked again at WakeAt
 	Done      Phase = "done"      // nothing, once its outbox is empty
 )
@@ -62,6 +62,7 @@ type Task struct {
 	GivenTo []string `json:"given,omitempty"`
 	// Remote is what the adapter needs to find the work again at the current agent.
 	Remote string `json:"remote,omitempty"`
+	Mirror Mirror `json:"mirror,omitzero"`
 
 	// Latest is the agent's newest message: its acceptance, question or result.
 	Latest *protocol.Envelope `json:"latest,omitempty"`
