@@ -1,0 +1,68 @@
+"""What a handler can do with its task. `Task` and `AsyncTask` both go through these."""
+
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from agent_reach._agent.execution import Execution
+from agent_reach._agent.session import refuses_token
+from agent_reach._agent.settings import log
+from agent_reach._client import operations
+from agent_reach._client.events import StreamEvent
+from agent_reach._envelope import Envelope
+from agent_reach._errors import ReachError
+
+
+async def progress(execution: Execution, report: str | Mapping[str, Any]) -> None:
+    if isinstance(report, str):
+        report = {"message": report}
+    event = Envelope({**report, "status": "running"}, msg_type="event")
+    task_id = execution.request.task_id
+    try:
+        await execution.accept()
+        await execution.post(event)
+    except ReachError as error:
+        # The work matters more than the news of it.
+        log.warning("the router did not get the progress of task %s: %s", task_id, error)
+    await execution.host.check_cancelled(task_id)
+    execution.raise_if_stopped()
+
+
+def sub_request(
+    execution: Execution, receiver: str, content: Any, fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    parent = execution.request
+    inherited = {
+        "receiver": receiver,
+        "sender": execution.host.agent_id,
+        "parent_task_id": parent.task_id,
+        "correlation_id": fields.get("correlation_id") or parent.correlation_id,
+        "trace_id": fields.get("trace_id") or parent.trace_id,
+    }
+    return operations.new_request(content, {**fields, **inherited})
+
+
+async def send(execution: Execution, request: dict[str, Any]) -> Envelope:
+    return await execution.host.session.call(lambda router: operations.send(router, request))
+
+
+async def submit(execution: Execution, request: dict[str, Any]) -> Envelope:
+    return await execution.host.session.call(lambda router: operations.submit(router, request))
+
+
+async def stream(
+    execution: Execution, request: dict[str, Any]
+) -> AsyncGenerator[StreamEvent, None]:
+    session = execution.host.session
+    while True:
+        credentials = session.credentials
+        try:
+            async with aclosing(operations.stream(credentials.transport, request)) as events:
+                async for event in events:
+                    yield event
+            return
+        except ReachError as error:
+            # An error without a task_id came before the first event, so none is repeated.
+            if not refuses_token(error, credentials):
+                raise
+        await session.register(credentials)

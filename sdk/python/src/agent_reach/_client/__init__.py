@@ -1,0 +1,1 @@
+"""The client: one implementation, behind a blocking and an asynchronous face."""
