@@ -130,15 +130,21 @@ func (c *Cache) Check(schema, payload json.RawMessage) error {
 	if len(schema) == 0 {
 		return nil
 	}
-	key := sha256.Sum256(schema)
-	compiled, ok := c.schemas.Get(key)
-	if !ok {
-		var err error
-		compiled, err = Compile(schema)
-		if err != nil {
-			return protocol.Errorf(protocol.CodeInvalidConfig, "the capability's schema cannot be used: %v", err)
-		}
-		c.schemas.Add(key, compiled)
+	compiled, err := c.compile(schema)
+	if err != nil {
+		return protocol.Errorf(protocol.CodeInvalidConfig, "the capability's schema cannot be used: %v", err)
 	}
 	return compiled.Check(payload)
+}
+
+func (c *Cache) compile(schema json.RawMessage) (*Schema, error) {
+	key := sha256.Sum256(schema)
+	if compiled, ok := c.schemas.Get(key); ok {
+		return compiled, nil
+	}
+	compiled, err := Compile(schema)
+	if err == nil {
+		c.schemas.Add(key, compiled)
+	}
+	return compiled, err
 }

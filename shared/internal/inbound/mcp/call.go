@@ -1,11 +1,11 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -25,7 +25,11 @@ const waitForTask = "call " + taskTool + " with this task_id and a wait; do not 
 
 // callTool gives a refusal or a failed task as the tool's result, where a model can read it.
 func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mcp.Result, error) {
-	t, err := c.run(ctx, params.Name, params.Arguments)
+	var t protocol.Task
+	arguments, ignored, err := c.tidy(params.Name, params.Arguments)
+	if err == nil {
+		t, err = c.run(ctx, params.Name, arguments)
+	}
 	if unknown, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return nil, unknown
 	}
@@ -48,6 +52,7 @@ func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mc
 	if t.Result != nil {
 		shown.Payload = t.Result.Payload
 	}
+	shown.Ignored = ignored
 	text := jsontext.Raw(shown)
 	content := []mcp.Content{&mcp.TextContent{Text: string(text)}}
 	return &mcp.CallToolResult{Content: content, StructuredContent: text, IsError: shown.Error != nil}, nil
@@ -65,23 +70,21 @@ type outcome struct {
 	Agent         string `json:"agent,omitempty"`
 	CorrelationID string `json:"correlation_id,omitempty"`
 	TraceID       string `json:"trace_id,omitempty"`
+	// Ignored names the arguments that the tool does not have, so that a model can see a misspelt one.
+	Ignored []string `json:"ignored_arguments,omitempty"`
 }
 
 func (c caller) run(ctx context.Context, tool string, arguments json.RawMessage) (protocol.Task, error) {
-	if given := gjson.ParseBytes(arguments); given.Type == gjson.Null {
-		arguments = json.RawMessage(`{}`)
-	} else if !given.IsObject() {
-		return protocol.Task{}, httpapi.Invalid("the arguments must be an object")
-	}
 	switch tool {
 	case askTool:
 		return c.ask(ctx, arguments)
 	case taskTool:
 		return c.readTask(ctx, arguments)
 	}
-	offer, err := c.capabilityOf(ctx, tool)
-	if err != nil {
-		return protocol.Task{}, err
+	offer := c.offer
+	if offer == nil || toolName(offer.Name) != tool {
+		unknown := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.128q", tool)}
+		return protocol.Task{}, cmp.Or[error](c.lookupErr, unknown)
 	}
 	if wrapped(offer.Schema) {
 		arguments = json.RawMessage(gjson.GetBytes(arguments, "payload").Raw)
@@ -169,13 +172,4 @@ func (c caller) readTask(ctx context.Context, arguments json.RawMessage) (protoc
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	return c.progress.follow(ctx, stream), nil
-}
-
-func read[T any](arguments json.RawMessage) (value T, _ error) {
-	decoder := json.NewDecoder(bytes.NewReader(arguments))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&value); err != nil {
-		return value, httpapi.Invalid("the arguments cannot be read: %.300s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return value, nil
 }

@@ -187,7 +187,7 @@ func TestAnswersArePlainJSONAndRefusalsNameTheCause(t *testing.T) {
 	for params, cause := range map[string]string{
 		`{"name":"ask_router"}`:                                                         "give a question",
 		`{"name":"ask_router","arguments":[]}`:                                          "must be an object",
-		`{"name":"ask_router","arguments":{"qestion":"a"}}`:                             "qestion",
+		`{"name":"ask_router","arguments":{"qestion":"a"}}`:                             "give a question",
 		`{"name":"ask_router","arguments":{"payload":3}}`:                               "payload must be an object",
 		`{"name":"ask_router","arguments":{"question":"a","payload":{"question":"b"}}}`: "differ",
 		`{"name":"ask_router","arguments":{"question":"a","msg_id":"a\nb"}}`:            "msg_id",

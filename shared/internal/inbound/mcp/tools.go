@@ -34,8 +34,7 @@ var askSchema = json.RawMessage(`{
 		"task_id": {"type": "string", "description": "The task whose question this answers"},
 		"correlation_id": {"type": "string", "description": "That of an earlier result, to continue its conversation"},
 		"msg_id": {"type": "string", "description": "An idempotency key: the same one gives the same task"}
-	},
-	"additionalProperties": false
+	}
 }`)
 
 var taskSchema = json.RawMessage(`{
@@ -44,8 +43,7 @@ var taskSchema = json.RawMessage(`{
 		"task_id": {"type": "string"},
 		"wait": {"type": "number", "minimum": 0, "description": "Seconds to wait for the outcome"}
 	},
-	"required": ["task_id"],
-	"additionalProperties": false
+	"required": ["task_id"]
 }`)
 
 // questionSchema is used where no agent gives a schema.
@@ -96,7 +94,7 @@ func toolFor(offer inbound.Capability) *mcp.Tool {
 	if len(offer.Examples) > 0 {
 		offer.Description += "\nFor example: " + strings.Join(offer.Examples, " | ")
 	}
-	name, schema := toolName(offer.Name), inputSchema(offer.Schema)
+	name, schema := toolName(offer.Name), withValidHeaderMarks(inputSchema(offer.Schema))
 	return &mcp.Tool{Name: name, Title: offer.Name, Description: offer.Description, InputSchema: schema}
 }
 
@@ -132,12 +130,11 @@ func inputSchema(schema json.RawMessage) json.RawMessage {
 	return json.RawMessage(`{"type":"object","required":["payload"],"properties":{"payload":` + string(schema) + `}}`)
 }
 
-// capabilityOf finds the capability behind a tool. Most tools have their capability's name, so it first reads only
-// the agents that offer that one.
+// capabilityOf finds the capability behind a tool, or gives nil. Most tools have their capability's name, so it first
+// reads only the agents that offer that one.
 func (c caller) capabilityOf(ctx context.Context, tool string) (*inbound.Capability, error) {
-	unknown := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.128q", tool)}
-	if tool == "" || len(tool) > 64 || notInName.MatchString(tool) {
-		return nil, unknown
+	if tool == "" || tool == askTool || tool == taskTool || len(tool) > 64 || notInName.MatchString(tool) {
+		return nil, nil
 	}
 	for _, capability := range [...]string{tool, ""} {
 		agents, err := c.api.Agents.List(ctx, c.by, capability)
@@ -150,5 +147,5 @@ func (c caller) capabilityOf(ctx context.Context, tool string) (*inbound.Capabil
 			}
 		}
 	}
-	return nil, unknown
+	return nil, nil
 }

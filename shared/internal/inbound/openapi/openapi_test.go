@@ -292,8 +292,10 @@ func (i *inspector) useFrontDoors() {
 	i.call(200, "GET "+configs+"/{config}", "", id, "hook")
 	i.call(200, "DELETE "+configs+"/{config}", "", id, "hook")
 	i.call(200, "POST /a2a/tasks/{id}:cancel", "", id)
-	i.call(200, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-	i.call(202, "POST /mcp", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	for _, route := range []string{"POST /mcp", "POST /mcp/"} {
+		i.call(200, route, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+		i.call(202, route, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	}
 }
 
 func (i *inspector) chat() {

@@ -199,5 +199,8 @@ func groups() []group {
 		{pattern: "POST /mcp", id: "mcpCall", summary: "MCP over stateless HTTP; 202 for a notification",
 			takes: of[anyObject](), gives: answers{200: of[anyObject](), 202: nil},
 			events: "Progress notifications and then the result, for a tool call with a progressToken"},
+		{pattern: "POST /mcp/", id: "mcpCallWithSlash", summary: "The same as /mcp",
+			takes: of[anyObject](), gives: answers{200: of[anyObject](), 202: nil},
+			events: "The same as at /mcp"},
 	}}}
 }
