@@ -18,6 +18,7 @@ const (
 	FormatLambda    Format = "lambda"
 	FormatSQS       Format = "sqs"
 	FormatWebSocket Format = "websocket"
+	FormatMCP       Format = "mcp"
 )
 
 // AgentStatus is an agent's state. Only an online agent gets work.
@@ -45,6 +46,8 @@ type Registration struct {
 	Labels         map[string]string `json:"labels,omitempty"`
 	Description    string            `json:"description,omitempty"`
 	Format         Format            `json:"format,omitempty"`
+	// Descriptions say what each capability does, where Description does not say enough.
+	Descriptions map[string]string `json:"descriptions,omitempty"`
 	// Examples are sample phrases, by capability.
 	Examples map[string][]string `json:"examples,omitempty"`
 	// Schemas are JSON Schemas for the payload, by capability.
@@ -61,9 +64,11 @@ type Registration struct {
 	// MaxQueue bounds the tasks that wait for the agent. With MaxConcurrency it defaults to 1,000.
 	MaxQueue *int `json:"max_queue,omitempty"`
 	// Idempotent says whether a call may be repeated. If it is false, the router calls again only when the
-	// agent certainly did not act. Nil means true.
-	Idempotent *bool  `json:"idempotent,omitempty"`
-	HealthURL  string `json:"health_url,omitempty"`
+	// agent certainly did not act. Nil means true, but false for FormatMCP.
+	Idempotent *bool `json:"idempotent,omitempty"`
+	// IdempotentCapabilities may be called again although the agent as a whole is not idempotent.
+	IdempotentCapabilities []string `json:"idempotent_capabilities,omitempty"`
+	HealthURL              string   `json:"health_url,omitempty"`
 	// Ready set to false holds work back until the first heartbeat. Nil means true.
 	Ready *bool `json:"ready,omitempty"`
 	// History says which earlier turns of a conversation the agent gets.

@@ -98,12 +98,14 @@ func Capabilities(agents []protocol.Agent) []Capability {
 }
 
 func (c Capability) with(name string, agent protocol.Agent) Capability {
-	c.Name, c.Description = name, cmp.Or(c.Description, clip(agent.Description))
+	c.Name, c.Description = name, cmp.Or(c.Description, clip(agent.Descriptions[name]), clip(agent.Description))
 	if c.Schema == nil {
 		c.Schema = agent.Schemas[name]
 	}
 	for _, example := range agent.Examples[name] {
-		if len(c.Examples) < maxExamples && !slices.Contains(c.Examples, clip(example)) {
+		// The example of an MCP server's tool is the start of its description.
+		said := slices.Contains(c.Examples, clip(example)) || strings.HasPrefix(agent.Descriptions[name], example)
+		if len(c.Examples) < maxExamples && !said {
 			c.Examples = append(c.Examples, clip(example))
 		}
 	}

@@ -46,7 +46,7 @@ func Agent(p *display.Printer, agent protocol.Agent) {
 		row{"Load", nonZero("%g", agent.Load)},
 		row{"Timeout", nonZero("%gs", agent.Timeout)},
 		row{"Max concurrency", nonZero("%d", agent.MaxConcurrency)},
-		row{"Idempotent", yesNo(agent.Idempotent == nil || *agent.Idempotent)},
+		row{"Idempotent", idempotent(agent)},
 	)
 	var examples []row
 	for _, capability := range slices.Sorted(maps.Keys(agent.Examples)) {
@@ -55,6 +55,17 @@ func Agent(p *display.Printer, agent protocol.Agent) {
 		}
 	}
 	section(p, row{"CAPABILITY", "EXAMPLE"}, examples)
+}
+
+func idempotent(agent protocol.Agent) string {
+	asAWhole := agent.Format != protocol.FormatMCP
+	if agent.Idempotent != nil {
+		asAWhole = *agent.Idempotent
+	}
+	if !asAWhole && len(agent.IdempotentCapabilities) > 0 {
+		return "only " + commas(agent.IdempotentCapabilities)
+	}
+	return yesNo(asAWhole)
 }
 
 func format(agent protocol.Agent) string { return string(cmp.Or(agent.Format, protocol.FormatJSON)) }

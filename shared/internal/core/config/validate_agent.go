@@ -20,8 +20,13 @@ var Histories = []string{string(protocol.HistoryAll), string(protocol.HistoryOwn
 // Formats lists the formats that an agent may have.
 var Formats = []string{
 	string(protocol.FormatJSON), string(protocol.FormatPlain), string(protocol.FormatOpenAI),
-	string(protocol.FormatReAct), string(protocol.FormatA2A), string(protocol.FormatLambda),
-	string(protocol.FormatSQS), string(protocol.FormatWebSocket),
+	string(protocol.FormatReAct), string(protocol.FormatA2A), string(protocol.FormatMCP),
+	string(protocol.FormatLambda), string(protocol.FormatSQS), string(protocol.FormatWebSocket),
+}
+
+// DescribesItself reports whether an agent of a format publishes its name and its capabilities.
+func DescribesItself(format protocol.Format) bool {
+	return format == protocol.FormatA2A || format == protocol.FormatMCP
 }
 
 // CheckID checks that id is valid as an agent's id or a key's name. Its error is INVALID_PARAMS and names field.
@@ -72,10 +77,10 @@ func (c *checker) agent(at path, a *protocol.Registration) {
 			a.Format = protocol.FormatA2A
 		}
 	}
-	// An A2A agent that registers can take its id from its card. One that the config declares cannot.
+	// A server that registers can take its id from its own name. One that the config declares cannot.
 	isRegistration := len(at) == 0
-	idFromCard := isRegistration && a.Format == protocol.FormatA2A && a.ID == ""
-	if !idFromCard {
+	idFromServer := isRegistration && DescribesItself(a.Format) && a.ID == ""
+	if !idFromServer {
 		c.id(at.key("id"), a.ID)
 	}
 	c.endpoint(at.key("endpoint"), a)
@@ -107,10 +112,10 @@ func (c *checker) capabilities(at path, a *protocol.Registration) {
 		}
 	}
 	a.Capabilities = distinct
-	comeFromCard := a.Format == protocol.FormatA2A && len(distinct) == 0
+	comeFromServer := DescribesItself(a.Format) && len(distinct) == 0
 	checkOffered := func(at path, name string) {
 		c.name(at, name)
-		if !has[name] && !comeFromCard {
+		if !has[name] && !comeFromServer {
 			c.failf(at, "%.128q is not among the agent's capabilities", name)
 		}
 	}
@@ -119,6 +124,12 @@ func (c *checker) capabilities(at path, a *protocol.Registration) {
 		checkOffered(at.key("main_capability"), a.MainCapability)
 	} else if len(distinct) > 0 {
 		a.MainCapability = distinct[0]
+	}
+	for i, name := range a.IdempotentCapabilities {
+		checkOffered(at.key("idempotent_capabilities").item(i), name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Descriptions)) {
+		checkOffered(at.key("descriptions", name), name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Examples)) {
 		checkOffered(at.key("examples", name), name)

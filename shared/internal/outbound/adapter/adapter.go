@@ -40,6 +40,7 @@ type format interface {
 type Set struct {
 	web     *httpSender
 	a2a     *a2aFormat
+	mcp     mcpFormat
 	sqs     sqsFormat
 	formats map[protocol.Format]format
 }
@@ -49,13 +50,14 @@ var _ delivery.Caller = (*Set)(nil)
 // New makes a Set.
 func New(o Options) *Set {
 	w := newHTTPSender(o.Policy)
-	s := &Set{web: w, a2a: newA2A(w), sqs: newSQS(o)}
+	s := &Set{web: w, a2a: newA2A(w), mcp: newMCP(w), sqs: newSQS(o)}
 	s.formats = map[protocol.Format]format{
 		protocol.FormatJSON:      jsonFormat{w},
 		protocol.FormatPlain:     plainFormat{w, readPlain, readPlainStream},
 		protocol.FormatReAct:     plainFormat{w, readReAct, readReActStream},
 		protocol.FormatOpenAI:    openAIFormat{w},
 		protocol.FormatA2A:       s.a2a,
+		protocol.FormatMCP:       s.mcp,
 		protocol.FormatLambda:    lambdaFormat{o.Lambda, o.AllowedARNs},
 		protocol.FormatSQS:       s.sqs,
 		protocol.FormatWebSocket: socketFormat{o.Sockets},
@@ -122,10 +124,10 @@ func (s *Set) ReplyTo(address string) (protocol.Registration, error) {
 	return agent, nil
 }
 
-// Describe fills in from an A2A agent's card what its registration leaves out. It returns other
-// agents unchanged. Its errors are *protocol.Error.
+// Describe fills in from an A2A agent's card, or an MCP server's tools, what its registration leaves out. It returns
+// other agents unchanged. Its errors are *protocol.Error.
 func (s *Set) Describe(ctx context.Context, agent protocol.Registration) (protocol.Registration, error) {
-	if agent.Format != protocol.FormatA2A {
+	if !config.DescribesItself(agent.Format) {
 		return agent, nil
 	}
 	if err := s.Check(agent); err != nil {
@@ -134,6 +136,13 @@ func (s *Set) Describe(ctx context.Context, agent protocol.Registration) (protoc
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	call := delivery.Call{Agent: agent}
+	if agent.Format == protocol.FormatMCP {
+		described, err := s.mcp.describe(ctx, agent)
+		if err != nil {
+			return agent, asFailure(err, call).Err
+		}
+		return described, nil
+	}
 	card, _, err := s.a2a.fetchCard(ctx, call)
 	if err != nil {
 		return agent, asFailure(err, call).Err

@@ -54,7 +54,7 @@ func TestEveryFormatOfTheProtocolHasAnAdapter(t *testing.T) {
 		assert.Contains(t, set.formats, protocol.Format(name))
 	}
 	assert.EqualError(t, set.Check(protocol.Registration{Format: "grpc"}),
-		`INVALID_PARAMS: format "grpc" must be json, plain, openai, react, a2a, lambda, sqs or websocket`)
+		`INVALID_PARAMS: format "grpc" must be json, plain, openai, react, a2a, mcp, lambda, sqs or websocket`)
 }
 
 func TestReplyTo(t *testing.T) {

@@ -39,6 +39,8 @@ type Call struct {
 	Purpose  Purpose
 	Agent    protocol.Registration
 	Envelope protocol.Envelope
+	// Role is the capability to which the message was routed, if it was routed to a role.
+	Role string
 	// Secrets sign the call, each in the form "whsec_<base64>". There are two during a rotation.
 	Secrets []string
 	// Connection is a WebSocket agent's present connection.

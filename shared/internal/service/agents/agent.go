@@ -9,6 +9,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
+	"github.com/agent-reach/agent-reach/shared/internal/core/toolcall"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -59,8 +60,15 @@ func (a Agent) CallTimeout() time.Duration {
 	return cmp.Or(a.Timeout.Duration(), a.Config.Settings.DefaultTimeout)
 }
 
-// CallOnce reports whether the agent has said that it is not idempotent.
-func (a Agent) CallOnce() bool { return a.Idempotent != nil && !*a.Idempotent }
+// CallOnce reports whether what a task asks of the agent is not idempotent.
+func (a Agent) CallOnce(t *task.Task) bool {
+	var capability string
+	if len(a.IdempotentCapabilities) > 0 {
+		// If the task names no capability, the agent as a whole decides.
+		capability, _ = toolcall.Choose(a.Registration, t.Step().Action.Target.Role, t.Message())
+	}
+	return !toolcall.Idempotent(a.Registration, capability)
+}
 
 func waitsForHeartbeat(agent *protocol.Registration) bool { return agent.Ready != nil && !*agent.Ready }
 

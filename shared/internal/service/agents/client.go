@@ -51,6 +51,8 @@ type Call struct {
 	Agent    Agent
 	Purpose  delivery.Purpose
 	Envelope protocol.Envelope
+	// Role is that of the step's target, if it has one.
+	Role string
 	// Remote is the task's Remote. Stage is only logged.
 	Remote       string
 	Stage        protocol.Stage
@@ -81,6 +83,7 @@ func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err
 	out := delivery.Call{
 		Purpose: call.Purpose, Agent: *call.Agent.Registration, Envelope: call.Envelope, Remote: call.Remote,
 		Conversation: call.Conversation, ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout, Stream: call.Stream,
+		Role: call.Role,
 	}
 	if out.Secrets, err = c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets); err != nil {
 		return reply, err

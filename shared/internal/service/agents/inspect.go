@@ -13,14 +13,14 @@ import (
 
 // inspect checks an agent's addresses, and adds what the agent publishes about itself.
 func (r *Registry) inspect(ctx context.Context, agent protocol.Registration) (protocol.Registration, error) {
-	if err := r.Formats.Check(agent); err != nil || agent.Format != protocol.FormatA2A {
+	if err := r.Formats.Check(agent); err != nil || !config.DescribesItself(agent.Format) {
 		return agent, err
 	}
 	described, err := r.Formats.Describe(ctx, agent)
 	if err != nil {
 		return agent, err
 	}
-	return config.ParseRegistration(jsontext.Raw(described)) // An agent's card is checked like any other input.
+	return config.ParseRegistration(jsontext.Raw(described)) // What a server says is checked like any other input.
 }
 
 // InspectConfig refuses addresses that the router may not call, and fills in what declared agents publish.
@@ -39,8 +39,11 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 		}
 		described, err := r.inspect(ctx, *agent)
 		if err != nil {
-			warning := fmt.Sprintf("agent %s is declared without its card's skills: %v", agent.ID, err)
-			warnings = append(warnings, warning)
+			missing := "its card's skills"
+			if agent.Format == protocol.FormatMCP {
+				missing = "its server's tools"
+			}
+			warnings = append(warnings, fmt.Sprintf("agent %s is declared without %s: %v", agent.ID, missing, err))
 			continue
 		}
 		*agent = described

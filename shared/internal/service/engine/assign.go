@@ -63,7 +63,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 	// A call that must not be cut short goes to a consumer that has the time for it.
 	callHere := w.mayCall() && w.hasTime(chosen.CallTimeout(), now)
 	if w.Waits() {
-		callHere = !slow && !chosen.CallOnce()
+		callHere = !slow && !chosen.CallOnce(t.Task)
 	}
 	if t.AsksForStream() {
 		callHere = callHere && w.mayStream(now)
@@ -86,7 +86,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 func (r run) claim(choice picker.Choice, chosen option, briefing conversation.Briefing, now time.Time) plan {
 	t, cfg := r.task, chosen.Config
 	attempt := task.Attempt{
-		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(),
+		Attempt: protocol.Attempt{Agent: chosen.ID}, Target: chosen.Target, Once: chosen.CallOnce(t.Task),
 		Connection: chosen.Connection(), Trimmed: !sharedctx.Fits(briefing.Context, cfg.Settings.ContextQuota),
 	}
 	end := now.Add(chosen.CallTimeout())

@@ -108,6 +108,7 @@ func (c *call) send(ctx context.Context, purpose delivery.Purpose, message proto
 	out := agents.Call{
 		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
 		Conversation: delivery.Conversation{ID: c.briefing.ID, Remote: c.briefing.Remote},
+		Role:         c.task.Step().Action.Target.Role,
 	}
 	if c.stream != nil {
 		out.Stream = c.stream

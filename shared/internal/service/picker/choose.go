@@ -101,8 +101,7 @@ func (p *Picker) choose(
 	var choice Choice
 	message := t.Message()
 	path := message.Metadata.Path
-	// A key's scope limits what its holder asks for, not the operator's preprocessing or another agent's hand-off.
-	scoped := message.Sender == t.Request.Sender && t.Steps.Reason() == task.ToServe
+	scoped := isScoped(t, message)
 	var barred error
 	for i, target := range t.Step().Targets() {
 		found, err := p.Agents.Find(ctx, cfg, target, age)
@@ -233,33 +232,6 @@ func (c Choice) Unavailable(t *task.Task) *protocol.Error {
 		}
 	}
 	return err
-}
-
-// CheckPayload holds the payload to the agent's schema for the capability that is wanted of it. A turn that only
-// continues a conversation is not a new request for that capability, unless its own text asks for it.
-func (p *Picker) CheckPayload(t *task.Task, agent agents.Agent) error {
-	if len(agent.Schemas) == 0 || t.Steps.Reason() != task.ToServe {
-		return nil
-	}
-	step := t.Step()
-	if step.Stage == protocol.StageConversation &&
-		!slices.Contains(agent.Capabilities, step.Changes.Classified.Intent) {
-		return nil
-	}
-	message := t.Message()
-	wanted := []string{t.Step().Action.Target.Role, message.Labels[task.CapabilityLabel], message.Intent}
-	if len(agent.Capabilities) == 1 {
-		wanted = append(wanted, agent.MainCapability)
-	}
-	for _, capability := range wanted {
-		if schema := agent.Schemas[capability]; schema != nil {
-			return p.Schemas.Check(schema, message.Payload)
-		}
-		if slices.Contains(agent.Capabilities, capability) {
-			break
-		}
-	}
-	return nil
 }
 
 // RetryPolicy says what may follow a failure of the task's current attempt.

@@ -89,7 +89,7 @@ func describeIntents(cfg *config.Snapshot, all []agents.Agent) map[string]string
 			continue
 		}
 		for _, name := range agent.Capabilities {
-			descriptions[name] = cmp.Or(descriptions[name], agent.Description)
+			descriptions[name] = cmp.Or(descriptions[name], agent.Descriptions[name], agent.Description)
 		}
 	}
 	return descriptions

@@ -113,7 +113,7 @@ func TestABinaryLinksOnlyWhatItUses(t *testing.T) {
 	t.Parallel()
 	onlyIn := map[string][]string{
 		"pebble": nil, "cobra": nil, "coder/websocket": nil, "aws-sdk-go-v2/config": nil,
-		"modelcontextprotocol": {"bridge"}, "a2aproject": {"bridge"},
+		"inbound/mcp": {"bridge"}, "a2aproject": {"bridge"},
 		"inbound/console": {"admin"}, "inbound/openapi": {"admin"}, "inbound/openai": {"stream"},
 		"secretsmanager": {"register", "route", "stream", "admin", "bridge", "socket"},
 	}
