@@ -75,13 +75,13 @@ class Router:
         self.process = None
         (folder / "reach.yaml").write_text(config)
 
-    def start(self):
+    def start(self, **environment):
         command = [os.environ["REACH_BIN"], "serve", "--config", "reach.yaml"]
         with open(self.folder / "router.log", "a") as log:
             self.process = subprocess.Popen(
                 [*command, "--listen", f"127.0.0.1:{self.port}"],
                 cwd=self.folder,
-                env=os.environ | {"REACH_ADMIN_KEY": ADMIN_KEY},
+                env=os.environ | {"REACH_ADMIN_KEY": ADMIN_KEY} | environment,
                 stdout=log,
                 stderr=log,
             )

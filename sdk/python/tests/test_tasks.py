@@ -177,6 +177,28 @@ def test_a_sub_requests_stream_can_be_passed_on(serve, client):
         assert text_of(client.stream("hi", receiver=serve(handler))) == "HI"
 
 
+def test_a_task_works_on_another_event_loop(serve, client):
+    child = serve(shout)
+
+    async def tool(task):
+        await task.progress("asking")
+        events = [event async for event in task.stream(child, "a")]
+        return text_of(events) + (await task.send(child, "b")).text
+
+    async def framework(task):
+        return await asyncio.to_thread(asyncio.run, tool(task))
+
+    agent = serve(framework)
+    assert [client.send("?", receiver=agent).text for _ in range(2)] == ["AB", "AB"]
+
+
+def test_a_loop_of_sub_requests_shows_its_path(serve, client):
+    agent = serve(lambda task: task.send(agent, "?"))
+    with pytest.raises(ReachError, match="ROUTING_LOOP") as raised:
+        client.send("?", receiver=agent)
+    assert agent in raised.value.envelope.payload["path"]
+
+
 def test_a_sub_requests_failure_is_not_retried(serve, client):
     calls = []
 

@@ -97,7 +97,7 @@ class Agent:
         return function
 
     def on_ready(self, function: Hook) -> Hook:
-        """Set a function that is called once, when the router can reach the agent."""
+        """Set a function that is called once, after the first heartbeat."""
         self._settings.on_ready = function
         return function
 

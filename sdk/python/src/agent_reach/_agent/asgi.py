@@ -124,6 +124,8 @@ async def _answer_until_hang_up(
             worker.hung_up(message)
     except DrainingError:
         await response.unavailable("the agent is shutting down")
+    except OSError:  # Some servers tell of a disconnect by failing a write.
+        worker.hung_up(message)
     except asyncio.CancelledError:
         # A server that tires of waiting would answer 500, which fails the task for good.
         if worker.draining and not answer.done():

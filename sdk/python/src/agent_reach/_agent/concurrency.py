@@ -83,6 +83,12 @@ class Jobs:
                     await asyncio.wait(self._tasks)
         return not self._tasks
 
+    async def end(self, timeout: float) -> None:
+        """Wait for the tasks, and cancel those that outlast the time."""
+        await self.wait(timeout)
+        self.cancel()
+        await self.wait(None)
+
     def cancel(self) -> None:
         for task in self._tasks:
             task.cancel()

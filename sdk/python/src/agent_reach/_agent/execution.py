@@ -46,6 +46,7 @@ class Execution:
         self.request = request
         self.host = host
         self.loop = asyncio.get_running_loop()
+        self.loop_thread = threading.current_thread()
         self.changes = Changes()
         self.draft = Draft(self.changes)
         self.accepted = False
@@ -79,10 +80,12 @@ class Execution:
         if self.stop_cause:
             task.cancel()
         try:
-            return await task
-        except asyncio.CancelledError:
+            await asyncio.wait([task])  # Unlike `await task`, this can give up on a stubborn task.
+        finally:
+            task.cancel()
+        if task.cancelled():
             self.raise_if_stopped()
-            raise
+        return task.result()
 
     async def post(self, event: Envelope) -> None:
         await self.host.session.post_event(in_reply_to(self.request, event, self.host.agent_id))
@@ -111,9 +114,7 @@ class Execution:
 
     async def flush_events(self) -> None:
         """Wait for the events of a closed draft, so that the reply comes after them."""
-        await self._senders.wait(_FLUSH_TIMEOUT)
-        self._senders.cancel()
-        await self._senders.wait(None)
+        await self._senders.end(_FLUSH_TIMEOUT)
 
     async def _send_events(self, delivery: Envelope) -> None:
         seq = 0

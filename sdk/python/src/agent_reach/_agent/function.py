@@ -44,5 +44,8 @@ class Function:
         reason = f"agent {worker.agent_id} ran out of time in its function"
         out_of_time = ReachError("AGENT_TIMEOUT", reason, retryable=worker.settings.idempotent)
         limit = None if seconds is None else max(seconds - _TIME_TO_REPLY, seconds / 2)
-        await worker.finish_within(limit, out_of_time)
+        if not await worker.jobs.wait(limit):
+            worker.stop_handlers(out_of_time)
+            await answer
+            await worker.jobs.end(_TIME_TO_REPLY / 2)
         return await answer

@@ -21,6 +21,8 @@ from agent_reach._agent.worker import SHUTDOWN_STEP
 
 # This outlasts the router's idle connections, so that it is the router that closes them.
 _KEEP_ALIVE = 300
+# After the port has closed, open connections get this long to bring a request and be refused.
+_LAST_CALLS = 0.1
 
 
 @contextlib.asynccontextmanager
@@ -134,6 +136,13 @@ class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # Signals belong to the program that serves the agent.
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # To close a connection whose request is on its way would look as if the agent had acted.
+        for server in self.servers:
+            server.close()
+        await asyncio.sleep(_LAST_CALLS)
+        await super().shutdown(sockets)
 
 
 @contextlib.asynccontextmanager

@@ -5,8 +5,8 @@ from typing import Any
 
 from agent_reach._agent.messages import attempt_of
 from agent_reach._envelope import Envelope, new_msg_id
-from agent_reach._errors import ReachError
-from agent_reach._json import MAX_ENVELOPE_BYTES, encode
+from agent_reach._errors import ReachError, RouterUnreachableError
+from agent_reach._json import MAX_ENVELOPE_BYTES, encode, member
 
 _LONGEST_MESSAGE = 4096
 
@@ -69,12 +69,14 @@ def failure_of(error: BaseException) -> Envelope:
     if not isinstance(error, ReachError):
         error = ReachError("EXECUTION_FAILED", str(error) or type(error).__name__)
     # The router has retried a sub-request already, and the handler may have acted before it.
-    relayed = bool(error.msg_id or error.envelope)
+    relayed = error.envelope or isinstance(error, RouterUnreachableError)
     payload = {
         "error_code": str(error.code or "EXECUTION_FAILED")[:_LONGEST_MESSAGE],
         "error_message": str(error.message)[:_LONGEST_MESSAGE],
         "retryable": bool(error.retryable) and not relayed,
     }
+    if error.envelope and (path := member(error.envelope.payload, "path")):
+        payload["path"] = path  # This is the chain of agents in a ROUTING_LOOP.
     return Envelope(payload, msg_type="error")
 
 

@@ -105,30 +105,38 @@ class AsyncTask(_BaseTask):
 
     async def accept(self) -> None:
         """Make this a long task: only its deadline applies, and not the agent's timeout."""
-        await self._execution.accept()
+        await self._run(self._execution.accept())
 
     async def progress(self, report: str | Mapping[str, Any]) -> None:
         """Accept the task, and tell the sender how it goes. A lost report is only logged."""
-        await actions.progress(self._execution, report)
+        await self._run(actions.progress(self._execution, report))
 
     async def send(self, receiver: str, request: Any, **fields: Unpack[RequestFields]) -> Envelope:
         """Make a sub-request to an agent or "role:<capability>", and wait for the reply."""
         child = actions.sub_request(self._execution, receiver, request, fields)
-        return await actions.send(self._execution, child)
+        return await self._run(actions.send(self._execution, child))
 
     async def submit(
         self, receiver: str, request: Any, **fields: Unpack[RequestFields]
     ) -> Envelope:
         """Make a sub-request without waiting. The agent's `on_notice` hears how it goes."""
         child = actions.sub_request(self._execution, receiver, request, fields)
-        return await actions.submit(self._execution, child)
+        return await self._run(actions.submit(self._execution, child))
 
-    def stream(
+    async def stream(
         self, receiver: str, request: Any, **fields: Unpack[RequestFields]
     ) -> AsyncGenerator[StreamEvent, None]:
         """Make a sub-request, and yield its events up to the result."""
         child = actions.sub_request(self._execution, receiver, request, fields)
-        return actions.stream(self._execution, child)
+        events = actions.stream(self._execution, child)
+        while event := await self._run(actions.next_event(events)):
+            yield event
+
+    async def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        # Some frameworks call their tools on an event loop of their own.
+        if asyncio.get_running_loop() is self._execution.loop:
+            return await work
+        return await asyncio.wrap_future(actions.on_agents_loop(self._execution, work))
 
 
 class Task(_BaseTask):
@@ -163,33 +171,11 @@ class Task(_BaseTask):
         """Make a sub-request, and yield its events up to the result."""
         child = actions.sub_request(self._execution, receiver, request, fields)
         events = actions.stream(self._execution, child)
-
-        async def next_event() -> StreamEvent | None:
-            return await anext(events, None)
-
-        # If the handler leaves early, the event loop closes the generator when it is dropped.
-        while event := self._run(next_event()):
+        while event := self._run(actions.next_event(events)):
             yield event
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        """Run a coroutine on the agent's event loop, and block until it ends."""
-        execution = self._execution
-        try:
-            self.raise_if_cancelled()
-            if _running_loop() is execution.loop:
-                raise RuntimeError("this would block the event loop: make the handler `async def`")
-        except Exception:
-            work.close()
-            raise
-        running = asyncio.run_coroutine_threadsafe(execution.until_stopped(work), execution.loop)
-        return running.result()
-
-
-def _running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
+        return actions.on_agents_loop(self._execution, work).result()
 
 
 def _list_in(value: Any, name: str) -> list[Any]:

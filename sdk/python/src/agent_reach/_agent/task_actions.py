@@ -1,8 +1,11 @@
 """What a handler can do with its task. `Task` and `AsyncTask` both go through these."""
 
-from collections.abc import AsyncGenerator, Mapping
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Coroutine, Mapping
+from concurrent.futures import Future
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from agent_reach._agent.execution import Execution
 from agent_reach._agent.session import refuses_token
@@ -11,6 +14,20 @@ from agent_reach._client import operations
 from agent_reach._client.events import StreamEvent
 from agent_reach._envelope import Envelope
 from agent_reach._errors import ReachError
+
+T = TypeVar("T")
+
+
+def on_agents_loop(execution: Execution, work: Coroutine[Any, Any, T]) -> Future[T]:
+    """Start a coroutine from another thread. It is cancelled if the work should stop."""
+    try:
+        execution.raise_if_stopped()
+        if threading.current_thread() is execution.loop_thread:
+            raise RuntimeError("this would block the event loop: make the handler `async def`")
+    except Exception:
+        work.close()
+        raise
+    return asyncio.run_coroutine_threadsafe(execution.until_stopped(work), execution.loop)
 
 
 async def progress(execution: Execution, report: str | Mapping[str, Any]) -> None:
@@ -66,3 +83,8 @@ async def stream(
             if not refuses_token(error, credentials):
                 raise
         await session.register(credentials)
+
+
+async def next_event(events: AsyncGenerator[StreamEvent, None]) -> StreamEvent | None:
+    """The agent's event loop takes the first step, and so closes a stream that is left early."""
+    return await anext(events, None)

@@ -37,12 +37,12 @@ class Worker:
         self.agent_id = settings.id
         self.session = Session(settings)
         self.draining = False
+        self.jobs = Jobs()  # These last until their task's outcome has been reported.
         self._handler = settings.handler
         self._serverless = serverless
         self._running: dict[Key, Execution] = {}
         self._seen = SeenMessages()
         self._handlers = Jobs()
-        self._jobs = Jobs()
 
     @property
     def load(self) -> int:
@@ -66,7 +66,7 @@ class Worker:
             if not reply.accepted:
                 return
             reply = ACCEPTED_EVENT  # Or the agent's timeout would apply to the new attempt.
-        self._jobs.start(report(self, request, reply))
+        self.jobs.start(report(self, request, reply))
 
     async def notify(self, message: Envelope) -> None:
         """Handle a message that is not work."""
@@ -97,25 +97,18 @@ class Worker:
 
     def hung_up(self, request: Envelope) -> None:
         """Note that the router closed a call early. A cancel is one reason for that."""
-        self._jobs.start(self.check_cancelled(request.task_id))
+        self.jobs.start(self.check_cancelled(request.task_id))
 
     async def drain(self, grace: float) -> None:
         """Refuse new work, let the running finish, and give back what outlasts the grace time."""
         self.draining = True
-        if not await self._jobs.wait(grace):
-            self._stop_all(self.interruption())
+        if not await self.jobs.wait(grace):
+            self.stop_handlers(self.interruption())
             await self._handlers.wait(SHUTDOWN_STEP)
-            self._handlers.cancel()  # This stops the wait for threads that do not notice.
-            await self._jobs.wait(SHUTDOWN_STEP)
-            self._jobs.cancel()
+            self._handlers.cancel()  # This ends the wait for handlers that do not stop.
+            await self.jobs.end(SHUTDOWN_STEP)
 
-    async def finish_within(self, seconds: float | None, cause: ReachError) -> None:
-        """Stop the handlers that outlast the time, and return once nothing runs any more."""
-        if not await self._jobs.wait(seconds):
-            self._stop_all(cause)
-            await self._jobs.wait(None)
-
-    def _stop_all(self, cause: ReachError) -> None:
+    def stop_handlers(self, cause: ReachError) -> None:
         for execution in self._running.values():
             execution.stop(cause)
 
@@ -153,7 +146,7 @@ class Worker:
             raise DrainingError
         execution = self._running[key] = Execution(request, self)
         handling = self._handlers.start(run_to_reply(handler, execution))
-        self._jobs.start(self._finish(key, execution, handling))
+        self.jobs.start(self._finish(key, execution, handling))
         return execution
 
     async def _finish(self, key: Key, execution: Execution, handling: Awaitable[Outcome]) -> None:
