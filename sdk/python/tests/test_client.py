@@ -152,7 +152,9 @@ def test_a_stream_and_its_agent_outlast_a_crash_of_the_router(connect, own_route
             own_router.kill()
             own_router.start()
             restarted.set()
-    assert (text_of(events), len(calls)) == ("Before, after.", 1)
+    assert (events[-1].reply.text, len(calls)) == ("Before, after.", 1)
+    # There is no new preview if the outcome reaches the router before it has called again.
+    assert text_of(events) in ("Before, after.", "")
 
 
 def test_a_router_that_is_not_there_is_named(connect):
