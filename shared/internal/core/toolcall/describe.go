@@ -80,6 +80,10 @@ func Describe(agent protocol.Registration, tools []Tool) (protocol.Registration,
 	maps.Copy(described.Descriptions, agent.Descriptions)
 	maps.Copy(described.Examples, agent.Examples)
 	maps.Copy(described.Schemas, agent.Schemas)
+	if len(jsontext.Raw(described)) > protocol.MaxEnvelopeBytes {
+		return agent, protocol.Errorf(protocol.CodeTooLarge,
+			"the tools pass the limit of a registration, 1 MiB; list those that you need in capabilities")
+	}
 	return described, nil
 }
 

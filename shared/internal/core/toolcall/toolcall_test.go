@@ -125,3 +125,12 @@ func TestOnlyAToolThatTakesAQuestionGetsAnExample(t *testing.T) {
 	assert.Equal(t, "Finds pages.\n\nArgs: q", agent.Descriptions["search"])
 	assert.Equal(t, "Reset", agent.Descriptions["reset"])
 }
+
+func TestToolsThatAreTooLargeTogetherCanBePicked(t *testing.T) {
+	schema := []byte(`{"description":"` + strings.Repeat("a", 600<<10) + `"}`)
+	tools := []toolcall.Tool{{Name: "a", InputSchema: schema}, {Name: "b", InputSchema: schema}}
+	_, err := toolcall.Describe(protocol.Registration{}, tools)
+	assert.ErrorContains(t, err, "list those that you need in capabilities")
+	_, err = toolcall.Describe(protocol.Registration{Capabilities: []string{"b"}}, tools)
+	assert.NoError(t, err)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"unicode"
 
@@ -128,6 +129,9 @@ func (f mcpFormat) connect(ctx context.Context, call delivery.Call) (*mcpclient.
 		return f.connect(ctx, call) // The server may have been upgraded, and have dropped that version.
 	}
 	failure.Err.Message = "the MCP handshake failed: " + failure.Err.Message
+	if status := link.refusal().status; status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
+		failure.Err.Message += "; register the server's URL for Streamable HTTP, which often ends in /mcp"
+	}
 	return nil, link, failure
 }
 

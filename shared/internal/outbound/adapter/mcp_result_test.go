@@ -79,6 +79,8 @@ func TestOnlyAFailureAfterTheToolCallMayHaveActed(t *testing.T) {
 		"a busy server":          {"server/discover", respond(429, ""), busy, "HTTP 429"},
 		"a wrong key": {"initialize", respond(401, `{"error":"bad key"}`),
 			verdict{code: protocol.CodeExecutionFailed, untouched: true}, "HTTP 401: bad key"},
+		"the older transport": {"initialize", respond(405, ""),
+			verdict{code: protocol.CodeExecutionFailed, untouched: true}, "often ends in /mcp"},
 		"no MCP server": {"initialize", respond(200, `{"hello":1}`, "Content-Type", "application/json"),
 			verdict{code: protocol.CodeInvalidResponse, untouched: true}, "not that of an MCP server"},
 		"a lost session":         {"tools/call", respond(404, ""), busy, "restarted"},

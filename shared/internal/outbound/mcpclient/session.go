@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/toolcall"
@@ -18,8 +20,9 @@ import (
 )
 
 const (
-	// FarewellTimeout bounds each message that only tidies up: a cancel, and the end of a session.
-	FarewellTimeout = 2 * time.Second
+	// FarewellTimeout bounds each message that only tidies up: a cancel, and the end of a session. Both may follow a
+	// call's deadline, and must leave the worker time to record the outcome.
+	FarewellTimeout = time.Second
 	// maxResumptions is how often in a row a stream whose events have ids is asked for again.
 	maxResumptions = 2
 	// maxListBytes bounds all pages of a list of tools together, and so ends a list whose cursors go in a circle.
@@ -68,6 +71,7 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 	t := newTap(o)
 	about := &mcp.Implementation{Name: "agent-reach", Title: "Agent-Reach", Version: protocol.Version}
 	client := mcp.NewClient(about, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	client.AddReceivingMiddleware(refuseRequests)
 	sdk, err := client.Connect(ctx, t, &mcp.ClientSessionOptions{ProtocolVersion: o.Version})
 	if err != nil {
 		if answer := t.lastAnswer(); answer.err != nil {
@@ -76,6 +80,17 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 		return nil, err
 	}
 	return &Session{sdk: sdk, tap: t}, nil
+}
+
+// refuseRequests tells a server that asks all the same that there is no such method. The SDK's own refusal says
+// "invalid params", which servers pass on as their answer, and which would then blame the sender's arguments.
+func refuseRequests(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if method == "ping" || strings.HasPrefix(method, "notifications/") {
+			return next(ctx, method, req)
+		}
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the router does not offer " + method}
+	}
 }
 
 // Version is the version of the protocol that was agreed on.

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -99,19 +98,7 @@ func TestOnlyAnIdempotentToolIsCalledAgain(t *testing.T) {
 
 func TestProgressIsProgressAndACancelReachesTheTool(t *testing.T) {
 	r, s := startWithShop(t, protocol.Registration{})
-	var id string
-	request := protocol.Envelope{Intent: "count_stock", Payload: []byte(`{}`)}
-	for event, err := range r.Admin.Stream(t.Context(), request) {
-		require.NoError(t, err)
-		id = cmp.Or(id, event.Task.TaskID)
-		if strings.Contains(string(event.Status.Payload), "aisle") {
-			assert.JSONEq(t, `{"status":"running","message":"aisle 1","progress":1,"total":9}`,
-				string(event.Status.Payload))
-			break
-		}
-	}
-	_, err := r.Admin.Cancel(t.Context(), id)
-	require.NoError(t, err)
+	cancelAtProgress(t, r, "count_stock")
 	assert.Equal(t, "count_stock", inboundtest.Next(t, s.cancelled))
 }
 

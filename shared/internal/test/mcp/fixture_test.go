@@ -2,15 +2,18 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
@@ -112,4 +115,19 @@ func route(t *testing.T, r *inboundtest.Router, key, request string) string {
 		return code.Str + ": " + payload.Get("error_message").Str
 	}
 	return payload.Get("answer").Str
+}
+
+// cancelAtProgress calls a tool as a stream, and cancels its task when it reports that it has reached aisle 1 of 9.
+func cancelAtProgress(t *testing.T, r *inboundtest.Router, tool string) {
+	var id, report string
+	for event, err := range r.Admin.Stream(t.Context(), protocol.Envelope{Intent: tool, Payload: []byte(`{}`)}) {
+		require.NoError(t, err)
+		id, report = cmp.Or(id, event.Task.TaskID), string(event.Status.Payload)
+		if strings.Contains(report, "aisle") {
+			break
+		}
+	}
+	assert.JSONEq(t, `{"status":"running","message":"aisle 1","progress":1,"total":9}`, report)
+	_, err := r.Admin.Cancel(t.Context(), id)
+	require.NoError(t, err)
 }
