@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -98,9 +99,11 @@ def test_every_worker_of_uvicorn_takes_work(spawn, client, name, tmp_path):
     eventually(lambda: len(list(tmp_path.iterdir())) == 2 and answers(f"http://127.0.0.1:{port}"))
     workers = {int(path.name) for path in tmp_path.iterdir()}
 
+    crowds = itertools.count(10, 10)
+
     def have_all_answered():
-        # Calls at the same time need connections of their own, which either worker may take.
-        receipts = [client.submit({"seconds": 0.2}, receiver=name) for _ in range(20)]
+        # Each larger crowd of calls needs new connections, which either worker may take.
+        receipts = [client.submit({"seconds": 0.2}, receiver=name) for _ in range(next(crowds))]
         for receipt in receipts:
             record = client.wait(receipt.task_id)
             assert len(record.raw["attempts"]) == 1
