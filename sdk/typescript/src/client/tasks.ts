@@ -1,0 +1,98 @@
+// The calls about tasks, which a Client makes with its key and an agent with its token.
+
+import { ConnectionError, errorOf, ReachError } from "../errors.js";
+import { type Envelope, newMessageId, type TaskIds, type TaskRecord, type TaskStatus } from "../protocol.js";
+import { Reply } from "../reply.js";
+import { sleep } from "../time.js";
+import { type Call, post, type Transport } from "./transport.js";
+
+/** This stays under API Gateway's limit of 29 seconds for one request. */
+const LONG_POLL_SECONDS = 20;
+/** This keeps a wait from spinning where the router answers early. */
+const POLL_INTERVAL_MS = 250;
+const SETTLED: TaskStatus[] = ["succeeded", "failed", "cancelled", "input_required"];
+
+export interface CallOptions {
+  /** Ends the call, and not the task: `cancel` does that. */
+  signal?: AbortSignal;
+}
+
+/** The request's other fields, such as `receiver` and `correlation_id`. */
+export interface SendOptions extends CallOptions, Omit<Envelope, "payload" | "msg_type" | "delta" | "raw_payload"> {}
+
+/** Gives the call that posts a request. It has a msg_id, so that repeating it never starts a second task. */
+export function requestCall(path: string, payload: unknown, { signal, ...fields }: SendOptions): Call {
+  const request: Envelope = {
+    ...fields,
+    msg_id: fields.msg_id || newMessageId(),
+    payload: typeof payload === "string" ? { question: payload } : payload,
+  };
+  return post(path, request, signal);
+}
+
+export async function send(router: Transport, payload: unknown, options: SendOptions): Promise<Reply> {
+  const { status, body } = await router.json(requestCall("/route", payload, options), "msg_type");
+  const reply = new Reply(body);
+  return status === 202 ? outcomeOf(await wait(router, reply.task_id, options.signal)) : reply;
+}
+
+export async function submit(router: Transport, payload: unknown, options: SendOptions): Promise<TaskIds> {
+  const { body } = await router.json(requestCall("/tasks", payload, options), "task_id");
+  const { task_id, correlation_id, trace_id } = new Reply(body);
+  return { task_id, correlation_id, trace_id };
+}
+
+export async function read(router: Transport, taskId: string, signal?: AbortSignal): Promise<TaskRecord> {
+  return recordOf(router, { method: "GET", path: taskPath(taskId), signal });
+}
+
+export async function cancel(router: Transport, taskId: string, signal?: AbortSignal): Promise<TaskRecord> {
+  return recordOf(router, { method: "POST", path: `${taskPath(taskId)}/cancel`, signal });
+}
+
+export async function wait(router: Transport, taskId: string, signal?: AbortSignal): Promise<TaskRecord> {
+  const poll: Call = { method: "GET", path: `${taskPath(taskId)}?wait=${LONG_POLL_SECONDS}`, signal };
+  for (;;) {
+    const nextPoll = performance.now() + POLL_INTERVAL_MS;
+    const task = await recordOf(router, poll).catch((error: unknown) => {
+      throw naming(taskId, error);
+    });
+    if (SETTLED.includes(task.status)) {
+      return task;
+    }
+    await sleep(nextPoll - performance.now(), signal);
+  }
+}
+
+/** Tells a caller who has lost the router which task to take up later. */
+export function naming(taskId: string | undefined, error: unknown): unknown {
+  if (error instanceof ConnectionError) {
+    error.task_id = taskId;
+  }
+  return error;
+}
+
+export function taskPath(taskId: string): string {
+  // An empty id, or one of dots, would lead to another route.
+  if (/^\.*$/.test(taskId)) {
+    throw new ReachError("INVALID_PARAMS", `"${taskId}" is not a task's id`);
+  }
+  return `/tasks/${encodeURIComponent(taskId)}`;
+}
+
+async function recordOf(router: Transport, call: Call): Promise<TaskRecord> {
+  const { body } = await router.json(call, "task_id");
+  return body as unknown as TaskRecord;
+}
+
+/** Turns a settled task into what POST /route would have given. */
+function outcomeOf(task: TaskRecord): Reply {
+  const ids: TaskIds = { task_id: task.task_id, correlation_id: task.correlation_id, trace_id: task.trace_id };
+  if (task.status === "succeeded" || task.status === "input_required") {
+    return new Reply({ ...task.result, ...ids });
+  }
+  if (task.status === "cancelled" && !task.error) {
+    throw new ReachError("TASK_CANCELLED", "the task was cancelled", ids);
+  }
+  throw errorOf({ ...ids, payload: task.error });
+}

@@ -1,0 +1,11 @@
+export { Agent, type LambdaContext, type RunOptions } from "./agent/agent.js";
+export type { AgentOptions, Handler, Logger } from "./agent/options.js";
+export type { Message, Task, TaskFile, Turn } from "./agent/task.js";
+export { Client } from "./client/client.js";
+export type { StreamEvent } from "./client/events.js";
+export type { CallOptions, SendOptions } from "./client/tasks.js";
+export type { ClientOptions } from "./client/transport.js";
+export { ConnectionError, ReachError, type ReachErrorOptions } from "./errors.js";
+export type { Envelope, Failure, Registration, TaskIds, TaskRecord, TaskStatus } from "./protocol.js";
+export { handOff, inputRequired, Reply } from "./reply.js";
+export { verifyNotice } from "./signature.js";
