@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -33,7 +34,7 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 		}
 	}
 	var warnings []string
-	for _, agent := range configs.ChangedAgents(old, *next) {
+	for _, agent := range agentsToInspect(old, *next) {
 		if err := r.Formats.Check(*agent); err != nil {
 			return nil, configError("agent "+agent.ID, err)
 		}
@@ -49,6 +50,18 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 		*agent = described
 	}
 	return warnings, nil
+}
+
+// agentsToInspect gives the agents that have changed, and the MCP servers whose tools could not be read before.
+func agentsToInspect(old, next protocol.Config) []*protocol.Registration {
+	found := configs.ChangedAgents(old, next)
+	for i := range next.Agents {
+		agent := &next.Agents[i]
+		if agent.Format == protocol.FormatMCP && len(agent.Schemas) == 0 && !slices.Contains(found, agent) {
+			found = append(found, agent)
+		}
+	}
+	return found
 }
 
 func configError(subject string, err error) error {
