@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 
 import { Agent } from "agent-reach-sdk";
 
-import { channel, newAgent, NO_ROUTER, quiet, runAgent, startRouter } from "./fixture.js";
+import { channel, newAgent, NO_ROUTER, quiet, runAgent, serve, startRouter } from "./fixture.js";
 import { until, untilAborted, untilStatus } from "./fixture.js";
 
 const to = { receiver: "a" };
@@ -174,4 +174,24 @@ test("settings that cannot work are named", async () => {
   await assert.rejects(agent().start(), /needs an endpoint/);
   await assert.rejects(agent().run({ host: "0.0.0.0" }), /needs an endpoint/);
   await assert.rejects(agent({ endpoint: "http://agent.invalid" }).run(), /needs the port/);
+});
+
+test("with a signing secret and no start, even an accepted task ends within its call", async (t) => {
+  const router = await startRouter(t);
+  const answers = channel();
+  const handler = async (task) => {
+    await task.progress("working");
+    return "done";
+  };
+  const endpoint = await serve(t, async (request) => {
+    const { token, signing_secret } = await registering;
+    const instance = newAgent(t, router, { id: "a", key: token, signingSecret: signing_secret, handler });
+    const answer = await (await instance.fetch(request)).json();
+    if (answer.task_id) answers.put(answer.payload);
+    return Response.json(answer);
+  });
+  const registering = router.api("POST", "/register", { id: "a", endpoint });
+  await registering;
+  assert.equal((await router.client.send("work", to)).text, "done");
+  assert.deepEqual(await answers.take(), { answer: "done" });
 });

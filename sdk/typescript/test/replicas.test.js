@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { test } from "node:test";
 
-import { atEnd, channel, newAgent, readAll, serve, startProcess, startRouter, until } from "./fixture.js";
+import { atEnd, channel, newAgent, readAll, serve, startProcess, startRouter, until, untilAborted } from "./fixture.js";
 
 async function listening(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -46,7 +46,7 @@ for (const format of ["json", "websocket"]) {
     const ways = [
       async () => (await client.send("short", to)).text,
       async () => (await client.send("long", to)).text,
-      async () => (await readAll(client.stream("short", to))).text,
+      async () => (await readAll(client.stream("short", to))).reply.text,
       async () => (await client.wait((await client.submit("short", to)).task_id)).result.payload.answer,
     ];
     const answers = [];
@@ -89,5 +89,25 @@ test("a long task learns at its next progress of a cancel that another replica g
   assert.equal((await router.client.task(task_id)).status, "accepted", "a start gives back no task");
   await router.client.cancel(task_id);
   goOn.put();
+  assert.equal(await steps.take(), "TASK_CANCELLED");
+});
+
+test("a task learns from the router's hanging up of a cancel that another replica got", async (t) => {
+  const router = await startRouter(t);
+  const steps = channel();
+  const handler = async (task) => {
+    current = second;
+    task.write("The beginning");
+    steps.put((await untilAborted(task.signal)).code);
+  };
+  let current;
+  const endpoint = await serve(t, (request) => current.fetch(request));
+  const [first, second] = [1, 2].map(() => newAgent(t, router, { id: "a", endpoint, handler }));
+  current = first;
+  await Promise.all([first.start(), second.start()]);
+  const events = router.client.stream("work", { receiver: "a" });
+  const { task_id } = (await events.next()).value;
+  const cancelAtText = (event) => event.type === "delta" && router.client.cancel(task_id);
+  await assert.rejects(readAll(events, cancelAtText), { code: "TASK_CANCELLED" });
   assert.equal(await steps.take(), "TASK_CANCELLED");
 });
