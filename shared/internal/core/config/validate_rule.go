@@ -39,7 +39,7 @@ func (c *checker) rule(at path, r *protocol.Rule) {
 		c.warnf("rule %q: the name does not say what the rule is for; prefer one like vip_complaints", r.Name)
 	}
 	c.match(at.key("match"), r.Match)
-	if bytes.ContainsAny(r.Match["payload.keywords"], "，、") {
+	if bytes.ContainsAny(slices.Concat(r.Match["payload.keywords"], r.Match["payload.words"]), "，、") {
 		c.warnf("rule %q: a keyword holds a full-width comma, which does not separate keywords; "+
 			"use an ASCII comma for that", r.Name)
 	}
@@ -55,8 +55,8 @@ func (c *checker) match(at path, m protocol.Match) {
 	root, rest, _ := strings.Cut(fault.Key, ".")
 	_, written := m[fault.Key] // It is not if the key is labels.tier and the user wrote labels: {tier: …}.
 	switch {
-	case errors.Is(fault, match.ErrUnknownKey) && root == "keywords":
-		c.failf(at.key(fault.Key), `unknown key; did you mean "payload.keywords"?`)
+	case errors.Is(fault, match.ErrUnknownKey) && (root == "keywords" || root == "words"):
+		c.failf(at.key(fault.Key), `unknown key; did you mean "payload.%s"?`, root)
 	case errors.Is(fault, match.ErrUnknownKey) && !slices.Contains(matchKeys, root):
 		c.failf(at.key(fault.Key), "unknown key; %s", suggest(root, matchKeys))
 	case written:

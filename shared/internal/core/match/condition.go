@@ -52,7 +52,7 @@ type condition struct {
 // test is what a condition demands of its field. One of the field's values must pass anyOf, bounds and regex
 // together, and exists and not must hold too. Values are compared as text, with numbers in canonical spelling.
 type test struct {
-	anyOf  []string // sorted; for keywords, folded
+	anyOf  []string // sorted; for keywords folded, and for words marked too
 	bounds []bound
 	regex  *regexp.Regexp
 	exists *bool
@@ -114,7 +114,7 @@ func newCondition(key string, value gjson.Result) (c condition, err error) {
 	switch {
 	case !known || dotted && from < fromLabels:
 		return c, ErrUnknownKey
-	case key == keywordsKey:
+	case key == keywordsKey, key == wordsKey && listsWords(value):
 		c.source = fromKeywords
 	case from == fromLabels && !dotted:
 		return c, errors.New("labels takes names and values, such as {tier: gold}")
@@ -126,8 +126,14 @@ func newCondition(key string, value gjson.Result) (c condition, err error) {
 	if slices.Contains(c.path, "") {
 		return c, errors.New("a part of the path is empty")
 	}
-	return c, c.parse(c.source, value)
+	err = c.parse(c.source, value)
+	if c.findsWords() {
+		c.markWords()
+	}
+	return c, err
 }
+
+func (c *condition) findsWords() bool { return c.source == fromKeywords && c.key == wordsKey }
 
 func (t *test) parse(from source, value gjson.Result) error {
 	if value.IsObject() {

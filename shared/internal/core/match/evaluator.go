@@ -23,6 +23,7 @@ type evaluator struct {
 	keywords   map[int32]bool
 	candidates rankSet
 	folded     []byte
+	marked     []byte
 	scratch    []string
 }
 
@@ -42,7 +43,8 @@ func (ev *evaluator) release() {
 	clear(ev.keywords)
 	clear(ev.scratch)
 	*ev = evaluator{
-		fields: ev.fields, keywords: ev.keywords, candidates: ev.candidates, folded: ev.folded, scratch: ev.scratch,
+		fields: ev.fields, keywords: ev.keywords, candidates: ev.candidates,
+		folded: ev.folded, marked: ev.marked, scratch: ev.scratch,
 	}
 	evaluators.Put(ev)
 }
@@ -72,14 +74,30 @@ func (ev *evaluator) hasKeywords(t *test) bool {
 }
 
 func (ev *evaluator) foundKeywords() map[int32]bool {
-	if !ev.scanned {
-		ev.scanned = true
-		for text := range jsontext.Strings(ev.envelope.Payload) {
-			ev.folded = appendFolded(ev.folded[:0], text)
-			ev.index.keywords.scan(ev.folded, ev.keywords)
+	if ev.scanned {
+		return ev.keywords
+	}
+	ev.scanned = true
+	for text := range jsontext.Strings(ev.envelope.Payload) {
+		ev.folded = appendFolded(ev.folded[:0], text)
+		ev.index.keywords.scan(ev.folded, ev.keywords)
+		if ev.index.hasWords {
+			ev.scanWords(ev.folded)
+		}
+	}
+	if ev.index.hasWords {
+		for _, value := range ev.field(&wordsField).Array() {
+			if value.Type == gjson.Number || value.IsBool() {
+				ev.scanWords([]byte(value.String()))
+			}
 		}
 	}
 	return ev.keywords
+}
+
+func (ev *evaluator) scanWords(folded []byte) {
+	ev.marked = appendMarked(ev.marked[:0], folded)
+	ev.index.keywords.scan(ev.marked, ev.keywords)
 }
 
 // values returns what the condition's field holds. The slice is valid until the next call.
@@ -187,10 +205,14 @@ func (x *Index) Misses(e *protocol.Envelope, before *protocol.Rule, limit int) [
 func (ev *evaluator) describe(c *condition) string {
 	wanted := shorten(c.written)
 	if c.source == fromKeywords {
-		if c.not != nil {
-			return "the payload's text fails the keyword condition " + wanted
+		kind := "keyword"
+		if c.findsWords() {
+			kind = "word"
 		}
-		return "the payload has none of the keywords " + wanted
+		if c.not != nil {
+			return fmt.Sprintf("the payload's text fails the %s condition %s", kind, wanted)
+		}
+		return fmt.Sprintf("the payload has none of the %ss %s", kind, wanted)
 	}
 	if strings.HasPrefix(wanted, "[") {
 		wanted = "one of " + wanted

@@ -22,6 +22,7 @@ type Index struct {
 	rules      []compiledRule // the enabled rules in the order they are tried; a rule's index is its rank
 	fields     [sourceCount]fieldNode
 	keywords   *automaton
+	hasWords   bool
 	byKeyword  map[int32][]int32
 	unanchored rankSet
 }
@@ -61,6 +62,7 @@ func NewIndex(rules []protocol.Rule) (*Index, error) {
 		}
 		x.rules = append(x.rules, compiledRule{&rules[i], conditions})
 		for _, c := range conditions {
+			x.hasWords = x.hasWords || c.findsWords()
 			for _, value := range c.anyOf {
 				popularity[fieldValue{c.key, value}]++
 			}

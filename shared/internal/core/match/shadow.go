@@ -87,7 +87,7 @@ nextCondition:
 		wide := &r.conditions[i]
 		for j := range narrow.conditions {
 			c := &narrow.conditions[j]
-			if c.key == wide.key && c.implies(&wide.test, c.source) {
+			if c.key == wide.key && c.source == wide.source && c.implies(&wide.test, c.source) {
 				continue nextCondition
 			}
 		}
