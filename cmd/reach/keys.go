@@ -48,13 +48,13 @@ func keysCreateCommand(a *app) *cobra.Command {
 }
 
 func keysRotateCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "rotate NAME", Short: "Give a key a new secret", Args: arguments(1, 1)}
+	cmd := &cobra.Command{Use: "rotate NAME", Short: "Give a key and its notices new secrets", Args: arguments(1, 1)}
 	grace := graceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rotated, err := a.client().RotateKey(cmd.Context(), args[0], rotation(*grace))
 		return show(a, rotated, err, func(p *display.Printer, key protocol.Key) {
 			a.printSecret(p, key)
-			a.notes.Linef("The old secret stops working %s.", endOfGrace(*grace))
+			a.notes.Linef("The old secrets stop working %s.", endOfGrace(*grace))
 		})
 	}
 	return cmd
@@ -64,4 +64,7 @@ func keysRotateCommand(a *app) *cobra.Command {
 func (a *app) printSecret(p *display.Printer, key protocol.Key) {
 	p.Linef("%s", key.Key)
 	a.notes.Linef("This is the %s key %q. Store it now: it is not shown again.", key.Role, key.Name)
+	if key.SigningSecret != "" { // An older router gives none.
+		a.notes.Linef("Notices to its reply_to are signed with %s", key.SigningSecret)
+	}
 }

@@ -25,6 +25,8 @@ type Key struct {
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	// Key is the secret. The router returns it only when the key is created or rotated.
 	Key string `json:"key,omitempty"`
+	// SigningSecret verifies the notices that the router posts to the key's reply_to. It comes with Key.
+	SigningSecret string `json:"signing_secret,omitempty"`
 }
 
 // KeyList answers GET /keys.

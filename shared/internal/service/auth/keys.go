@@ -11,11 +11,11 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// CreateKey makes a key and gives its secret, this once.
+// CreateKey makes a key and gives its secrets, this once.
 func (s *Service) CreateKey(ctx context.Context, cfg *config.Snapshot, key protocol.Key) (protocol.Key, error) {
 	key.Name = strings.TrimSpace(key.Name)
 	key.Role = protocol.Role(strings.ToLower(strings.TrimSpace(string(key.Role))))
-	key.Key, key.CreatedAt = "", s.now()
+	key.Key, key.SigningSecret, key.CreatedAt = "", "", s.now()
 	if err := checkKey(key); err != nil {
 		return protocol.Key{}, err
 	}
@@ -54,11 +54,16 @@ func checkKey(key protocol.Key) error {
 
 func (s *Service) withSecret(ctx context.Context, who Identity) (key protocol.Key, err error) {
 	key = *who.Key
+	secrets, err := s.keySecrets(ctx, who)
+	if err != nil {
+		return protocol.Key{}, err
+	}
+	key.SigningSecret = secrets[0]
 	key.Key, err = s.issue(ctx, credential{Name: key.Name, Generation: who.Keys.Number})
 	return key, err
 }
 
-// RotateKey gives a key a new secret. The old one lasts for the grace time.
+// RotateKey gives a key new secrets. The old ones last for the grace time.
 func (s *Service) RotateKey(ctx context.Context, name string, grace time.Duration) (protocol.Key, error) {
 	who, err := s.changeKey(ctx, name, func(who *Identity) { who.Keys = who.Keys.next(s.now().Add(grace)) })
 	if err != nil {
