@@ -3,7 +3,6 @@ package protocol
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
 )
 
 // ParseEnvelope reads an envelope from outside and checks it against the limits. It leaves missing
@@ -199,9 +200,8 @@ type objectReader struct {
 func readObject(data []byte, name, prefix string) (*objectReader, error) {
 	// gjson validates several times faster, so encoding/json is only asked to describe a syntax error.
 	if !gjson.ValidBytes(data) {
-		err := json.Unmarshal(data, new(json.RawMessage))
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, Errorf(CodeInvalidEnvelope, "%s is not valid JSON: %v at byte %d", name, syntax, syntax.Offset)
+		if fault := jsonsyntax.Fault(data); fault != "" {
+			return nil, Errorf(CodeInvalidEnvelope, "%s is not valid JSON: %s", name, fault)
 		}
 	}
 	document := gjson.ParseBytes(data)

@@ -11,7 +11,11 @@ import (
 // QuestionField returns the name and text of the first field that commonly holds a payload's question. Both are empty
 // if the payload has no such field.
 func QuestionField(payload []byte) (name, text string) {
-	for _, name := range [...]string{"question", "text", "query", "message", "content", "input", "prompt"} {
+	return firstText(payload, "question", "text", "query", "message", "content", "input", "prompt")
+}
+
+func firstText(payload []byte, names ...string) (name, text string) {
+	for _, name := range names {
 		text := gjson.GetBytes(payload, name).Str
 		if text != "" {
 			return name, text
@@ -110,13 +114,16 @@ func firstMember(object gjson.Result, names ...string) gjson.Result {
 	return gjson.Result{}
 }
 
+// AnswerField returns the name and text of the first field that commonly holds a payload's answer, as QuestionField does.
+func AnswerField(payload []byte) (name, text string) {
+	return firstText(payload, "answer", "reply", "response")
+}
+
 // Answer returns the text that an agent has written in a payload, be it an answer or a question. It is empty for a
 // payload that holds only data.
 func Answer(payload []byte) string {
-	for _, name := range [...]string{"answer", "reply", "response"} {
-		if text := gjson.GetBytes(payload, name).Str; text != "" {
-			return text
-		}
+	if _, answer := AnswerField(payload); answer != "" {
+		return answer
 	}
 	return cmp.Or(Words(payload), gjson.ParseBytes(payload).Str)
 }

@@ -29,12 +29,6 @@ type Filter struct {
 	passed []byte
 }
 
-// Strip gives a whole text without its think blocks.
-func Strip(text string) string {
-	var f Filter
-	return f.Write(text) + f.End()
-}
-
 // Write takes the next piece, and gives the text that is now known to be part of the answer.
 func (f *Filter) Write(piece string) string {
 	f.passed = f.passed[:0]

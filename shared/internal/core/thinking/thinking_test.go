@@ -52,6 +52,10 @@ func TestOtherTextStaysExactly(t *testing.T) {
 		"It ends in <think>",
 		"The tag <think>\nis never closed here.",
 		"A lone </think> stays.",
+		"It ends with </think>.",
+		`Split at "</think>" first.`,
+		"Write `</think>` last.",
+		"用 </think> 结束。",
 	} {
 		assertAnswer(t, text, text)
 	}
@@ -63,4 +67,18 @@ func TestTheAnswerIsNotHeldBack(t *testing.T) {
 	assert.Equal(t, "It ", filter.Write("ink>\nIt "))
 	assert.Equal(t, "is ", filter.Write("is <"))
 	assert.Equal(t, "<3 the <think> tag", filter.Write("3 the <think> tag"))
+}
+
+func TestABlockThatTheTemplateOpenedIsDroppedFromAWholeText(t *testing.T) {
+	for text, want := range map[string]string{
+		"The user asks when.\n</think>\n\nTomorrow.": "Tomorrow.",
+		"hm</think>tomorrow":                         "tomorrow",
+		"so it is soon </THINK> Tomorrow.":           "Tomorrow.",
+		`I will say "soon"</think>Tomorrow.`:         "Tomorrow.",
+		"想一想。</think>明天。":                            "明天。",
+		"</think>\nIt ends with </think> as a rule.": "It ends with </think> as a rule.",
+		"only thoughts\n</think>":                    "",
+	} {
+		assert.Equal(t, want, Strip(text), text)
+	}
 }

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -52,7 +53,7 @@ func answerOf(result protocol.Envelope) answer {
 	if a.text == "" && len(a.toolCalls) == 0 && !saysNothing {
 		a.text, a.isData = payload.Get("@ugly").String(), true
 	}
-	switch reason := completion.Get("choices.0.finish_reason").Str; {
+	switch reason := cmp.Or(payload.Get("finish_reason").Str, completion.Get("choices.0.finish_reason").Str); {
 	case reason == finishedLength || reason == finishedFilter:
 		a.finishReason = reason
 	case len(a.toolCalls) > 0:

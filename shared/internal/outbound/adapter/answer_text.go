@@ -75,10 +75,13 @@ func (a *answerText) decode(piece gjson.Result) string {
 type modelText struct {
 	answerText
 	filter thinking.Filter
+	// written still has the think blocks.
+	written strings.Builder
 }
 
 // addOutput takes the next piece that the model wrote. What it thinks counts towards the limit too.
 func (m *modelText) addOutput(piece string) error {
+	m.written.WriteString(piece)
 	return m.take(m.filter.Write(piece), len(piece))
 }
 

@@ -145,7 +145,9 @@ func dialCause(err error) string {
 }
 
 // refusal returns the failure that the response's status stands for, or nil for 2xx.
-func (r response) refusal() error {
+func (r response) refusal() error { return r.refusalBy(codeOfStatus) }
+
+func (r response) refusalBy(rule statusRule) error {
 	if r.status/100 == 2 {
 		return nil
 	}
@@ -153,7 +155,7 @@ func (r response) refusal() error {
 		return invalidReply("the agent answered with a redirect (HTTP %d), which the router does not follow; "+
 			"register the final URL", r.status)
 	}
-	failure := failed(codeOfStatus(r.status), "the agent answered HTTP %d%s", r.status, r.reason())
+	failure := failed(rule(r.status), "the agent answered HTTP %d%s", r.status, r.reason())
 	failure.Untouched = r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
 	envelope, err := parseReply(r.body)
 	if err == nil {
@@ -216,14 +218,18 @@ func (r response) probeError() error {
 
 // retryAfter reads a Retry-After header, which holds seconds or an HTTP date. Anything else gives zero.
 func retryAfter(value string, now time.Time) time.Duration {
-	longest := float64(protocol.MaxTaskTimeout)
 	seconds, _ := strconv.ParseFloat(value, 64)
 	at, err := http.ParseTime(value)
 	if err == nil {
 		seconds = at.Sub(now).Seconds()
 	}
+	return waitOf(seconds)
+}
+
+// waitOf holds the wait that an agent asks for between zero and the longest life of a task.
+func waitOf(seconds float64) time.Duration {
 	if seconds > 0 {
-		return time.Duration(min(seconds, longest) * float64(time.Second))
+		return time.Duration(min(seconds, float64(protocol.MaxTaskTimeout)) * float64(time.Second))
 	}
 	return 0
 }

@@ -58,6 +58,7 @@ func (s *httpSender) openOrRefusal(
 		return nil, response{}, err
 	}
 	inflate(got.resp)
+	decodeCharset(got.resp)
 	got.body = bufio.NewReaderSize(got.resp.Body, maxOpeningBytes)
 	got.resp.Body = readCloser{got.body, got.resp.Body}
 	if got.resp.StatusCode/100 == 2 {

@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tmaxmax/go-sse"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
-	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const completionsPath = "/chat/completions"
@@ -27,8 +27,9 @@ var streamWord = regexp.MustCompile(`(?i)\bstream(ing)?\b`)
 type openAIFormat struct{ *httpSender }
 
 type chatPayload struct {
-	Answer    string          `json:"answer"`
-	ToolCalls json.RawMessage `json:"tool_calls,omitempty"`
+	Answer       string          `json:"answer"`
+	ToolCalls    json.RawMessage `json:"tool_calls,omitempty"`
+	FinishReason finishReason    `json:"finish_reason,omitempty"`
 }
 
 func (f openAIFormat) call(ctx context.Context, call delivery.Call) (delivery.Reply, error) {
@@ -71,6 +72,8 @@ func (f openAIFormat) openChat(
 	case invalid && chat.Stream && streamWord.Match(refused.body):
 		chat.Stream, chat.StreamOptions = false, streamOptions{}
 		call.Stream = nil // The headers must not ask for a stream either.
+	case refused.status != 0:
+		return nil, modelRefusal(refused)
 	default:
 		return opened, err
 	}
@@ -81,23 +84,51 @@ func readCompletion(got response, call delivery.Call) (delivery.Reply, error) {
 	if err := got.requireJSON(); err != nil {
 		return delivery.Reply{}, err
 	}
-	message := gjson.GetBytes(got.body, "choices.0.message")
+	completion := gjson.ParseBytes(got.body)
+	choice := completion.Get("choices.0")
+	message := choice.Get("message")
 	if !message.IsObject() {
-		if gjson.GetBytes(got.body, "error").Type != gjson.Null {
-			return delivery.Reply{}, failed(protocol.CodeExecutionFailed, "the model reported an error%s", got.reason())
-		}
-		return delivery.Reply{}, invalidReply("the agent's reply is no chat completion: it has no choices[0].message")
+		// Some gateways send an empty error with every success, so one counts only here.
+		return delivery.Reply{}, cmp.Or(reportedError(sse.Event{}, completion, modelStatuses),
+			invalidReply("the agent's reply is no chat completion: it has no choices[0].message"))
 	}
-	text := contentText(message.Get("content"))
-	if call.Stream != nil {
-		text = thinking.Strip(text) // The sender gets the same answer whether or not the server can stream.
+	if err := failedChoice(choice, modelStatuses); err != nil {
+		return delivery.Reply{}, err
 	}
-	payload := chatPayload{Answer: cmp.Or(text, message.Get("refusal").Str)}
-	calls := message.Get("tool_calls")
-	if call.Envelope.ToolsAllowed() && calls.Get("0").Exists() {
-		payload.ToolCalls = json.RawMessage(calls.Raw)
+	said := assistantMessage{
+		Content: contentText(message.Get("content")), Refusal: message.Get("refusal").Str, Reasoning: reasoningIn(message),
+	}
+	if calls := message.Get("tool_calls"); calls.Get("0").Exists() {
+		said.ToolCalls = json.RawMessage(calls.Raw)
+	}
+	payload, err := chatPayloadOf(said, choice.Get("finish_reason").Str, call.Envelope.ToolsAllowed())
+	if err != nil {
+		return delivery.Reply{}, err
 	}
 	return wrapForeignReply(jsontext.Raw(payload), got.body)
+}
+
+// chatPayloadOf gives the same payload for a model's message whether or not that was streamed.
+func chatPayloadOf(said assistantMessage, finish string, toolsAllowed bool) (chatPayload, error) {
+	payload := chatPayload{
+		Answer: cmp.Or(thinking.Strip(said.Content), said.Refusal), FinishReason: finishReasonOf(finish),
+	}
+	if said.Refusal != "" {
+		payload.FinishReason = cmp.Or(payload.FinishReason, finishedRefusal)
+	}
+	if toolsAllowed {
+		payload.ToolCalls = said.ToolCalls
+	}
+	if strings.TrimSpace(payload.Answer) != "" || payload.ToolCalls != nil {
+		return payload, nil
+	}
+	reasoned := said.ToolCalls == nil && strings.TrimSpace(said.Content+said.Reasoning) != ""
+	return payload, noAnswer(payload.FinishReason, reasoned)
+}
+
+// reasoningIn reads what a server's reasoning parser has taken out of a message or a delta.
+func reasoningIn(message gjson.Result) string {
+	return cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str)
 }
 
 // contentText reads the content of a message, which is a string or a list of parts.

@@ -12,7 +12,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 )
 
-// chatCompletion is what the server would have answered without a stream, but for the model's reasoning.
+// chatCompletion is what the server would have answered without a stream.
 type chatCompletion struct {
 	ID      string          `json:"id,omitempty"`
 	Object  string          `json:"object"`
@@ -31,6 +31,7 @@ type chatChoice struct {
 type assistantMessage struct {
 	Role      string          `json:"role"`
 	Content   string          `json:"content"`
+	Reasoning string          `json:"reasoning_content,omitempty"`
 	Refusal   string          `json:"refusal,omitempty"`
 	ToolCalls json.RawMessage `json:"tool_calls,omitempty"`
 }
@@ -40,6 +41,7 @@ type chunkReader struct {
 	completion   chatCompletion
 	answer       modelText
 	refusal      strings.Builder
+	reasoning    strings.Builder
 	toolCalls    toolCalls
 	finishReason string
 	hasChoice    bool
@@ -70,11 +72,11 @@ func readChunks(got *openResponse, call delivery.Call) (delivery.Reply, error) {
 
 func (c *chunkReader) read(event sse.Event) error {
 	chunk := jsonData(event)
-	if err := reportedError(event, chunk); err != nil {
+	if err := reportedError(event, chunk, modelStatuses); err != nil {
 		return err
 	}
 	if event.Data != "" && !chunk.IsObject() && nameOf(event, chunk) == "" {
-		return invalidReply("the agent's stream has an event that is no chat completion chunk")
+		return notJSON("a chat completion chunk in the agent's stream", []byte(event.Data))
 	}
 	// Azure's first chunk has no choice, and an empty id and model.
 	c.completion.ID = cmp.Or(c.completion.ID, chunk.Get("id").Str)
@@ -101,7 +103,8 @@ func (c *chunkReader) readChoice(choice gjson.Result) error {
 
 	refusal := delta.Get("refusal").Str
 	c.refusal.WriteString(refusal)
-	reasoning := cmp.Or(delta.Get("reasoning_content").Str, delta.Get("reasoning").Str)
+	reasoning := reasoningIn(delta)
+	c.reasoning.WriteString(reasoning)
 	aside := len(refusal) + len(reasoning)
 	for _, fragment := range delta.Get("tool_calls").Array() {
 		aside += c.toolCalls.add(fragment)
@@ -126,17 +129,18 @@ func (c *chunkReader) reply(toolsAllowed bool) (delivery.Reply, error) {
 		return delivery.Reply{}, err
 	}
 	message := assistantMessage{
-		Role: "assistant", Content: c.answer.String(), Refusal: c.refusal.String(), ToolCalls: c.toolCalls.json(),
+		Role: "assistant", Content: c.answer.written.String(), Reasoning: c.reasoning.String(),
+		Refusal: c.refusal.String(), ToolCalls: c.toolCalls.json(),
 	}
-	if message.Content == "" {
+	payload, err := chatPayloadOf(message, c.finishReason, toolsAllowed)
+	if err != nil {
+		return delivery.Reply{}, err
+	}
+	if c.answer.String() == "" {
 		// Only now is it known that the refusal is the answer. Its size has been counted.
-		if err := c.answer.take(message.Refusal, 0); err != nil {
+		if err := c.answer.take(payload.Answer, 0); err != nil {
 			return delivery.Reply{}, err
 		}
-	}
-	payload := chatPayload{Answer: c.answer.String()}
-	if toolsAllowed {
-		payload.ToolCalls = message.ToolCalls
 	}
 	c.completion.Object = "chat.completion"
 	c.completion.Choices = []chatChoice{{Message: message, FinishReason: c.finishReason}}

@@ -25,7 +25,7 @@ func TestChunksBecomeACompletion(t *testing.T) {
 		doneMarker,
 	))
 	assert.Equal(t, []string{"It is", " here"}, log.pieces)
-	assert.JSONEq(t, `{"answer":"It is here"}`, string(envelope.Payload))
+	assert.JSONEq(t, `{"answer":"It is here","finish_reason":"length"}`, string(envelope.Payload))
 	assert.JSONEq(t, `{"id":"c1","object":"chat.completion","created":7,"model":"small",
 		"choices":[{"index":0,"message":{"role":"assistant","content":"It is here"},"finish_reason":"length"}],
 		"usage":{"prompt_tokens":3,"completion_tokens":2}}`, string(envelope.RawPayload))
@@ -43,8 +43,6 @@ func TestAnswersOfModelServers(t *testing.T) {
 		"keep-alives":         ": PROCESSING\n\n" + namedEvent("ping", "1") + "data:\n\n" + dataEvents(yes, stop),
 		"reasoning_content":   dataEvents(deltaChunk(`{"reasoning_content":"secret"}`), yes, stop),
 		"reasoning":           dataEvents(deltaChunk(`{"reasoning":"secret","content":""}`), yes, stop),
-		"refusal":             dataEvents(deltaChunk(`{"refusal":"Y"}`), deltaChunk(`{"refusal":"es"}`), stop),
-		"refusal and content": dataEvents(deltaChunk(`{"refusal":"No"}`), yes, stop),
 		"completion as event": dataEvents(whole),
 		"think block": dataEvents(
 			contentChunk("<th"), contentChunk("ink>secret</thi"), contentChunk("nk>\n"), contentChunk("\nYes"), stop),
@@ -54,14 +52,11 @@ func TestAnswersOfModelServers(t *testing.T) {
 	} {
 		envelope, _ := streamedReply(t, protocol.FormatOpenAI, asEvents, body)
 		assert.JSONEq(t, `{"answer":"Yes"}`, string(envelope.Payload), name)
-		assert.NotContains(t, string(envelope.RawPayload), "secret", name)
 	}
 
 	t.Run("a server that cannot stream", func(t *testing.T) {
 		set, call, _ := streamingAgentOf(t, protocol.FormatOpenAI, respond(200, whole))
 		assert.JSONEq(t, `{"answer":"Yes"}`, string(mustReply(t, set, call).Envelope.Payload))
-		call.Stream = nil
-		assert.JSONEq(t, `{"answer":"<think>secret</think>\nYes"}`, string(mustReply(t, set, call).Envelope.Payload))
 	})
 }
 
@@ -131,7 +126,7 @@ func TestUnusableChatStreams(t *testing.T) {
 		{half + dataEvents(finishChunk("abort"), doneMarker), "abort", executionFailed},
 		{half + dataEvents(`{"error":{"code":503,"message":"busy"}}`), "busy",
 			verdict{code: protocol.CodeAgentUnavailable, retryable: true}},
-		{half + dataEvents(`{"choices":[`, doneMarker), "no chat completion chunk", invalid},
+		{half + dataEvents(`{"choices":[`, doneMarker), "chunk in the agent's stream is not valid JSON", invalid},
 		{"error: {\"code\":400}\n\n" + dataEvents(doneMarker), "choices[0]", invalid},
 		{strings.Repeat(dataEvents(deltaChunk(`{"reasoning":"`+long+`"}`)), 2), "1 MiB", invalid},
 		{strings.Repeat(dataEvents(deltaChunk(`{"tool_calls":[{"function":{"arguments":"`+long+`"}}]}`)), 2),

@@ -7,7 +7,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 )
 
@@ -26,7 +30,10 @@ func (f plainFormat) call(ctx context.Context, call delivery.Call) (delivery.Rep
 		return delivery.Reply{}, nil
 	}
 	post := request{method: http.MethodPost, url: call.Agent.Endpoint, body: call.Envelope.Payload}
-	opened, err := f.open(ctx, call, post)
+	opened, refused, err := f.openOrRefusal(ctx, call, post)
+	if refused.status != 0 {
+		return delivery.Reply{}, refused.refusalBy(plainStatuses)
+	}
 	if err != nil {
 		return delivery.Reply{}, err
 	}
@@ -42,7 +49,11 @@ func (f plainFormat) call(ctx context.Context, call delivery.Call) (delivery.Rep
 		return delivery.Reply{}, err
 	}
 	if !utf8.Valid(got.body) {
-		return delivery.Reply{}, invalidReply("the agent's reply is not UTF-8 text")
+		return delivery.Reply{}, invalidReply(
+			"the agent's reply is not UTF-8 text, and its Content-Type declares no other known charset")
+	}
+	if jsonsyntax.HasNonNumber(got.body) {
+		return delivery.Reply{}, notJSON("the agent's reply", got.body)
 	}
 	return f.read(got)
 }
@@ -52,10 +63,25 @@ func readPlain(got response) (delivery.Reply, error) {
 	case len(bytes.TrimSpace(got.body)) == 0:
 		return wrapForeignReply([]byte(`{}`), nil)
 	case got.isJSON():
-		return wrapForeignReply(got.body, nil)
+		return wrapForeignJSON(got.body)
 	case got.claimsJSON():
-		return delivery.Reply{}, invalidReply("the agent's reply is labelled JSON but is not valid JSON")
+		return delivery.Reply{}, notJSON("the agent's reply", got.body)
 	}
 	text := string(got.body)
-	return wrapForeignReply(answerPayload(strings.TrimSpace(text)), jsontext.Raw(text))
+	answer := strings.TrimSpace(thinking.Strip(text))
+	if answer == "" {
+		return delivery.Reply{}, onlyReasoning()
+	}
+	return wrapForeignReply(answerPayload(answer), jsontext.Raw(text))
+}
+
+// wrapForeignJSON makes a JSON answer the payload. Only the think blocks in its text are taken out.
+func wrapForeignJSON(body []byte) (delivery.Reply, error) {
+	field, text := jsontext.AnswerField(body)
+	answer := thinking.Strip(text)
+	if answer == text {
+		return wrapForeignReply(body, nil)
+	}
+	payload, _ := sjson.SetRawBytes(body, field, jsontext.Raw(answer)) // The object has this field.
+	return wrapForeignReply(payload, body)
 }

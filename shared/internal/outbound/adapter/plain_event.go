@@ -32,6 +32,11 @@ var (
 	}
 	// resultPaths are where a result may have the whole answer.
 	resultPaths = slices.Concat([]textPlace{"answer", "result"}, textPaths)
+	// finishPaths are where an event may say why the model stopped.
+	finishPaths = []string{
+		"choices.0.finish_reason", "finish_reason", "done_reason", "delta.stop_reason", "details.finish_reason",
+		"response.incomplete_details.reason",
+	}
 	// progressFields show that the message beside them is a remark.
 	progressFields = []string{"status", "progress", "step", "stage"}
 
@@ -111,7 +116,7 @@ func readPlainEvent(event sse.Event, usual textPlace) plainEvent {
 		e.kind = namedByServer
 	}
 	if !hasPiece && hasFailedStatus(name, data) {
-		e.failure = failureIn(event, data)
+		e.failure = failureIn(event, data, plainStatuses)
 	}
 	return e
 }

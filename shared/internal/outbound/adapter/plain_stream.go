@@ -1,12 +1,16 @@
 package adapter
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 	"github.com/tmaxmax/go-sse"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
@@ -27,6 +31,7 @@ type plainStream struct {
 	asides answerText
 	count  int
 	mark   streamMark
+	finish finishReason
 }
 
 func isPlainStream(got *openResponse) bool {
@@ -42,8 +47,22 @@ func readPlainStream(got *openResponse, stream delivery.Stream) (delivery.Reply,
 	if err != nil {
 		return delivery.Reply{}, err
 	}
-	payload := s.payload()
-	s.texts.passOnRest(gjson.GetBytes(payload, "answer").Str)
+	payload, written := s.payload(), s.texts.written()
+	answer := gjson.GetBytes(payload, "answer")
+	s.texts.passOnRest(answer.Str)
+	if s.isData() {
+		return wrapForeignReply(payload, nil)
+	}
+	reasoned := written != thinking.Strip(written)
+	if err := noAnswer(s.finish, reasoned); err != nil && strings.TrimSpace(answer.String()) == "" {
+		return delivery.Reply{}, err
+	}
+	if s.finish != "" {
+		payload, _ = sjson.SetBytes(payload, "finish_reason", s.finish) // This payload is an object.
+	}
+	if reasoned {
+		return wrapForeignReply(payload, jsontext.Raw(written))
+	}
 	return wrapForeignReply(payload, nil)
 }
 
@@ -82,8 +101,11 @@ func (s *plainStream) take(event sse.Event) error {
 		return nil
 	}
 	e := readPlainEvent(event, s.texts.usualPlace())
-	if err := reportedError(event, e.data); err != nil {
+	if err := reportedError(event, e.data, plainStatuses); err != nil {
 		return err
+	}
+	if s.texts.usualPlace() != bareText && jsonsyntax.HasNonNumber([]byte(event.Data)) {
+		return notJSON("an event in the agent's stream", []byte(event.Data))
 	}
 	if s.isText && e.failure != nil {
 		return e.failure
@@ -102,6 +124,7 @@ func (s *plainStream) take(event sse.Event) error {
 // note keeps all that an event says but its piece.
 func (s *plainStream) note(e plainEvent) {
 	s.count++
+	s.finish = cmp.Or(s.finish, finishReasonOf(firstMember(e.data, finishPaths...).Str))
 	if !s.isText && e.data.Type == gjson.JSON {
 		s.records = append(s.records, json.RawMessage(e.data.Raw))
 	}
@@ -126,17 +149,18 @@ func (s *plainStream) isData() bool {
 
 // payload keeps all fields of a result, or of a stream that is one JSON value, as if it had come without a stream.
 func (s *plainStream) payload() []byte {
+	text := thinking.Strip(s.texts.written())
 	switch {
 	case len(s.results) == 1:
-		return resultPayload(s.results[0], s.texts.answer())
+		return resultPayload(s.results[0], text)
 	case !s.isData():
-		return answerPayload(s.texts.answer())
+		return answerPayload(text)
 	case len(s.records) == 0:
 		return []byte(`{}`)
 	case len(s.records) > 1:
 		return jsontext.Raw(map[string][]json.RawMessage{"items": s.records})
 	default:
-		return withAnswer(s.records[0], s.texts.answer())
+		return withAnswer(s.records[0], text)
 	}
 }
 

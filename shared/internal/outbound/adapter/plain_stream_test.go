@@ -103,7 +103,7 @@ func TestThePayloadOfAPlainStreamMayDifferFromItsPieces(t *testing.T) {
 			`{"items":[{"type":"result","text":"a"},{"type":"result","text":"b"}]}`},
 		{dataEvents(`{"message":"Wait"}`, `{"message":"…"}`, `{"text":"42"}`), "Wait…", `{"answer":"42"}`},
 		{dataEvents(`{"output":"Wait"}`, `{"text":"4"}`, `{"text":"2"}`), "Wait", `{"answer":"42"}`},
-		{dataEvents(deltaChunk(`{"reasoning":"hm"}`), finishChunk("length")), "", `{"answer":""}`},
+		{dataEvents(contentChunk("hm</think>"), contentChunk("42"), doneMarker), "hm</think>42", `{"answer":"42"}`},
 	} {
 		set, call, log := streamingAgentOf(t, protocol.FormatPlain, respond(200, tc.body, "Content-Type", asEvents))
 		assert.JSONEq(t, tc.want, string(mustReply(t, set, call).Envelope.Payload), tc.body)

@@ -20,8 +20,6 @@ type plainText struct {
 	modelText
 	place  textPlace
 	pieces int
-	// written still has the think blocks.
-	written strings.Builder
 }
 
 // usualPlace is where the first piece was.
@@ -39,7 +37,6 @@ func (t *plainTexts) add(e plainEvent) error {
 		return nil
 	}
 	text.pieces++
-	text.written.WriteString(piece)
 	return text.addOutput(piece)
 }
 
@@ -67,12 +64,12 @@ func (t *plainTexts) end() error {
 	return nil
 }
 
-// answer is the text that came in the most pieces, or the first of those.
-func (t *plainTexts) answer() string {
+// written is the text that came in the most pieces, or the first of those, with its think blocks.
+func (t *plainTexts) written() string {
 	if len(t.all) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(t.all, func(a, b *plainText) int { return a.weight() - b.weight() }).String()
+	return slices.MaxFunc(t.all, func(a, b *plainText) int { return a.weight() - b.weight() }).written.String()
 }
 
 // passOnRest sends what an answer adds to the pieces that have gone out. Other words show only in the result.

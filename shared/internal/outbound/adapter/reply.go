@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -85,7 +86,11 @@ func (r response) requireJSON() error {
 	if r.isJSON() {
 		return nil
 	}
-	return cmp.Or(r.rejectHTML(), invalidReply("the agent's reply is not JSON"))
+	return cmp.Or(r.rejectHTML(), notJSON("the agent's reply", r.body))
+}
+
+func notJSON(what string, text []byte) error {
+	return invalidReply("%s is not valid JSON: %s", what, cmp.Or(jsonsyntax.Fault(text), "it is no object"))
 }
 
 // rejectHTML returns an error for an HTML page. It judges by the body, because Flask labels any text text/html.

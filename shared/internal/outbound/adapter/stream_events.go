@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -96,7 +95,7 @@ func (r *openResponse) lines() iter.Seq2[sse.Event, error] {
 			case unfinished:
 				broken = endedEarly("the end of its last line")
 			default:
-				broken = invalidReply("the agent's reply is labelled NDJSON but has a line that is not valid JSON")
+				broken = notJSON("a line of the agent's NDJSON", []byte(line))
 			}
 		}
 		if scanner.Err() != nil {
@@ -117,37 +116,6 @@ func jsonData(event sse.Event) gjson.Result {
 }
 
 func isDone(event sse.Event) bool { return strings.TrimSpace(event.Data) == doneMarker }
-
-// errorNames are the names of events that end a stream in failure. An error of one tool or step does not.
-var errorNames = []string{"error", "failed", "abort", "run_error", "run_failed", "response.error", "response.failed"}
-
-// reportedError gives the failure that an event reports in one of the ways of model servers, or nil.
-func reportedError(event sse.Event, data gjson.Result) error {
-	field := data.Get("error")
-	hasError := field.Str != "" || field.IsObject() || field.Type == gjson.True
-	isError := slices.Contains(errorNames, nameOf(event, data)) || data.Get("object").Str == "error"
-	finishReason := data.Get("choices.0.finish_reason").Str
-	switch {
-	case isError && data.Get("response.error").IsObject():
-		return failureIn(event, data.Get("response")) // The Responses API has the error within the response.
-	case hasError || isError:
-		return failureIn(event, data)
-	case finishReason == "error" || finishReason == "abort":
-		return failed(protocol.CodeExecutionFailed, "the model stopped with the finish reason %q", finishReason)
-	}
-	return nil
-}
-
-// failureIn reads the error in an event. A stream has sent its HTTP status before the error, so servers put the status
-// in the error's code.
-func failureIn(event sse.Event, data gjson.Result) error {
-	reason := ": " + cmp.Or(data.Str, event.Data, "it gave no reason")
-	if data.IsObject() {
-		reason = cmp.Or(response{body: []byte(data.Raw)}.reason(), reason)
-	}
-	status := cmp.Or(data.Get("error.code").Int(), data.Get("code").Int())
-	return failed(codeOfStatus(int(status)), "the agent's stream reported an error%s", reason)
-}
 
 // nameOf gives an event's type in lower case. Where the event has none, its data may name one.
 func nameOf(event sse.Event, data gjson.Result) string {

@@ -63,6 +63,7 @@ func (s *httpSender) send(ctx context.Context, call delivery.Call, r request) (r
 	if call.Purpose == delivery.Probe && (isEventStream(resp.Header) || isJSONLines(resp.Header)) {
 		return response{status: resp.StatusCode, header: resp.Header}, nil // The stream may never end.
 	}
+	decodeCharset(resp)
 	return readResponse(ctx, resp, r.statusOnly)
 }
 
@@ -134,7 +135,7 @@ func readResponse(ctx context.Context, resp *http.Response, statusOnly bool) (re
 		return got, nil
 	}
 	if resp.ContentLength <= protocol.MaxEnvelopeBytes {
-		// The transport has already undone gzip, so this bounds the inflated size.
+		// Gzip and the charset have been undone, so this bounds the size in memory.
 		got.body, err = io.ReadAll(io.LimitReader(resp.Body, protocol.MaxEnvelopeBytes+1))
 	}
 	switch {

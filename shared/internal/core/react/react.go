@@ -1,0 +1,126 @@
+// Package react finds the final answer in the transcript of a ReAct agent, in the dialects of the common frameworks.
+package react
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
+)
+
+const (
+	lineStart   = `(?m)^[ \t>#-]*(?:\d+[.)][ \t]*)?`
+	stepNumber  = `(?: ?\d+)?`
+	finalWords  = `final[ _-]?answer|最终答案|最终回答`
+	actionWords = `action` + stepNumber + `|行动`
+	inputWords  = `action[ _]?input` + stepNumber + `|行动输入`
+	// finishTool is the name of the action that ends the loop.
+	finishTool = `(?i:finish|final[ _-]?answer)`
+)
+
+var (
+	finalOnOwnLine = pattern(lineStart + label(finalWords))
+	finalAnywhere  = pattern(label(finalWords))
+	bareAnswer     = pattern(lineStart + label(`answer|答案`))
+	finishBracket  = pattern(label(actionWords) + "[ \t`]*" + finishTool + `[ \t]*\[`)
+	finishInput    = pattern(label(actionWords) + `[ \t]*` + finishTool + `\s*\n` + lineStart + label(inputWords))
+)
+
+// label matches the words and a colon, in bold or not.
+func label(words string) string {
+	name := `(?i:` + words + `)[ \t]*`
+	bold := `[*_]{1,3}` + name + `(?:[*_]{1,3}[ \t]*[:：]|[:：](?:[*_]{1,3})?)`
+	plain := name + `[:：]`
+	return `(?:` + bold + `|` + plain + `)`
+}
+
+// pattern compiles on first use, for a fast start.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// dialects are tried in this order, the least mistakable first.
+var dialects = []func(transcript string) string{
+	func(transcript string) string { return afterLast(finalOnOwnLine(), transcript) },
+	fromJSONAction,
+	fromFinishBracket,
+	func(transcript string) string { return afterLast(finishInput(), transcript) },
+	fromBareAnswer,
+	func(transcript string) string { return afterLast(finalAnywhere(), transcript) },
+}
+
+// FinalAnswer is empty if the transcript has none. Of several the last wins, because an echoed prompt comes first.
+func FinalAnswer(transcript string) string {
+	transcript = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(transcript)
+	transcript = thinking.Strip(transcript)
+	for _, read := range dialects {
+		if answer := strings.TrimSpace(read(transcript)); answer != "" {
+			return answer
+		}
+	}
+	return ""
+}
+
+func lastMatch(marker *regexp.Regexp, text string) (start, end int, found bool) {
+	matches := marker.FindAllStringIndex(text, -1)
+	if matches == nil {
+		return 0, 0, false
+	}
+	last := matches[len(matches)-1]
+	return last[0], last[1], true
+}
+
+func afterLast(marker *regexp.Regexp, transcript string) string {
+	start, end, found := lastMatch(marker, transcript)
+	if !found {
+		return ""
+	}
+	return afterMarker(transcript, start, end)
+}
+
+// afterMarker gives the text from the marker at transcript[start:end] up to the next step.
+func afterMarker(transcript string, start, end int) string {
+	text := strings.TrimSpace(beforeNextStep(transcript[end:]))
+	// Bold or a code fence that opened before the answer closes after it.
+	if strings.Count(transcript[:start], "```")%2 == 1 {
+		text = strings.TrimSuffix(text, "```")
+	}
+	if strings.Count(transcript[start:end], "**") == 1 {
+		text = strings.TrimSuffix(strings.TrimSpace(text), "**")
+	}
+	return text
+}
+
+// fromBareAnswer reads "Answer:", as LlamaIndex writes it. A tool's output or the answer itself may have such lines too,
+// so the marker is the first one of the last step.
+func fromBareAnswer(transcript string) string {
+	last, _, found := lastMatch(bareAnswer(), transcript)
+	if !found || toolCall().MatchString(transcript[last:]) {
+		return ""
+	}
+	_, lastStep, _ := lastMatch(stepLabel(), transcript[:last])
+	marker := bareAnswer().FindStringIndex(transcript[lastStep:])
+	return afterMarker(transcript, lastStep+marker[0], lastStep+marker[1])
+}
+
+// fromFinishBracket reads "Action: Finish[…]", as the ReAct paper writes it. The answer may hold brackets itself.
+func fromFinishBracket(transcript string) string {
+	_, end, found := lastMatch(finishBracket(), transcript)
+	if !found {
+		return ""
+	}
+	text, depth := transcript[end:], 1
+	for i, r := range text {
+		switch r {
+		case '[':
+			depth++
+		case ']':
+			depth--
+		}
+		if depth == 0 {
+			return text[:i]
+		}
+	}
+	return ""
+}
