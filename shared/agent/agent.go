@@ -59,7 +59,7 @@ type Agent struct {
 	Grace time.Duration
 	// KeepRegistration makes Run return without removing the registration or reporting the shutdown, and start
 	// without giving back the tasks that another process accepted. Set it where several processes share the id,
-	// as replicas do, or an old and a new one during a deployment.
+	// as replicas do. Without it, Run still leaves the registration to a replica that it has seen.
 	KeepRegistration bool
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
@@ -70,7 +70,7 @@ type Agent struct {
 type transport func(ctx context.Context, ready func()) error
 
 // Run serves until ctx ends. Then it takes no more work, lets running tasks finish, gives the
-// unfinished back to the router, removes the registration and returns nil.
+// unfinished back to the router, removes the registration unless a replica shares it, and returns nil.
 //
 // It waits for a router that does not answer, and registers again with one that has forgotten the
 // agent. It returns an error if the router refuses the key or the registration.

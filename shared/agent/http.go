@@ -44,6 +44,7 @@ func listen(ctx context.Context, w *worker) (*server, error) {
 				"agent: Listen %q names no host, so set Endpoint to the URL at which the router reaches it", w.Listen)
 		}
 		w.Registration.Endpoint = "http://" + listener.Addr().String()
+		w.hasOwnEndpoint = true
 	}
 	return s, nil
 }

@@ -21,6 +21,7 @@ func (w *worker) run(ctx context.Context, serve transport) (err error) {
 		// OnReady gets its own goroutine, because it may send this agent a request and wait for the reply.
 		ready = sync.OnceFunc(func() { go w.OnReady() })
 	}
+	w.lookForEarlierReplica(ctx)
 	lost := w.findLostTasks(ctx)
 	go w.giveBack(w.lifetime, lost)
 	served := make(chan struct{})
@@ -32,11 +33,13 @@ func (w *worker) run(ctx context.Context, serve transport) (err error) {
 	case <-ctx.Done():
 	case <-served:
 	}
+	w.lookForLaterReplica(context.WithoutCancel(ctx))
 	w.drain()
 	w.stop()
 	<-served
+	w.lookForLaterReplica(context.WithoutCancel(ctx)) // One may have started during the drain.
 	// Removing the agent revokes its tokens, so an agent whose Key is a token could never register again.
-	if err == nil && !w.KeepRegistration && !strings.HasPrefix(w.Key, "reach_token_") {
+	if err == nil && !w.hasReplicas() && !strings.HasPrefix(w.Key, "reach_token_") {
 		w.tellRouter(func(ctx context.Context, creds *credentials) error {
 			return creds.client.RemoveAgent(ctx, creds.ID)
 		})
@@ -50,7 +53,7 @@ func (w *worker) drain() {
 	w.mu.Lock()
 	w.draining = true
 	w.mu.Unlock()
-	if !w.KeepRegistration {
+	if !w.hasReplicas() {
 		w.tellRouter(func(ctx context.Context, creds *credentials) error {
 			_, err := creds.client.Heartbeat(ctx, w.nextHeartbeat(ctx))
 			return err
@@ -112,7 +115,7 @@ func (w *worker) nextHeartbeat(ctx context.Context) protocol.Heartbeat {
 	beat := protocol.Heartbeat{ID: w.Registration.ID, Status: protocol.HealthOK, Load: float64(len(w.running))}
 	draining := w.draining
 	w.mu.Unlock()
-	if draining && !w.KeepRegistration {
+	if draining && !w.hasReplicas() {
 		beat.Status, beat.Detail = protocol.HealthFault, "shutting down"
 	} else if w.Health != nil {
 		if err := w.Health(ctx); err != nil {

@@ -208,13 +208,39 @@ func TestUnfinishedWorkGoesToTheNextProcessUnlessItMayHaveActed(t *testing.T) {
 }
 
 func TestAReplicaLeavesTheOthersAlone(t *testing.T) {
-	b := newBench(t, protocol.FormatJSON)
+	eachFormat(t, func(b *bench) {
+		for id, keep := range map[string]bool{"told": true, "untold": false} {
+			a := b.describe(id, shout)
+			a.KeepRegistration = keep
+			stopOld := b.run(a)
+			b.run(a)
+			registered := must(b.Agent(b.ctx, id)).RegisteredAt
+			stopOld()
+			b.expectUndisturbed(id, registered)
+			b.expectReply(to(id, `"hi"`), `{"answer":"HI"}`)
+		}
+	})
+}
+
+func TestTheNewestReplicaLeavesTheOlderAlone(t *testing.T) {
+	b := newBench(t, protocol.FormatWebSocket)
 	a := b.describe("worker", shout)
-	a.KeepRegistration = true
-	stopOld := b.run(a)
 	b.run(a)
-	stopOld()
-	b.expectReply(to("worker", `"hi"`), `{"answer":"HI"}`)
+	b.until("it has sent a heartbeat", func() bool { return !must(b.Agent(b.ctx, "worker")).LastHeartbeat.IsZero() })
+	stopNew := b.run(a)
+	registered := must(b.Agent(b.ctx, "worker")).RegisteredAt
+	stopNew()
+	b.expectUndisturbed("worker", registered)
+	id := must(b.Submit(b.ctx, to("worker", `"hi"`))).TaskID
+	b.expectOutcome(id, protocol.TaskSucceeded)
+}
+
+// expectUndisturbed checks that an agent was neither faulted nor removed, also if it has registered again since.
+func (b *bench) expectUndisturbed(id string, registered time.Time) {
+	stored, err := b.Agent(b.ctx, id)
+	if err != nil || stored.Status == protocol.AgentFaulted || !stored.RegisteredAt.Equal(registered) {
+		b.Errorf("the agent is %q, registered at %v and not at %v: %v", stored.Status, stored.RegisteredAt, registered, err)
+	}
 }
 
 func TestAnAgentThatHasOnlyItsTokenCanStartAgain(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -17,9 +18,12 @@ type worker struct {
 	session *session
 	// serverless is true on a host that freezes the process once a call has been answered.
 	serverless bool
-	lifetime   context.Context    // ends when the worker has drained
-	stop       context.CancelFunc // ends lifetime
-	busy       sync.WaitGroup     // counts the executions, until their outcomes are reported
+	// hasOwnEndpoint is true if the endpoint is the address that this process listens on, which no other can share.
+	hasOwnEndpoint bool
+	sawReplica     atomic.Bool
+	lifetime       context.Context    // ends when the worker has drained
+	stop           context.CancelFunc // ends lifetime
+	busy           sync.WaitGroup     // counts the executions, until their outcomes are reported
 
 	mu       sync.Mutex
 	draining bool
@@ -111,7 +115,7 @@ func (w *worker) cancel(taskID string) {
 // checkCancelled asks the router about a task where several instances share the id, because a cancellation may have
 // gone to another one.
 func (w *worker) checkCancelled(ctx context.Context, taskID string) {
-	if !w.serverless && !w.KeepRegistration {
+	if !w.serverless && !w.hasReplicas() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

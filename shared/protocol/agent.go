@@ -86,6 +86,8 @@ type Registered struct {
 	Token             string      `json:"token"`
 	SigningSecret     string      `json:"signing_secret"`
 	HeartbeatInterval Seconds     `json:"heartbeat_interval"`
+	// RegisteredAt is the Agent's too, until another process registers under the id.
+	RegisteredAt time.Time `json:"registered_at,omitzero"`
 	// SocketURL is where a WebSocket agent connects.
 	SocketURL string `json:"socket_url,omitempty"`
 }
@@ -120,6 +122,8 @@ type Agent struct {
 	Detail        string    `json:"detail,omitempty"`
 	Load          float64   `json:"load,omitempty"`
 	LastHeartbeat time.Time `json:"last_heartbeat,omitzero"`
+	// RegisteredAt is when the agent last registered.
+	RegisteredAt time.Time `json:"registered_at,omitzero"`
 	// Declared is true when the config, not a registration, describes the agent.
 	Declared bool `json:"declared,omitempty"`
 }

@@ -83,7 +83,7 @@ func (a Agent) probeable(now time.Time) bool {
 func (a Agent) viewFor(by auth.Principal) protocol.Agent {
 	view := protocol.Agent{
 		Registration: *a.Registration, Status: a.Status, Detail: a.Detail, Declared: a.Declared,
-		Load: a.heartbeat.Load, LastHeartbeat: a.heartbeat.HeartbeatAt,
+		Load: a.heartbeat.Load, LastHeartbeat: a.heartbeat.HeartbeatAt, RegisteredAt: a.heartbeat.RegisteredAt,
 	}
 	view.Headers = maps.Clone(view.Headers)
 	for name := range view.Headers {
