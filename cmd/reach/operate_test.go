@@ -46,6 +46,7 @@ func TestKeysAreCreatedRotatedAndRevoked(t *testing.T) {
 	second := r.withKey(r.ok("keys", "rotate", "webshop", "--grace", "0"))
 	require.Contains(t, first.fails("tasks"), "mistyped, revoked or rotated")
 	second.ok("tasks")
+	require.Contains(t, r.ok("keys", "rotate", "webshop", "--json"), `"whsec_`)
 	require.JSONEq(t, `{"revoked":"webshop"}`, r.ok("keys", "revoke", "webshop", "--json"))
 	second.fails("tasks")
 	require.Contains(t, r.withKey("").fails("tasks"), "Set REACH_KEY")

@@ -39,6 +39,7 @@ type Client struct {
 	Formats   delivery.Caller
 	Auth      interface {
 		SigningSecrets(ctx context.Context, agent string, generation auth.Generation) ([]string, error)
+		NoticeSecrets(ctx context.Context, sender string) ([]string, error)
 		AuthenticateDigest(ctx context.Context, digest string) (auth.Principal, error)
 	}
 	Tracer tracing.Tracer
@@ -51,6 +52,8 @@ type Call struct {
 	Agent    Agent
 	Purpose  delivery.Purpose
 	Envelope protocol.Envelope
+	// ToReplyTo says that Agent describes a reply_to address, under the name of the sender who gave it.
+	ToReplyTo bool
 	// Role is that of the step's target, if it has one.
 	Role string
 	// Remote is the task's Remote. Stage is only logged.
@@ -85,7 +88,7 @@ func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err
 		Conversation: call.Conversation, ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout, Stream: call.Stream,
 		Role: call.Role,
 	}
-	if out.Secrets, err = c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets); err != nil {
+	if out.Secrets, err = c.secretsFor(ctx, call); err != nil {
 		return reply, err
 	}
 	if out.Connection, err = c.trustedConnection(ctx, call.Agent); err != nil {
@@ -96,6 +99,13 @@ func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err
 	reply, err = c.Formats.Call(ctx, out)
 	end(err)
 	return reply, err
+}
+
+func (c *Client) secretsFor(ctx context.Context, call Call) ([]string, error) {
+	if call.ToReplyTo {
+		return c.Auth.NoticeSecrets(ctx, call.Agent.ID)
+	}
+	return c.Auth.SigningSecrets(ctx, call.Agent.ID, call.Agent.secrets)
 }
 
 // trustedConnection is the agent's WebSocket connection, unless the credential that opened it has lapsed: then the

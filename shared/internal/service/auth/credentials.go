@@ -167,4 +167,3 @@ func (s *Service) Throttle(ctx context.Context, p Principal) error {
 	refusal.RetryAfter = minute.Add(time.Minute).Sub(now)
 	return refusal
 }
-

@@ -126,8 +126,8 @@ func (o *Outbox) tell(
 			refusal := protocol.Errorf(protocol.CodeEndpointForbidden, "reply_to is no longer allowed")
 			return &delivery.Failure{Err: refusal}
 		}
-		address.ID = name // The notice is signed with the sender's secret.
-		call.Agent.Registration = &address
+		address.ID = name
+		call.Agent.Registration, call.ToReplyTo = &address, true
 	} else if !call.Agent.Exists() || call.Agent.Format == protocol.FormatWebSocket {
 		// The agent may be newer than the cache, or have a newer connection.
 		call.Agent, err = o.Agents.Get(ctx, name, agents.Fresh)

@@ -229,6 +229,52 @@ func TestCallsAreSignedAlsoAcrossARotation(t *testing.T) {
 	r.with(rotated.text("token")).get("/tasks").ok()
 }
 
+func TestAKeyCanVerifyItsNoticesAlsoAcrossARotation(t *testing.T) {
+	r := clusterRouter(t, "")
+	r.agent("orders", answers)
+	hook := r.listener("hook", answers)
+	nextNotice := func(key reply) call {
+		r.with(key.text("key")).submit(merge(to("orders"), obj{"reply_to": hook.endpoint}))
+		return hook.notices.next()
+	}
+	secret := func(key reply) string { return key.text("signing_secret") }
+	create := func(name string) reply {
+		return r.post("/keys", obj{"name": name, "role": "client", "signing_secret": "whsec_bWluZQ=="})
+	}
+	first, other := create("shop"), create("other")
+	notice := nextNotice(first)
+	require.NoError(t, verify(secret(first), notice))
+	require.Error(t, verify(secret(other), notice))
+	assert.NotContains(t, r.get("/keys").ok().Raw, "whsec_")
+
+	second := r.post("/keys/shop/rotate", obj{"grace": 600}).ok()
+	notice = nextNotice(second)
+	require.NoError(t, verify(secret(first), notice))
+	require.NoError(t, verify(secret(second), notice))
+
+	r.skip(11 * time.Minute)
+	notice = nextNotice(second)
+	require.Error(t, verify(secret(first), notice))
+	require.NoError(t, verify(secret(second), notice))
+
+	r.delete("/keys/shop")
+	successor := create("shop")
+	notice = nextNotice(successor)
+	require.Error(t, verify(secret(second), notice))
+	require.NoError(t, verify(secret(successor), notice))
+}
+
+func TestAnAgentCanVerifyItsNoticesBesideAKeyOfItsName(t *testing.T) {
+	r := clusterRouter(t, "")
+	r.agent("stock", answers)
+	key := r.post("/keys", obj{"name": "orders", "role": "agent"})
+	orders, hook := r.agent("orders", answers), r.listener("hook", answers)
+	orders.submit(merge(to("stock"), obj{"reply_to": hook.endpoint}))
+	notice := hook.notices.next()
+	require.NoError(t, verify(orders.secret, notice))
+	require.NoError(t, verify(key.text("signing_secret"), notice))
+}
+
 func TestARateLimitCountsAcrossInstancesByTheMinute(t *testing.T) {
 	r := clusterRouter(t, "")
 	shop := r.newKey("shop", "client", obj{"rate_limit": 2})
