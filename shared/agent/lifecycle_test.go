@@ -239,7 +239,13 @@ func TestTheNewestReplicaLeavesTheOlderAlone(t *testing.T) {
 func (b *bench) expectUndisturbed(id string, registered time.Time) {
 	stored, err := b.Agent(b.ctx, id)
 	if err != nil || stored.Status == protocol.AgentFaulted || !stored.RegisteredAt.Equal(registered) {
-		b.Errorf("the agent is %q, registered at %v and not at %v: %v", stored.Status, stored.RegisteredAt, registered, err)
+		b.Errorf(
+			"the agent is %q, registered at %v and not at %v: %v",
+			stored.Status,
+			stored.RegisteredAt,
+			registered,
+			err,
+		)
 	}
 }
 

@@ -114,7 +114,7 @@ func firstMember(object gjson.Result, names ...string) gjson.Result {
 	return gjson.Result{}
 }
 
-// AnswerField returns the name and text of the first field that commonly holds a payload's answer, as QuestionField does.
+// AnswerField returns the name and text of the first field that commonly holds a payload's answer.
 func AnswerField(payload []byte) (name, text string) {
 	return firstText(payload, "answer", "reply", "response")
 }

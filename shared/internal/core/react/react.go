@@ -92,8 +92,8 @@ func afterMarker(transcript string, start, end int) string {
 	return text
 }
 
-// fromBareAnswer reads "Answer:", as LlamaIndex writes it. A tool's output or the answer itself may have such lines too,
-// so the marker is the first one of the last step.
+// fromBareAnswer reads "Answer:", as LlamaIndex writes it. A tool's output or the answer itself may have such lines
+// too, so the marker is the first one of the last step.
 func fromBareAnswer(transcript string) string {
 	last, _, found := lastMatch(bareAnswer(), transcript)
 	if !found || toolCall().MatchString(transcript[last:]) {

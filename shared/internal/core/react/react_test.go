@@ -33,7 +33,8 @@ func TestFinalAnswer(t *testing.T) {
 }
 
 func TestDialects(t *testing.T) {
-	const steps = "Thought 1: look\nAction 1: track[7]\nObservation 1: shipped\nThought 2: I have the final answer: yes\n"
+	const steps = "Thought 1: look\nAction 1: track[7]\nObservation 1: shipped\n" +
+		"Thought 2: I have the final answer: yes\n"
 	for _, ending := range []string{
 		"Action: Finish[Tomorrow.]",
 		"**Action 2:** finish[Tomorrow.]\nObservation 2: Episode finished [1]",

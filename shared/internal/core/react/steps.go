@@ -20,7 +20,8 @@ var (
 )
 
 // beforeNextStep cuts an answer where the model has gone on with its loop. The loop's labels are everyday words, which
-// a medical note or an incident report uses too. So a step is a tool call, or a thought that is no entry of such a form.
+// a medical note or an incident report uses too. So a step is a tool call, or a thought that is no entry of such a
+// form.
 func beforeNextStep(answer string) string {
 	if call := toolCall().FindStringIndex(answer); call != nil {
 		answer = answer[:call[0]]

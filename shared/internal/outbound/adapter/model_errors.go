@@ -99,8 +99,8 @@ var (
 	})
 )
 
-// statusIn gives the HTTP status that an error in a body stands for, or zero. Some servers put the status in the error's
-// code, and the others say it in words.
+// statusIn gives the HTTP status that an error in a body stands for, or zero. Some servers put the status in the
+// error's code, and the others say it in words.
 func statusIn(data gjson.Result) int {
 	fields := data.Get("[error.code,error.status,error.type,code,error.message,error,message]").Array()
 	for _, field := range fields {

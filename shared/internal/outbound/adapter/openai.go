@@ -96,7 +96,11 @@ func readCompletion(got response, call delivery.Call) (delivery.Reply, error) {
 		return delivery.Reply{}, err
 	}
 	said := assistantMessage{
-		Content: contentText(message.Get("content")), Refusal: message.Get("refusal").Str, Reasoning: reasoningIn(message),
+		Content: contentText(
+			message.Get("content"),
+		),
+		Refusal:   message.Get("refusal").Str,
+		Reasoning: reasoningIn(message),
 	}
 	if calls := message.Get("tool_calls"); calls.Get("0").Exists() {
 		said.ToolCalls = json.RawMessage(calls.Raw)

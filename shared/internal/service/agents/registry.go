@@ -87,7 +87,11 @@ func (r *Registry) activate(
 	}
 	token, err := r.Auth.IssueToken(ctx, id, grant.TokenGeneration)
 	return protocol.Registered{
-		ID: id, Status: agent.Status, Token: token, SigningSecret: secrets[0], RegisteredAt: agent.heartbeat.RegisteredAt,
+		ID:                id,
+		Status:            agent.Status,
+		Token:             token,
+		SigningSecret:     secrets[0],
+		RegisteredAt:      agent.heartbeat.RegisteredAt,
 		HeartbeatInterval: protocol.Seconds(cfg.Settings.HeartbeatInterval.Seconds()),
 	}, err
 }

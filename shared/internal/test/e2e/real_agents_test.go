@@ -3,6 +3,7 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,11 +29,7 @@ func writesJSON(body string) behaviour { return writes(200, "application/json", 
 func writesText(body string) behaviour { return writes(200, "text/plain", body) }
 
 func writesEvents(data ...string) behaviour {
-	var body string
-	for _, event := range data {
-		body += "data: " + event + "\n\n"
-	}
-	return writes(200, "text/event-stream", body)
+	return writes(200, "text/event-stream", "data: "+strings.Join(data, "\n\ndata: ")+"\n\n")
 }
 
 // inBothWays gives a model that says the same as one completion and as a stream.
@@ -64,7 +61,11 @@ func TestAnAnswerThatIsNotWholeSaysSo(t *testing.T) {
 		}
 	}
 
-	r.agent("ollama", writesEvents(`{"response":"It arr","done":false}`, `{"done":true,"done_reason":"length"}`), asPlain)
+	r.agent(
+		"ollama",
+		writesEvents(`{"response":"It arr","done":false}`, `{"done":true,"done_reason":"length"}`),
+		asPlain,
+	)
 	r.route(to("ollama")).ok().has(obj{"payload.answer": "It arr", "payload.finish_reason": "length"})
 }
 
@@ -127,7 +128,7 @@ func TestAModelServerInTroubleIsFailedOver(t *testing.T) {
 		"OpenAI's code":         writesJSON(`{"error":{"code":"rate_limit_exceeded","message":"Slow down"}}`),
 		"Anthropic's type":      writesJSON(`{"type":"error","error":{"type":"overloaded_error"}}`),
 		"only words":            writesJSON(`{"error":"Rate limit reached"}`),
-		"an error in a choice":  writesJSON(`{"choices":[{"message":{},"finish_reason":"error","error":{"code":429}}]}`),
+		"an error in a choice":  writesJSON(`{"choices":[{"finish_reason":"error","error":{"code":429}}]}`),
 		"an error in a stream":  writesEvents(`{"error":{"type":"server_error","message":"Sorry"}}`),
 		"a limit in the stream": writesEvents(`{"error":{"type":"rate_limit_error"}}`),
 	} {

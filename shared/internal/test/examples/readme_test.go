@@ -41,7 +41,8 @@ func TestTheREADMEsFiveMinutesWorkWhenPastedAtOnce(t *testing.T) {
 	script := "trap 'kill %1' EXIT\n" + join + `cd "$GOBIN"` + "\n" + apply
 	shell := exec.CommandContext(b.ctx, "bash", "-ec", script+`! reach send "Who wrote Othello?"`)
 	shell.Dir = examples + ".."
-	shell.Env = append(b.env, "GOBIN="+scratch, "PATH="+scratch+string(os.PathListSeparator)+os.Getenv("PATH"))
+	shell.Env = b.env
+	shell.Env = append(shell.Env, "GOBIN="+scratch, "PATH="+scratch+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Equal(t, 2, strings.Count(string(output), "Hello from Python."), "%s", output)
