@@ -203,8 +203,8 @@ def test_a_notice_to_a_reply_to_is_verified(router, serve, cleanup, name):
     hook = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Hook))
     threading.Thread(target=hook.handle_request, daemon=True).start()
     url = f"http://127.0.0.1:{hook.server_port}"
-    sender = router.call("POST", "/register", {"id": name, "format": "websocket"})
-    with Client(router.url, sender["token"]) as client:
+    sender = router.call("POST", "/keys", {"name": name, "role": "client"})
+    with Client(router.url, sender["key"]) as client:
         receipt = client.submit("done", receiver=serve(spell), reply_to=url)
 
     headers, body = calls.get(timeout=PATIENCE)

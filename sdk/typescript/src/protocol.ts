@@ -48,6 +48,8 @@ export interface Registration {
   main_capability?: string;
   description?: string;
   labels?: Record<string, string>;
+  /** What each capability does. */
+  descriptions?: Record<string, string>;
   /** Sample phrases, by capability. */
   examples?: Record<string, string[]>;
   /** JSON Schemas for the payload, by capability. */

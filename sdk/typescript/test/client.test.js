@@ -117,8 +117,8 @@ test("a notice to a reply_to is verified", async (t) => {
     notices.put(await verifyNotice(request, shop.signing_secret));
     return new Response();
   });
-  const shop = await router.api("POST", "/register", { id: "shop", format: "websocket" });
-  const { task_id } = await new Client({ url: router.url, key: shop.token }).submit("go", { ...to, reply_to });
+  const shop = await router.api("POST", "/keys", { name: "shop", role: "client" });
+  const { task_id } = await new Client({ url: router.url, key: shop.key }).submit("go", { ...to, reply_to });
   const notice = await notices.take();
   assert.deepEqual([notice.task_id, notice.payload], [task_id, { answer: "done" }]);
 });

@@ -30,6 +30,7 @@ class Registration(TypedDict, total=False):
     capabilities: Sequence[str] | None
     main_capability: str | None
     description: str | None
+    descriptions: Mapping[str, str] | None
     examples: Mapping[str, Sequence[str]] | None
     schemas: Mapping[str, Any] | None
     labels: Mapping[str, str] | None
