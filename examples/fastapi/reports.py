@@ -1,7 +1,11 @@
-"""A FastAPI agent that does by hand what the Go SDK does.
+"""A FastAPI agent that does by hand what the SDKs do.
 
-It registers, heartbeats, verifies signatures, runs a long task with progress, deduplicates, hears
-cancels and leaves. It listens on 127.0.0.1:$PORT (9102), and uses REACH_URL and REACH_KEY.
+It registers, heartbeats, verifies signatures, runs a long task with progress, joins repeated
+deliveries, hears cancels and drains. It listens on 127.0.0.1:$PORT (9102), and uses REACH_URL and
+REACH_KEY.
+
+Replicas share one registration, whose $ENDPOINT is their load balancer. So no replica deregisters,
+reports a fault or registers with `ready: false`: each of these would take the others out too.
 """
 
 import asyncio
@@ -13,6 +17,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from http import HTTPStatus
 
 import httpx
@@ -23,11 +28,13 @@ from pydantic import BaseModel, JsonValue
 PORT = int(os.environ.get("PORT", "9102"))
 REGISTRATION = {
     "id": "reports",
-    "endpoint": f"http://127.0.0.1:{PORT}/",
+    "endpoint": os.environ.get("ENDPOINT", f"http://127.0.0.1:{PORT}/"),
     "capabilities": ["reporting"],
     "examples": {"reporting": ["write the monthly report", "summarize last week", "写一份月报"]},
-    "ready": False,  # no work until the first heartbeat
 }
+# Both together fit into the 30 seconds that platforms often allow a process for stopping.
+GRACE_SECONDS = float(os.environ.get("GRACE_SECONDS", "20"))
+GIVE_BACK_SECONDS = 5
 SIGNATURE_LIFE_SECONDS = 300
 
 log = logging.getLogger("uvicorn.error")
@@ -54,9 +61,14 @@ class Membership(BaseModel):
     heartbeat_interval: float = 1
 
 
+@dataclass
+class Job:
+    task: Envelope
+    work: asyncio.Task[None]
+
+
 membership = Membership()
-# The newest delivery and the work on it, by task_id.
-working: dict[str, tuple[Envelope, asyncio.Task[None]]] = {}
+jobs: dict[str, Job] = {}  # The keys are task ids.
 
 
 async def call(method: str, path: str, credential: str, body: object = None) -> httpx.Response:
@@ -70,19 +82,21 @@ async def register() -> None:
     membership = Membership.model_validate_json(response.content)
 
 
-async def heartbeat() -> None:
+async def post_as_agent(path: str, body: object) -> None:
+    """Post with the agent's token, and register again if the router has forgotten that."""
     try:
-        await call("POST", "/heartbeat", membership.token, {"load": len(working)})
+        await call("POST", path, membership.token, body)
     except httpx.HTTPStatusError as error:
         if error.response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND):
             raise
-        await register()  # the router has forgotten this agent
+        await register()
+        await call("POST", path, membership.token, body)
 
 
 async def keep_alive() -> None:
     while True:
         try:
-            await heartbeat()
+            await post_as_agent("/heartbeat", {"load": len(jobs)})
         except httpx.HTTPError as error:
             log.warning("heartbeat failed: %s", error)
         await asyncio.sleep(membership.heartbeat_interval)
@@ -100,17 +114,16 @@ def is_signed(request: Request, body: bytes) -> bool:
     return matches and abs(time.time() - int(sent_at)) < SIGNATURE_LIFE_SECONDS
 
 
-async def report(task_id: str, msg_type: str, payload: JsonValue) -> None:
+async def report(task: Envelope, msg_type: str, payload: JsonValue) -> None:
     """Hand an event to the router, again and again while that is away."""
-    event = {"msg_id": str(uuid.uuid4()), "msg_type": msg_type, "task_id": task_id}
+    event = {"msg_id": str(uuid.uuid4()), "msg_type": msg_type, "task_id": task.task_id}
     while True:
-        metadata = working[task_id][0].metadata.model_dump()
-        body = event | {"payload": payload, "metadata": metadata}
+        body = event | {"payload": payload, "metadata": task.metadata.model_dump()}
         try:
-            await call("POST", "/events", membership.token, body)
+            await post_as_agent("/events", body)
             return
         except httpx.HTTPError as error:
-            log.warning("report on %s failed: %s", task_id, error)
+            log.warning("report on %s failed: %s", task.task_id, error)
             if isinstance(error, httpx.HTTPStatusError) and not retryable(error.response):
                 return
         await asyncio.sleep(2)
@@ -120,17 +133,55 @@ def retryable(response: httpx.Response) -> bool:
     return response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS
 
 
-async def write_report(task_id: str) -> None:
+async def is_cancelled(task_id: str) -> bool:
+    """Ask the router, because the cancel may have gone to another replica."""
+    with suppress(httpx.HTTPError):
+        response = await call("GET", f"/tasks/{task_id}", membership.token)
+        return bool(response.json()["status"] == "cancelled")
+    return False
+
+
+async def write_report(task: Envelope) -> None:
     try:
         for step in ("collecting", "writing"):
-            await report(task_id, "event", {"status": "running", "message": step})
-            await asyncio.sleep(0.5)  # your work goes here
-        await report(task_id, "response", {"answer": "The report is ready."})
+            await report(task, "event", {"status": "running", "message": step})
+            if await is_cancelled(task.task_id):
+                return
+            await asyncio.sleep(0.5)  # Your work goes here.
+        await report(task, "response", {"answer": "The report is ready."})
     except Exception as error:
-        log.exception("task %s failed", task_id)
-        await report(task_id, "error", {"error_message": str(error)})
-    finally:
-        del working[task_id]
+        log.exception("task %s failed", task.task_id)
+        await report(task, "error", {"error_message": str(error)})
+
+
+def start_or_join(delivery: Envelope) -> None:
+    task_id = delivery.task_id
+    if task_id in jobs:
+        # The router expects the newest attempt in later events.
+        jobs[task_id].task.metadata = delivery.metadata
+        return
+    work = asyncio.create_task(write_report(delivery))
+    work.add_done_callback(lambda _: jobs.pop(task_id))
+    jobs[task_id] = Job(delivery, work)
+
+
+async def drain() -> None:
+    """Let the jobs finish, and give back those that outlast the grace time.
+
+    While another replica keeps the agent online, the router cannot see that this one is gone. A
+    task that was dropped in silence would wait until its deadline.
+    """
+    if not jobs:
+        return
+    await asyncio.wait([job.work for job in jobs.values()], timeout=GRACE_SECONDS)
+    await asyncio.gather(*(give_back(job) for job in jobs.values()))
+
+
+async def give_back(job: Job) -> None:
+    job.work.cancel()
+    error: JsonValue = {"error_message": "the agent was stopped", "retryable": True}
+    with suppress(TimeoutError):
+        await asyncio.wait_for(report(job.task, "error", error), GIVE_BACK_SECONDS)
 
 
 @asynccontextmanager
@@ -138,10 +189,9 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     await register()
     heartbeats = asyncio.create_task(keep_alive())
     yield
+    # The server has closed its port and answered its last call, so no job can start after this.
+    await drain()
     heartbeats.cancel()
-    await asyncio.gather(*(work for _, work in working.values()), return_exceptions=True)
-    with suppress(httpx.HTTPError):  # then the router misses the heartbeats
-        await call("DELETE", f"/agents/{REGISTRATION['id']}", membership.token)
     await router.aclose()
 
 
@@ -154,16 +204,13 @@ async def receive(request: Request) -> dict[str, JsonValue]:
     if not is_signed(request, body):
         raise HTTPException(HTTPStatus.UNAUTHORIZED, "the router did not sign this call")
     message = Envelope.model_validate_json(body)
-    _, work = working.get(message.task_id, (None, None))
-    if message.msg_type == "request" and message.task_id:  # a probe has no task
-        # A retry joins the work in hand, and later events carry its attempt.
-        work = work or asyncio.create_task(write_report(message.task_id))
-        working[message.task_id] = message, work
+    if message.msg_type == "request" and message.task_id:  # A probe has no task.
+        start_or_join(message)
         return {"payload": {"status": "accepted"}}
-    if message.intent == "cancel" and message.sender == "router" and work:
-        work.cancel()
+    if message.intent == "cancel" and message.sender == "router" and message.task_id in jobs:
+        jobs[message.task_id].work.cancel()
     return {"payload": {}}
 
 
 if __name__ == "__main__":
-    uvicorn.run(app, host="127.0.0.1", port=PORT)
+    uvicorn.run(app, host="127.0.0.1", port=PORT, timeout_graceful_shutdown=2)

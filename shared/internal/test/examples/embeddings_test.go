@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/agent-reach/agent-reach/shared/app/serve"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -27,19 +26,13 @@ func (b *bench) startEmbeddings() string {
 	b.env = append(b.env, standInModel)
 	b.run("python3", examples+"embeddings/server.py", "--port", port)
 	url := "http://127.0.0.1:" + port + "/v1"
-	require.Eventually(b, func() bool {
-		res, err := http.Get(url)
-		return err == nil && res.Body.Close() == nil
-	}, patience, 20*time.Millisecond)
+	require.Eventually(b, func() bool { return answers(url) }, patience, 20*time.Millisecond)
 	return url
 }
 
 func TestEmbeddingsTeachTheRouterSynonyms(t *testing.T) {
-	server, err := serve.Start(t.Context(), serve.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir()})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, server.Close()) })
-	b := newBench(t, server.URL(), "")
-	_, err = b.PutConfig(b.ctx, fmt.Appendf(nil, `
+	b := newRouter(t)
+	_, err := b.PutConfig(b.ctx, fmt.Appendf(nil, `
 router: {embeddings: {endpoint: %q, model: all-MiniLM-L6-v2}}
 intents:
   orders: {examples: [where is my parcel, has my package left]}
