@@ -5,6 +5,8 @@ package a2amodel
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // Dialect is one of the four ways to speak A2A.
@@ -27,6 +29,16 @@ const (
 	Rejected      State = "TASK_STATE_REJECTED"
 	Canceled      State = "TASK_STATE_CANCELED"
 )
+
+var statuses = map[State]protocol.TaskStatus{
+	Submitted: protocol.TaskRunning, Working: protocol.TaskRunning,
+	InputRequired: protocol.TaskInputRequired, AuthRequired: protocol.TaskInputRequired,
+	Failed: protocol.TaskFailed, Rejected: protocol.TaskFailed,
+	Completed: protocol.TaskSucceeded, Canceled: protocol.TaskCancelled,
+}
+
+// TaskStatus is the status of the router's task while the server's is in this state. It is empty for an unknown state.
+func (s State) TaskStatus() protocol.TaskStatus { return statuses[s] }
 
 // Active reports whether the server is at work on the task.
 func (s State) Active() bool { return s == Submitted || s == Working }
@@ -102,6 +114,9 @@ func TextPart(text string) Part { return Part{Text: &text} }
 // IsFile reports whether the part is a file, by URL or by bytes.
 func (p Part) IsFile() bool { return p.URL != "" || p.Raw != nil }
 
+// IsEmpty reports whether the part is none of A2A's kinds.
+func (p Part) IsEmpty() bool { return p.Text == nil && p.Data == nil && !p.IsFile() }
+
 // IsThought reports whether the part is a model's reasoning, as Google's Agent Development Kit marks it.
 func (p Part) IsThought() bool { return string(p.Metadata["adk_thought"]) == "true" }
 
@@ -143,13 +158,4 @@ func (e Event) State() State {
 	default:
 		return Working
 	}
-}
-
-// Error is an error that a server has reported.
-type Error struct {
-	// Code is that of JSON-RPC, whichever binding the server speaks.
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-	// Details are the error's data in JSON-RPC, and its details in REST.
-	Details json.RawMessage `json:"details,omitempty"`
 }

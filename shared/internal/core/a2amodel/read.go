@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 
 // wrapMark is in the metadata of a part whose data was put under "value", because 0.3 takes only objects.
 const wrapMark = "data_part_compat"
-
-var states = []State{Submitted, Working, InputRequired, AuthRequired, Completed, Failed, Rejected, Canceled}
 
 // ReadEvent reads a task, a message or an update, bare or in its wrapper. Servers mix the dialects' spellings, so it
 // goes by the members that it finds.
@@ -68,18 +65,18 @@ func (d Dialect) readStatus(value gjson.Result) (Status, error) {
 	name := value.Get("state").Str
 	bare := strings.TrimPrefix(strings.ToUpper(name), "TASK_STATE_")
 	status := Status{State: State("TASK_STATE_" + strings.NewReplacer("-", "_", "CANCELLED", "CANCELED").Replace(bare))}
-	if !slices.Contains(states, status.State) {
+	if status.State.TaskStatus() == "" {
 		return Status{}, fmt.Errorf("its task has the unknown state %.40q", name)
 	}
 	if message := member(value, "message", "update"); message.IsObject() {
 		status.Message = new(d.ReadMessage(message))
 	}
-	status.Timestamp = readTime(value.Get("timestamp").Str)
+	status.Timestamp = ReadTime(value.Get("timestamp").Str)
 	return status, nil
 }
 
-// readTime takes a time without an offset, as Python writes it, for UTC. It gives zero for what is no time.
-func readTime(text string) time.Time {
+// ReadTime takes a time without an offset, as Python writes it, for UTC. It gives zero for what is no time.
+func ReadTime(text string) time.Time {
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
 		at, _ = time.Parse(time.RFC3339, text+"Z")

@@ -3,6 +3,7 @@ package a2amodel
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -107,6 +108,19 @@ func ReadExtensions(values ...string) (uris []string) {
 
 // The header that names extensions, in 1.0 and in 0.3.
 const (
-	ExtensionsHeader       = "A2A-Extensions"
-	LegacyExtensionsHeader = "X-A2A-Extensions"
+	extensionsHeader       = "A2A-Extensions"
+	legacyExtensionsHeader = "X-A2A-Extensions"
 )
+
+// ExtensionsIn gives the extensions that a request or a response names, given the Values method of its header.
+func ExtensionsIn(values func(name string) []string) []string {
+	return ReadExtensions(slices.Concat(values(extensionsHeader), values(legacyExtensionsHeader))...)
+}
+
+// ExtensionsHeader is the dialect's name for the header that names extensions.
+func (d Dialect) ExtensionsHeader() string {
+	if d.Legacy {
+		return legacyExtensionsHeader
+	}
+	return extensionsHeader
+}

@@ -1,5 +1,5 @@
-// Package a2atask shows a task as A2A does. It links no SDK, because the functions that send push
-// notifications have no other use for one.
+// Package a2atask shows a task as A2A does. If an A2A server has the task, that is the server's own answer under the
+// router's ids. For any other agent it is made of the task's payloads.
 package a2atask
 
 import (
@@ -10,176 +10,116 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Task encodes as an A2A 1.0 task. Kind, here and below, is set only for 0.3.
-type Task struct {
-	Kind      string     `json:"kind,omitempty"`
-	ID        string     `json:"id"`
-	ContextID string     `json:"contextId"`
-	Status    Status     `json:"status"`
-	Artifacts []Artifact `json:"artifacts,omitempty"`
-	// Metadata holds the trace_id, and the agent that has or had the task.
-	Metadata map[string]string `json:"metadata"`
-}
-
-// Status is a task's state, with the agent's progress or question, or the reason that it failed.
-type Status struct {
-	State     string    `json:"state"`
-	Message   *Message  `json:"message,omitempty"`
-	Timestamp time.Time `json:"timestamp"`
-}
-
-// Artifact is a task's result.
-type Artifact struct {
-	ID    string `json:"artifactId"`
-	Parts []Part `json:"parts"`
-}
-
-// Message is one turn of a task.
-type Message struct {
-	Kind  string `json:"kind,omitempty"`
-	ID    string `json:"messageId"`
-	Role  string `json:"role"`
-	Parts []Part `json:"parts"`
-}
-
-// Part is either text or data.
-type Part struct {
-	Kind string          `json:"kind,omitempty"`
-	Text string          `json:"text,omitempty"`
-	Data json.RawMessage `json:"data,omitempty"`
-}
-
-// ArtifactID names a task's only artifact.
+// ArtifactID names the artifact that holds an answer for which no server has made one.
 const ArtifactID = "result"
 
-const roleUser, roleAgent = "ROLE_USER", "ROLE_AGENT"
-
-var states = map[protocol.TaskStatus]struct{ name, legacy string }{
-	protocol.TaskPending:       {"TASK_STATE_SUBMITTED", "submitted"},
-	protocol.TaskSent:          {"TASK_STATE_WORKING", "working"},
-	protocol.TaskAccepted:      {"TASK_STATE_WORKING", "working"},
-	protocol.TaskRunning:       {"TASK_STATE_WORKING", "working"},
-	protocol.TaskInputRequired: {"TASK_STATE_INPUT_REQUIRED", "input-required"},
-	protocol.TaskSucceeded:     {"TASK_STATE_COMPLETED", "completed"},
-	protocol.TaskFailed:        {"TASK_STATE_FAILED", "failed"},
-	protocol.TaskCancelled:     {"TASK_STATE_CANCELED", "canceled"},
+var states = map[protocol.TaskStatus]a2amodel.State{
+	protocol.TaskPending:       a2amodel.Submitted,
+	protocol.TaskSent:          a2amodel.Working,
+	protocol.TaskAccepted:      a2amodel.Working,
+	protocol.TaskRunning:       a2amodel.Working,
+	protocol.TaskInputRequired: a2amodel.InputRequired,
+	protocol.TaskSucceeded:     a2amodel.Completed,
+	protocol.TaskFailed:        a2amodel.Failed,
+	protocol.TaskCancelled:     a2amodel.Canceled,
 }
 
-// Statuses lists the router's states that A2A calls by the given name.
-func Statuses(state string) []protocol.TaskStatus {
-	var statuses []protocol.TaskStatus
-	for status, names := range states {
-		if names.name == state {
-			statuses = append(statuses, status)
-		}
+// FromPayloads shows a task without regard to what an A2A server has said.
+func FromPayloads(t protocol.Task) a2amodel.Task {
+	shown := a2amodel.Task{
+		ID: t.TaskID, ContextID: t.CorrelationID, Status: a2amodel.Status{State: states[t.Status]}, History: history(t),
+		Metadata: metadataOf(t.TraceID, t.Receiver),
 	}
-	return statuses
-}
-
-// Of shows a task, or a list's summary of one.
-func Of(t protocol.Task) Task {
-	shown := Task{
-		ID: t.TaskID, ContextID: t.CorrelationID, Status: Status{State: states[t.Status].name},
-		Metadata: map[string]string{"trace_id": t.TraceID, "agent": t.Receiver},
-	}
-	var last protocol.HistoryEntry
-	if len(t.History) > 0 {
-		last = t.History[len(t.History)-1]
-	}
-	shown.Status.Timestamp = cmp.Or(t.FinishedAt, last.At, t.CreatedAt).Truncate(time.Millisecond)
+	last := t.History[len(t.History)-1]
+	shown.Status.Timestamp = cmp.Or(t.FinishedAt, last.At).Truncate(time.Millisecond)
 	switch {
 	case t.Error != nil:
 		failure := t.Error.Envelope().Payload
 		if t.Result != nil {
 			failure = t.Result.Payload // It has the agent's own fields too.
 		}
-		id := t.TaskID + ".outcome"
-		shown.Status.Message = &Message{ID: id, Role: roleAgent, Parts: parts(failure, "error_message")}
+		shown.Status.Message = new(message(t, t.TaskID+".outcome", a2amodel.RoleAgent, parts(failure, "error_message")))
 	case t.Status == protocol.TaskSucceeded && t.Result != nil:
-		shown.Artifacts = []Artifact{{ID: ArtifactID, Parts: parts(t.Result.Payload, "answer")}}
+		shown.Artifacts = []a2amodel.Artifact{{ID: ArtifactID, Parts: parts(t.Result.Payload, "answer")}}
 	case t.Result != nil:
 		last.Agent, last.Payload = t.Result.Sender, t.Result.Payload // The history keeps only small payloads.
-		shown.Status.Message = new(turn(t.TaskID, last))
+		shown.Status.Message = new(turn(t, last))
 	case last.Agent != "" && last.Payload != nil:
-		shown.Status.Message = new(turn(t.TaskID, last))
+		shown.Status.Message = new(turn(t, last))
 	}
 	return shown
 }
 
-// History lists the request, then the progress, questions and follow-ups that the task has kept.
-func History(t protocol.Task) []Message {
-	if t.Request == nil {
-		return nil
+// metadataOf is what the router tells of every task: its trace, and the agent that has or had it.
+func metadataOf(traceID, agent string) a2amodel.Metadata {
+	return a2amodel.Metadata{"trace_id": jsontext.Raw(traceID), "agent": jsontext.Raw(agent)}
+}
+
+// history lists the request, then the progress, questions and follow-ups that the task has kept.
+func history(t protocol.Task) []a2amodel.Message {
+	first := message(t, t.Request.MsgID, a2amodel.RoleUser, nil)
+	if request, carried := a2amodel.RequestOf(*t.Request); carried {
+		first = request.Message
+		first.ID, first.TaskID, first.ContextID = t.Request.MsgID, t.TaskID, t.CorrelationID
+	} else {
+		first.Parts = parts(t.Request.Payload, "question")
 	}
-	history := []Message{{ID: t.Request.MsgID, Role: roleUser, Parts: parts(t.Request.Payload, "question")}}
+	messages := []a2amodel.Message{first}
 	for _, entry := range t.History {
 		if entry.Payload != nil && !entry.Status.Terminal() {
-			history = append(history, turn(t.TaskID, entry))
+			messages = append(messages, turn(t, entry))
 		}
 	}
-	return history
+	return messages
 }
 
 // turn shows a history entry as a message. Its id comes from its time, since trimming a history changes positions.
-func turn(taskID string, entry protocol.HistoryEntry) Message {
-	role := roleAgent
+func turn(t protocol.Task, entry protocol.HistoryEntry) a2amodel.Message {
+	role := a2amodel.RoleAgent
 	if entry.Agent == "" {
-		role = roleUser
+		role = a2amodel.RoleUser
 	}
-	id := taskID + "." + strconv.FormatInt(entry.At.UnixMicro(), 36)
-	return Message{ID: id, Role: role, Parts: parts(entry.Payload, "question", "message", "answer")}
+	id := t.TaskID + "." + strconv.FormatInt(entry.At.UnixMicro(), 36)
+	return message(t, id, role, parts(entry.Payload, "question", "message", "answer"))
 }
 
-// parts gives a payload's text, from the first field that has any, and the payload itself unless that
-// text is all of it.
-func parts(payload json.RawMessage, textFields ...string) []Part {
+func message(t protocol.Task, id, role string, parts []a2amodel.Part) a2amodel.Message {
+	return a2amodel.Message{ID: id, TaskID: t.TaskID, ContextID: t.CorrelationID, Role: role, Parts: parts}
+}
+
+// parts gives a payload's text, from the first field that has any, then the payload itself unless that text is all of
+// it, and then its files.
+func parts(payload json.RawMessage, textFields ...string) (list []a2amodel.Part) {
+	files, payload := a2amodel.SplitFiles(payload)
 	value := gjson.ParseBytes(payload)
 	text := value.Str
 	for _, field := range textFields {
 		text = cmp.Or(text, value.Get(field).Str)
 	}
-	switch {
-	case value.Type == gjson.Null:
-		return []Part{{Data: json.RawMessage(`{}`)}} // Clients read null as a part with no content.
-	case text == "":
-		return []Part{{Data: payload}}
-	case len(value.Map()) <= 1:
-		return []Part{{Text: text}}
-	default:
-		return []Part{{Text: text}, {Data: payload}}
+	if text != "" {
+		list = append(list, a2amodel.TextPart(text))
 	}
+	switch fields := len(value.Map()); {
+	case value.Type == gjson.Null:
+		list = append(list, a2amodel.Part{Data: json.RawMessage(`{}`)}) // Clients read null as a part with no content.
+	case fields > 1, text == "" && (fields > 0 || len(files) == 0):
+		list = append(list, a2amodel.Part{Data: payload})
+	}
+	return append(list, files...)
 }
 
 // Notification is the body of a push notification: a stream response in 1.0, the bare task in 0.3.
-func Notification(t protocol.Task, legacy bool) json.RawMessage {
-	shown := Of(t)
-	if !legacy {
-		return jsontext.Raw(map[string]Task{"task": shown})
+func Notification(t *task.Task, legacy bool) json.RawMessage {
+	view := Of(t, "")
+	view.Task.History = nil
+	if legacy {
+		return a2amodel.WriteLegacyTask(view.Task)
 	}
-	shown.Kind, shown.Status.State = "task", states[t.Status].legacy
-	if message := shown.Status.Message; message != nil {
-		message.Kind, message.Role = "message", "agent"
-		makeLegacy(message.Parts)
-	}
-	for _, artifact := range shown.Artifacts {
-		makeLegacy(artifact.Parts)
-	}
-	return jsontext.Raw(shown)
-}
-
-func makeLegacy(parts []Part) {
-	for i, part := range parts {
-		switch {
-		case part.Data == nil:
-			parts[i].Kind = "text"
-		case gjson.ParseBytes(part.Data).IsObject():
-			parts[i].Kind = "data"
-		default: // Version 0.3 takes only objects as data.
-			parts[i] = Part{Kind: "data", Data: jsontext.Raw(map[string]json.RawMessage{"value": part.Data})}
-		}
-	}
+	return jsontext.Raw(a2amodel.Event{Task: &view.Task})
 }

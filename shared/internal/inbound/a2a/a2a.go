@@ -20,6 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -57,12 +58,6 @@ func Mount(api *httpapi.API) {
 	}
 }
 
-// dialect is one of the four ways to speak A2A.
-type dialect struct {
-	// rest is HTTP+JSON rather than JSON-RPC; legacy is 0.3 rather than 1.0.
-	rest, legacy bool
-}
-
 // call is the state of one HTTP request, and implements the SDK's request handler for it.
 type call struct {
 	api *httpapi.API
@@ -70,10 +65,12 @@ type call struct {
 	// agent is the id in the path. It is empty for the router itself.
 	agent   string
 	baseURL string
-	dialect
-	query    url.Values
-	body     []byte
-	response *response
+	a2amodel.Dialect
+	// extensions are those that the client asks for.
+	extensions []string
+	query      url.Values
+	body       []byte
+	response   *response
 	// streaming has room for one token. An open stream puts it there, and in the end so does the HTTP handler.
 	streaming chan struct{}
 }
@@ -94,17 +91,18 @@ func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth
 		return err
 	}
 	c := &call{api: api, by: by, agent: agent, baseURL: httpapi.BaseURL(r), query: r.URL.Query()}
-	c.rest = resource != ""
+	c.extensions = a2amodel.ExtensionsIn(r.Header.Values)
+	c.REST = resource != ""
 	c.body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 
 	// The two versions share no method name and no path, so a caller that names no version is still understood.
-	if c.rest {
-		c.legacy = strings.HasPrefix(resource, a2av0.RESTPathPrefix+"/")
+	if c.REST {
+		c.Legacy = strings.HasPrefix(resource, a2av0.RESTPathPrefix+"/")
 	} else {
-		c.legacy, c.body = strings.Contains(gjson.GetBytes(c.body, "method").Str, "/"), withParams(c.body)
+		c.Legacy, c.body = strings.Contains(gjson.GetBytes(c.body, "method").Str, "/"), withParams(c.body)
 	}
 	version := a2a.Version
-	if c.legacy {
+	if c.Legacy {
 		version = a2av0.Version
 	}
 	ctx, cancel := context.WithCancel(sdklog.AttachLogger(r.Context(), api.Log))
@@ -117,7 +115,7 @@ func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth
 	inner.URL.RawQuery = c.query.Encode()
 
 	w.Header().Set("Content-Type", "application/json") // The SDK leaves it out of 0.3's errors.
-	c.response = newResponse(w, c.body, c.dialect)
+	c.response = newResponse(w, c.body, c.Dialect)
 	c.transport().ServeHTTP(c.response, inner)
 	if c.response.unrouted {
 		return protocol.Errorf(protocol.CodeNotFound, "A2A has no operation %.20s %.200q", r.Method, resource)
@@ -156,26 +154,13 @@ func (c *call) transport() http.Handler {
 	handler := &a2asrv.InterceptedHandler{Handler: c, Interceptors: []a2asrv.CallInterceptor{translator{call: c}}}
 	keepAlive := a2asrv.WithTransportKeepAlive(streams.KeepAliveInterval)
 	switch {
-	case c.legacy && c.rest:
+	case c.Legacy && c.REST:
 		return a2av0.NewRESTHandler(handler, keepAlive)
-	case c.legacy:
+	case c.Legacy:
 		return a2av0.NewJSONRPCHandler(handler, keepAlive)
-	case c.rest:
+	case c.REST:
 		return a2asrv.NewRESTHandler(handler, keepAlive)
 	default:
 		return a2asrv.NewJSONRPCHandler(handler, keepAlive)
 	}
-}
-
-// task reads a task that the caller may see and that belongs to the addressed agent.
-func (c *call) task(ctx context.Context, id a2a.TaskID) (protocol.Task, error) {
-	if id == "" || len(id) > protocol.MaxIDBytes {
-		return protocol.Task{}, httpapi.Invalid("the task's id must be given, in at most %d bytes", protocol.MaxIDBytes)
-	}
-	t, err := c.api.Query.Task(ctx, c.by, string(id), 0)
-	if err != nil || c.agent == "" || t.Receiver == c.agent || t.Request.Receiver == c.agent ||
-		slices.ContainsFunc(t.Attempts, func(a protocol.Attempt) bool { return a.Agent == c.agent }) {
-		return t, err
-	}
-	return protocol.Task{}, protocol.Errorf(protocol.CodeTaskNotFound, "task %s is not one of agent %q", id, c.agent)
 }

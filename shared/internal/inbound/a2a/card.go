@@ -1,12 +1,15 @@
 package a2a
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -35,14 +39,19 @@ func serveCard(api *httpapi.API, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if versionOf(r) == a2a.Version {
-		return httpapi.WriteJSON(w, http.StatusOK, card)
+	body := jsontext.Raw(card)
+	if versionOf(r) != a2a.Version {
+		if body, err = inBothVersions(r.Context(), card); err != nil {
+			return err
+		}
 	}
-	both, err := inBothVersions(r.Context(), card)
-	if err != nil {
-		return err
-	}
-	return httpapi.WriteJSON(w, http.StatusOK, both)
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("ETag", strconv.Quote(task.Digest(string(body))))
+	header.Set("Cache-Control", "private, max-age=60")
+	header.Set("Vary", "Authorization, "+a2a.SvcParamVersion)
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body)) // It answers If-None-Match.
+	return nil
 }
 
 func cardFor(api *httpapi.API, r *http.Request) (*a2a.AgentCard, error) {
@@ -108,7 +117,7 @@ func (c *call) publicCard() *a2a.AgentCard {
 	return card
 }
 
-// GetExtendedAgentCard adds, as skills, the capabilities that the caller may see.
+// GetExtendedAgentCard adds, as skills, the capabilities that the caller may see. An A2A server has its own.
 func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
 	agents, err := c.agents(ctx)
 	if err != nil {
@@ -117,6 +126,9 @@ func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgent
 	card, bytesLeft := c.publicCard(), maxSkillBytes
 	if c.agent != "" {
 		card.Description = cmp.Or(agents[0].Description, card.Description)
+		if adopt(card, c.api.Agents.Card(ctx, c.agent)) {
+			return card, nil
+		}
 	}
 	for _, offer := range inbound.Capabilities(agents) {
 		skill := a2a.AgentSkill{
@@ -131,6 +143,46 @@ func (c *call) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgent
 		card.Skills = append(card.Skills, skill)
 	}
 	return card, nil
+}
+
+// serversCard has the fields of an A2A server's card that hold behind the router too. Its interfaces, security schemes
+// and signatures do not, and the router streams and pushes for any server.
+type serversCard struct {
+	Name, Version, DocumentationURL, IconURL string
+	Provider                                 *a2a.AgentProvider
+	DefaultInputModes, DefaultOutputModes    []string
+	Capabilities                             struct{ Extensions []a2a.AgentExtension }
+	Skills                                   []struct {
+		ID, Name, Description                   string
+		Tags, Examples, InputModes, OutputModes []string
+	}
+}
+
+// adopt puts a server's own fields into its card at the router, and reports whether that has the server's skills.
+func adopt(card *a2a.AgentCard, written json.RawMessage) bool {
+	if len(written) > maxSkillBytes {
+		return false
+	}
+	var own serversCard
+	decoder := json.NewDecoder(bytes.NewReader(written))
+	decoder.UseNumber()
+	_ = decoder.Decode(&own) // A field of another type is left out, and the rest is still read.
+	card.Name, card.Version = cmp.Or(own.Name, card.Name), cmp.Or(own.Version, card.Version)
+	card.DocumentationURL, card.IconURL, card.Provider = own.DocumentationURL, own.IconURL, own.Provider
+	if len(own.DefaultInputModes) > 0 {
+		card.DefaultInputModes = own.DefaultInputModes
+	}
+	if len(own.DefaultOutputModes) > 0 {
+		card.DefaultOutputModes = own.DefaultOutputModes
+	}
+	card.Capabilities.Extensions = own.Capabilities.Extensions
+	for _, skill := range own.Skills {
+		card.Skills = append(card.Skills, a2a.AgentSkill{
+			ID: skill.ID, Name: skill.Name, Description: skill.Description, Tags: append([]string{}, skill.Tags...),
+			Examples: skill.Examples, InputModes: skill.InputModes, OutputModes: skill.OutputModes,
+		})
+	}
+	return len(card.Skills) > 0
 }
 
 func (c *call) agents(ctx context.Context) ([]protocol.Agent, error) {

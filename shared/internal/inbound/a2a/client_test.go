@@ -183,8 +183,9 @@ func TestTwoTurnsSurviveResendsAndRestarts(t *testing.T) {
 	})
 }
 
-func TestBlockingSendWaitsPastAccepted(t *testing.T) {
-	r, shop := start(t, serve.Options{})
+func TestBlockingSendWaitsPastAcceptedAndPastTheSyncBudget(t *testing.T) {
+	const budget = 50 * time.Millisecond
+	r, shop := start(t, serve.Options{SyncBudget: budget})
 	c := dialects[0].connect(t, r.URL+"/a2a", inboundtest.AdminKey)
 	results := make(chan a2a.SendMessageResult, 1)
 	go func() {
@@ -197,14 +198,11 @@ func TestBlockingSendWaitsPastAccepted(t *testing.T) {
 		task, _ := r.Admin.Task(t.Context(), id)
 		return task.Status == protocol.TaskAccepted
 	}, inboundtest.Patience, 10*time.Millisecond)
+	// Each of these waits for the whole budget.
+	r.Do(t, inboundtest.AdminKey, "GET /tasks/"+id+"?wait=60", "")
+	r.Do(t, inboundtest.AdminKey, "GET /tasks/"+id+"?wait=60", "")
 	shop.Report(t, id, `{"status":"succeeded","answer":"at last"}`)
 	assert.Equal(t, "at last", inboundtest.Next(t, results).(*a2a.Task).Artifacts[0].Parts[0].Text())
-}
-
-func TestBlockingSendEndsWithTheSyncBudget(t *testing.T) {
-	r, _ := start(t, serve.Options{SyncBudget: 200 * time.Millisecond})
-	got := send(t, dialects[0].connect(t, r.URL+"/a2a", inboundtest.AdminKey), say("wait"), nil)
-	assert.Contains(t, []a2a.TaskState{a2a.TaskStateSubmitted, a2a.TaskStateWorking}, got.Status.State)
 }
 
 func TestListingPagesAndFilters(t *testing.T) {

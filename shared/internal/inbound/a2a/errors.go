@@ -2,13 +2,16 @@ package a2a
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intake"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -34,7 +37,7 @@ func (t translator) After(ctx context.Context, _ *a2asrv.CallContext, result *a2
 	case status >= http.StatusTooManyRequests:
 		kind = a2a.ErrServerError
 		var amend amendment
-		if t.call.rest {
+		if t.call.REST {
 			amend.status = status
 		}
 		if status == http.StatusTooManyRequests {
@@ -47,4 +50,31 @@ func (t translator) After(ctx context.Context, _ *a2asrv.CallContext, result *a2
 		details["task_id"] = interrupted.TaskID
 	}
 	return a2a.NewError(kind, refusal.Error()).WithErrorInfoMeta(details)
+}
+
+// errorKinds are the errors that a server may report to a client.
+var errorKinds = []error{
+	a2a.ErrParseError, a2a.ErrInvalidRequest, a2a.ErrMethodNotFound, a2a.ErrInvalidParams, a2a.ErrInternalError,
+	a2a.ErrServerError, a2a.ErrTaskNotFound, a2a.ErrTaskNotCancelable, a2a.ErrPushNotificationNotSupported,
+	a2a.ErrUnsupportedOperation, a2a.ErrUnsupportedContentType, a2a.ErrInvalidAgentResponse,
+	a2a.ErrExtendedCardNotConfigured, a2a.ErrExtensionSupportRequired, a2a.ErrVersionNotSupported,
+}
+
+// serversError gives the client an error as an A2A server has reported it.
+func (c *call) serversError(said *a2amodel.Error) error {
+	err := a2a.NewError(a2a.ErrInternalError, said.Message)
+	if i := slices.IndexFunc(
+		errorKinds,
+		func(kind error) bool { return a2a.ErrorReason(kind) == said.Reason() },
+	); i >= 0 {
+		err.Err = errorKinds[i]
+	} else if !c.REST {
+		c.response.amendment.Store(&amendment{code: said.Code})
+	}
+	// Since 1.0 the details are a list of typed objects. Before, they could be any object.
+	if json.Unmarshal(said.Details, &err.TypedDetails) != nil || slices.Contains(err.TypedDetails, nil) {
+		err.TypedDetails = nil
+		err.Details, _ = exactValue(said.Details).(map[string]any)
+	}
+	return err
 }

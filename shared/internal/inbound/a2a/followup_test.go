@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -81,4 +82,56 @@ func TestARouterThatIsItsOwnA2AAgentDoesNotMakeTasksForEver(t *testing.T) {
 	require.NoError(t, err)
 	r.Do(t, inboundtest.AdminKey, "POST /route", `{"timeout":0.5,"payload":{"question":"round"}}`)
 	assert.LessOrEqual(t, len(r.Do(t, inboundtest.AdminKey, "GET /tasks", "").Get("tasks").Array()), 2)
+}
+
+func TestAMessageWithOnlyAContextAnswersUnlessItOpensAnotherTopic(t *testing.T) {
+	r := inboundtest.Start(t, serve.Options{})
+	r.Agent(
+		t,
+		protocol.Registration{ID: "shop", Capabilities: []string{"booking", "weather"}, Examples: map[string][]string{
+			"booking": {"book", "book a flight to Paris", "I need a plane ticket"},
+			"weather": {"what is the weather forecast", "will it rain tomorrow", "how warm is it today"},
+		}},
+	)
+	for i, path := range []string{"/a2a", "/a2a/shop"} {
+		post := func(text string) string {
+			fields := fmt.Sprintf(`"contextId":"c%d","parts":[{"text":%q}]`, i, text)
+			return r.Do(t, admin, "POST "+path+"/message:send", message(fields)).Get("task.id").Str
+		}
+		asking := post("book")
+		require.NotEmpty(t, asking)
+		assert.Equal(t, asking, post("Rome"), path)
+
+		asking = post("book")
+		another := post("what is the weather forecast")
+		assert.NotContains(t, []string{asking, ""}, another, path)
+		assert.Equal(t, "input_required", r.Do(t, admin, "GET /tasks/"+asking, "").Get("status").Str, path)
+	}
+}
+
+func TestAListHasTheLastChangedTaskFirstAndCountsAllPages(t *testing.T) {
+	r, _ := start(t, serve.Options{})
+	post := func(fields string) inboundtest.Response {
+		return r.Do(t, admin, "POST /a2a/message:send", message(fields))
+	}
+	oldest := post(`"parts":[{"text":"book"}]`).Get("task.id").Str
+	post(`"parts":[{"text":"hello"}]`)
+	newest := post(`"parts":[{"text":"hello"}]`).Get("task")
+	require.Eventually(t, func() bool { return time.Since(newest.Get("status.timestamp").Time()) > 2*time.Millisecond },
+		inboundtest.Patience, time.Millisecond, "timestamps are in milliseconds")
+	post(`"taskId":"` + oldest + `","parts":[{"text":"Rome"}]`)
+
+	first := r.Do(t, admin, "GET /a2a/tasks?pageSize=2", "")
+	second := r.Do(t, admin, "GET /a2a/tasks?pageSize=2&pageToken="+first.Get("nextPageToken").Str, "")
+	assert.Equal(t, fmt.Sprintf(`[3,[%q,%s]]`, oldest, newest.Get("id").Raw), first.Get("[totalSize,tasks.#.id]").Raw)
+	assert.Equal(t, `[3,1,""]`, second.Get("[totalSize,tasks.#,nextPageToken]").Raw)
+}
+
+func TestAnotherAgentsFilesAreFileParts(t *testing.T) {
+	r, shop := start(t, serve.Options{})
+	id := r.Do(t, admin, "POST /route", `{"payload":{"question":"wait"}}`).Get("task_id").Str
+	shop.Report(t, id, `{"status":"succeeded","answer":"Here","files":[{"name":"f","media_type":"a/b","data":"AA=="}]}`)
+	assert.JSONEq(t, `[{"text":"Here"},{"data":{"status":"succeeded","answer":"Here"}},
+		{"raw":"AA==","filename":"f","mediaType":"a/b"}]`,
+		r.Do(t, admin, "GET /a2a/tasks/"+id, "").Get("artifacts.0.parts").Raw)
 }

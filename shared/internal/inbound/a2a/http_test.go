@@ -74,11 +74,15 @@ func TestPartsBecomeThePayload(t *testing.T) {
 		`{"data":[1.10]}`:                        `[1.10]`,
 		`{"data":{"n":1}},{"text":"a"}`:          `{"n":1,"question":"a"}`,
 		`{"text":"a"},{"data":{"question":"b"}}`: `{"question":"a","data":[{"question":"b"}]}`,
-		`{"data":{"n":1}},{"data":{"n":2}}`:      `{"data":[{"n":1},{"n":2}]}`,
+		`{"text":"a"},{"raw":"AA==","filename":"f"},{"url":"https://a.test/b","mediaType":"image/png"}`: `{"question":"a",` +
+			`"files":[{"name":"f","data":"AA=="},{"media_type":"image/png","url":"https://a.test/b"}]}`,
+		`{"data":{"n":1}},{"data":{"n":2}}`: `{"data":[{"n":1},{"n":2}]}`,
 	} {
 		got := r.Do(t, inboundtest.AdminKey, "POST /a2a/message:send", message(`"parts":[`+parts+`]`))
 		require.Equal(t, http.StatusOK, got.Status, got.Body)
-		assert.Equal(t, payload, string(inboundtest.Next(t, shop.Heard).Payload))
+		heard := inboundtest.Next(t, shop.Heard)
+		assert.Equal(t, payload, string(heard.Payload))
+		assert.Empty(t, heard.Extra, "only an A2A server gets the message itself")
 	}
 }
 
@@ -129,8 +133,9 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 		{"POST /a2a", rpc("message/send", `{}`), 200, -32602, "message"},
 		{"POST /a2a", rpc("SendMessage", `{"message":{`+text+`}}`), 200, -32602, "messageId"},
 		{"POST /a2a", rpc("SendMessage", message(`"parts":[]`)), 200, -32602, "no text and no data"},
-		{"POST /a2a", rpc("SendMessage", message(`"parts":[null]`)), 200, -32005, "text and data"},
-		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"raw":"AA=="}]`)), 200, -32005, "text and data"},
+		{"POST /a2a", rpc("SendMessage", message(`"parts":[null]`)), 200, -32005, "must hold text"},
+		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"text":"a","metadata":{"m":`+
+			strings.Repeat("[", 200)+strings.Repeat("]", 200)+`}}]`)), 200, -32602, "nesting"},
 		{"POST /a2a", rpc("SendMessage", message(`"parts":[{"text":"`+"\xff"+`"}]`)), 200, -32602, "UTF-8"},
 		{"POST /a2a", rpc("SendMessage",
 			message(`"parts":[{"data":`+strings.Repeat("[", 200)+strings.Repeat("]", 200)+`}]`)),

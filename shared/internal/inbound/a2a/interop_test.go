@@ -16,6 +16,24 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
+func TestInteropThePythonServerAnswersTheSameThroughTheRouter(t *testing.T) {
+	server := exec.Command("python3", "testdata/python/server.py")
+	input, err := server.StdinPipe()
+	require.NoError(t, err)
+	output, err := server.StdoutPipe()
+	require.NoError(t, err)
+	server.Stderr = os.Stderr
+	require.NoError(t, server.Start())
+	t.Cleanup(func() {
+		input.Close()
+		_ = server.Wait()
+	})
+	address := bufio.NewScanner(output)
+	require.True(t, address.Scan(), "the server did not start")
+
+	compareWithServer(t, func(*testing.T, dialect) string { return address.Text() })
+}
+
 func TestInteropWithTheJavaScriptClient(t *testing.T) {
 	r, _ := start(t, serve.Options{})
 	key := r.Key(t, "app")

@@ -92,18 +92,26 @@ func (r *reader) awaitText(want string) {
 	}
 }
 
-// awaitEnd reads the rest, and checks that the reader has the task that GetTask gives.
-func (r *reader) awaitEnd(want a2a.TaskState) {
+// awaitState reads the rest, and checks that the reader has the state and the artifacts that GetTask gives.
+func (r *reader) awaitState(want a2a.TaskState) (stored *a2a.Task) {
 	r.t.Helper()
 	for r.next() {
 	}
 	require.Equal(r.t, want, r.task.Status.State)
 	stored, err := r.client.GetTask(r.t.Context(), &a2a.GetTaskRequest{ID: r.task.ID})
 	require.NoError(r.t, err)
-	assert.Equal(r.t, stored.Status, r.task.Status)
-	assert.Equal(r.t, stored.Metadata, r.task.Metadata)
+	assert.Equal(r.t, want, stored.Status.State)
 	assert.Equal(r.t, textOf(stored.Artifacts...), textOf(r.task.Artifacts...))
 	assert.Equal(r.t, dataOf(stored.Artifacts), dataOf(r.task.Artifacts))
+	return stored
+}
+
+// awaitEnd is awaitState for events that the router has made itself. They give the whole task, and a last chunk.
+func (r *reader) awaitEnd(want a2a.TaskState) {
+	r.t.Helper()
+	stored := r.awaitState(want)
+	assert.Equal(r.t, stored.Status, r.task.Status)
+	assert.Equal(r.t, stored.Metadata, r.task.Metadata)
 	assert.Equal(r.t, len(r.task.Artifacts) > 0, r.lastChunk)
 }
 

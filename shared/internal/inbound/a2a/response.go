@@ -13,6 +13,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 )
 
 const dataField = "data: "
@@ -23,23 +25,34 @@ type response struct {
 	request []byte
 	// id is that of a JSON-RPC request.
 	id gjson.Result
-	dialect
+	a2amodel.Dialect
 	// amendment is atomic because a stream's refusal comes from another goroutine than its headers.
 	amendment atomic.Pointer[amendment]
+	// activated holds the extensions that an A2A server has activated.
+	activated atomic.Pointer[[]string]
 	started   bool
 	// unrouted says that the SDK's mux had no such route. Its plain-text answer is dropped.
 	unrouted bool
 }
 
-// amendment is what a refusal changes in the head of a response.
+// amendment is what a refusal changes in a response.
 type amendment struct {
 	// status replaces the 500 that REST gives for every failure that A2A has no name for.
 	status     int
 	retryAfter string
+	// code replaces a JSON-RPC error's, since the SDK writes only those that A2A defines.
+	code int
 }
 
-func newResponse(w http.ResponseWriter, request []byte, d dialect) *response {
-	return &response{ResponseWriter: w, request: request, id: gjson.GetBytes(request, "id"), dialect: d}
+func newResponse(w http.ResponseWriter, request []byte, d a2amodel.Dialect) *response {
+	return &response{ResponseWriter: w, request: request, id: gjson.GetBytes(request, "id"), Dialect: d}
+}
+
+// activate names extensions in the head of the response, unless that has been written.
+func (r *response) activate(extensions []string) {
+	if len(extensions) > 0 {
+		r.activated.Store(&extensions)
+	}
 }
 
 // WriteHeader leaves the head of a stream to its first event, which may be a refusal.
@@ -69,6 +82,9 @@ func (r *response) start(status int) {
 	if amend.retryAfter != "" {
 		r.Header().Set("Retry-After", amend.retryAfter)
 	}
+	if activated := r.activated.Load(); activated != nil {
+		r.Header().Set(r.ExtensionsHeader(), strings.Join(*activated, ", "))
+	}
 	r.Header().Set("Cache-Control", "no-store")
 	r.ResponseWriter.WriteHeader(cmp.Or(amend.status, status))
 }
@@ -79,7 +95,7 @@ func (r *response) Write(written []byte) (int, error) {
 		return len(written), nil // The SDK's event ids are random, so no client could resume after one.
 	}
 	body, isEvent := bytes.CutPrefix(written, []byte(dataField))
-	if isEvent && r.rest && !r.started && gjson.GetBytes(body, "error").IsObject() {
+	if isEvent && r.REST && !r.started && gjson.GetBytes(body, "error").IsObject() {
 		// Not every client reads an error in a REST stream, so a refusal gets its HTTP status.
 		isEvent = false
 		r.Header().Set("Content-Type", "application/json")
@@ -89,7 +105,7 @@ func (r *response) Write(written []byte) (int, error) {
 	if r.unrouted {
 		return len(written), nil
 	}
-	body = r.withExactID(r.withCause(body))
+	body = r.withExactID(r.withCause(r.withOwnCode(body)))
 	if isEvent {
 		body = slices.Concat([]byte(dataField), bytes.TrimSpace(r.withFinal(body)), []byte("\n\n"))
 	}
@@ -109,6 +125,13 @@ func (r *response) withExactID(body []byte) []byte {
 	return body
 }
 
+func (r *response) withOwnCode(body []byte) []byte {
+	if amend := r.amendment.Load(); amend != nil && amend.code != 0 && gjson.GetBytes(body, "error.code").Exists() {
+		body, _ = sjson.SetBytes(body, "error.code", amend.code) // The key exists, so this cannot fail.
+	}
+	return body
+}
+
 // withCause completes the bare "parse error" that REST gives for any body that it cannot read.
 func (r *response) withCause(body []byte) []byte {
 	if gjson.GetBytes(body, "error.message").Str != a2a.ErrParseError.Error() {
@@ -123,7 +146,7 @@ func (r *response) withCause(body []byte) []byte {
 
 // withFinal marks a question as the last event of a 0.3 REST stream, which the SDK does only for JSON-RPC.
 func (r *response) withFinal(event []byte) []byte {
-	if r.legacy && gjson.GetBytes(event, "statusUpdate.status.state").Str == a2a.TaskStateInputRequired.String() {
+	if r.Legacy && gjson.GetBytes(event, "statusUpdate.status.state").Str == a2a.TaskStateInputRequired.String() {
 		event, _ = sjson.SetBytes(event, "statusUpdate.final", true) // Setting a fixed key in an object cannot fail.
 	}
 	return event

@@ -8,8 +8,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound"
-	"github.com/agent-reach/agent-reach/shared/internal/service/streams"
 )
 
 // sendEvent passes an event to the client, and reports whether the client is still there.
@@ -19,10 +19,7 @@ type sendEvent func(a2a.Event) bool
 func (c *call) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return c.events(func(send sendEvent) error {
 		options := cmp.Or(req.Config, &a2a.SendMessageConfig{})
-		if err := cmp.Or(checkHistoryLength(options.HistoryLength), c.checkPushConfig(options.PushConfig)); err != nil {
-			return err
-		}
-		request, err := c.request(ctx, req.Message)
+		request, err := c.request(ctx, req)
 		if err != nil {
 			return err
 		}
@@ -36,8 +33,8 @@ func (c *call) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageReq
 		if err := c.setPushConfig(context.WithoutCancel(ctx), t.TaskID, options.PushConfig); err != nil {
 			return err
 		}
-		relay(ctx, stream, newUpdates(stream, atTurnStart(t), options.HistoryLength), send)
-		return nil
+		f := &feed{call: c, send: send, historyLength: options.HistoryLength, own: newUpdates(atTurnStart(t), t)}
+		return f.follow(ctx, stream)
 	})
 }
 
@@ -50,31 +47,17 @@ func (c *call) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskRequ
 		}
 		if t.Status.Terminal() {
 			// The specification asks for this error.
-			message := fmt.Sprintf("task %s has ended (%s); get the task to read its outcome", t.TaskID, t.Status)
+			message := fmt.Sprintf("task %s has ended (%s); get the task to read its outcome", t.ID, t.Status)
 			return a2a.NewError(a2a.ErrUnsupportedOperation, message)
 		}
-		stream, err := c.api.Streams.FollowTurn(ctx, c.by, t.TaskID)
+		stream, err := c.api.Streams.FollowTurn(ctx, c.by, t.ID)
 		if err != nil {
 			return err
 		}
 		defer stream.Close()
-		relay(ctx, stream, newUpdates(stream, t, nil), send)
-		return nil
+		f := &feed{call: c, send: send, subscribes: true, own: newUpdates(taskview.Full(t), stream.Task())}
+		return f.follow(ctx, stream)
 	})
-}
-
-// relay sends a stream's events as A2A's. It sends no final state if the stream ends early, and the client subscribes.
-func relay(ctx context.Context, stream *streams.Stream, shown *updates, send sendEvent) {
-	if !send(shown.first) {
-		return
-	}
-	for event := range stream.Events(ctx) {
-		for _, update := range shown.after(event) {
-			if !send(update) {
-				return
-			}
-		}
-	}
 }
 
 // events turns a function that sends events into what the SDK ranges over. The SDK does that in a goroutine for which

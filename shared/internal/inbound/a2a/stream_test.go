@@ -196,14 +196,14 @@ func TestAnA2AServerStreamsThroughTheRouterAndHearsOfACancel(t *testing.T) {
 		r := stream(t, c, say("a story"))
 		r.awaitText("Once upon")
 		agent.goOn <- struct{}{}
-		r.awaitEnd(a2a.TaskStateCompleted)
+		r.awaitState(a2a.TaskStateCompleted)
 		assert.Equal(t, "Once upon a time", r.printed)
 
 		r = stream(t, c, say("another"))
 		r.awaitText("Once upon")
 		_, err = c.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: r.task.ID})
 		require.NoError(t, err)
-		r.awaitEnd(a2a.TaskStateCanceled)
+		r.awaitState(a2a.TaskStateCanceled)
 		inboundtest.Next(t, agent.cancelled)
 	})
 }

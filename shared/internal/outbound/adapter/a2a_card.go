@@ -2,32 +2,29 @@ package adapter
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
-	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const (
-	cardPath = "/.well-known/agent-card.json"
 	// describeTimeout keeps a registration well within API Gateway's 29 seconds.
 	describeTimeout = 10 * time.Second
 	serviceLifetime = 5 * time.Minute
 )
 
-// agentCard is what the router reads of a 1.0 or 0.3 card.
+// agentCard is what the router reads of a card of A2A 1.0, 0.3 or 0.2.
 type agentCard struct {
 	Name, Description string
 	DefaultInputModes []string
@@ -38,9 +35,13 @@ type agentCard struct {
 		Examples []string
 	}
 	SupportedInterfaces []cardInterface
-	// Only a 0.3 card has these fields.
+	// Only a card before 1.0 has these fields.
 	URL, PreferredTransport string
 	AdditionalInterfaces    []struct{ URL, Transport string }
+
+	// written is the whole card, and foundAt the URL that it was read from.
+	written []byte
+	foundAt string
 }
 
 type cardInterface struct{ URL, ProtocolBinding, ProtocolVersion, Tenant string }
@@ -58,25 +59,36 @@ func (c agentCard) interfaces() []cardInterface {
 	return all
 }
 
-// service picks the first interface that the router speaks.
-func (c agentCard) service(endpoint string) (a2aService, error) {
+// service picks the first interface that the router speaks. Its url is as the card has it.
+func (c agentCard) service() (a2aService, error) {
 	for _, offered := range c.interfaces() {
 		binding := strings.ToUpper(offered.ProtocolBinding)
 		major, _, _ := strings.Cut(cmp.Or(offered.ProtocolVersion, "1"), ".")
 		if (binding != "JSONRPC" && binding != "HTTP+JSON") || (major != "0" && major != "1") {
 			continue
 		}
-		if strings.HasPrefix(offered.URL, "/") {
-			offered.URL = origin(endpoint) + offered.URL
-		}
 		isJSON := func(mode string) bool { return strings.Contains(mode, "json") }
 		return a2aService{
-			url: offered.URL, tenant: offered.Tenant, rest: binding == "HTTP+JSON", legacy: major == "0",
+			url: offered.URL, tenant: offered.Tenant, card: c.withoutOwnLinks(),
+			Dialect:   a2amodel.Dialect{REST: binding == "HTTP+JSON", Legacy: major == "0"},
 			readsData: slices.ContainsFunc(c.DefaultInputModes, isJSON),
 			streams:   gjson.GetBytes(c.Capabilities, "streaming").Bool(),
 		}, nil
 	}
 	return a2aService{}, invalidReply("it offers no JSONRPC or HTTP+JSON interface of A2A 1.0 or 0.3")
+}
+
+// withoutOwnLinks leaves out the card's links to the server itself, since only admins may learn where an agent is.
+func (c agentCard) withoutOwnLinks() json.RawMessage {
+	card := c.written
+	for _, path := range [...]string{"iconUrl", "documentationUrl", "provider.url"} {
+		link := gjson.GetBytes(card, path).Str
+		isServer := func(offered cardInterface) bool { return sameOrigin(link, offered.URL) }
+		if link != "" && (sameOrigin(link, c.foundAt) || slices.ContainsFunc(c.interfaces(), isServer)) {
+			card, _ = sjson.DeleteBytes(card, path) // The key is there, so this cannot fail.
+		}
+	}
+	return card
 }
 
 // id makes an id for an agent that registers by its URL alone. The digest tells apart servers with one name.
@@ -111,76 +123,3 @@ func (c agentCard) describe(agent protocol.Registration) protocol.Registration {
 	}
 	return agent
 }
-
-// cardURLs lists where an endpoint's card may be. The endpoint has been checked, so it parses.
-func cardURLs(endpoint string) []string {
-	u, _ := url.Parse(endpoint)
-	if strings.HasSuffix(u.Path, ".json") {
-		return []string{endpoint}
-	}
-	urls := []string{u.JoinPath(cardPath).String()}
-	if strings.Trim(u.Path, "/") != "" {
-		urls = append(urls, origin(endpoint)+cardPath)
-	}
-	return urls
-}
-
-// fetchCard reads the agent's card and caches the service that it names. Every failure is marked Untouched,
-// because the agent has not been given any work yet.
-func (f *a2aFormat) fetchCard(ctx context.Context, call delivery.Call) (agentCard, a2aService, error) {
-	card, err := f.readCard(ctx, call)
-	var service a2aService
-	if err == nil {
-		service, err = card.service(call.Agent.Endpoint)
-	}
-	if err == nil {
-		err = prefixError("its url", f.check(service.url))
-	}
-	if err != nil {
-		failure := asFailure(prefixError("the agent card", err), call)
-		failure.Untouched = true
-		return card, service, failure
-	}
-	service.expires = f.now().Add(serviceLifetime)
-	f.services.Add(serviceKey(call.Agent), &service)
-	return card, service, nil
-}
-
-// serviceOf says how to reach an agent: from the cache, or else from its card.
-func (f *a2aFormat) serviceOf(ctx context.Context, call delivery.Call) (a2aService, error) {
-	if known, ok := f.services.Get(serviceKey(call.Agent)); ok && !f.now().After(known.expires) {
-		return *known, nil
-	}
-	_, service, err := f.fetchCard(ctx, call)
-	return service, err
-}
-
-func (f *a2aFormat) readCard(ctx context.Context, call delivery.Call) (agentCard, error) {
-	for i, address := range cardURLs(call.Agent.Endpoint) {
-		got, err := f.send(ctx, call, request{method: http.MethodGet, url: address, a2aVersion: "1.0"})
-		if got.status == http.StatusNotFound || got.status == http.StatusMethodNotAllowed {
-			continue
-		}
-		if err != nil {
-			return agentCard{}, err
-		}
-		if err := got.refusal(); err != nil {
-			return agentCard{}, err
-		}
-		var card agentCard
-		if err := json.Unmarshal(got.body, &card); err != nil {
-			return agentCard{}, cmp.Or(got.rejectHTML(), invalidReply("it cannot be read: %v", err))
-		}
-		// A JSON-RPC endpoint answers any path with an error object, which parses as a card without interfaces.
-		// The card at the host's root may be another agent's, so it counts only if it names this endpoint.
-		namesEndpoint := slices.ContainsFunc(card.interfaces(), func(offered cardInterface) bool {
-			return strings.TrimRight(offered.URL, "/") == strings.TrimRight(call.Agent.Endpoint, "/")
-		})
-		if (i == 0 && len(card.interfaces()) > 0) || namesEndpoint {
-			return card, nil
-		}
-	}
-	return agentCard{}, invalidReply("there is none at %s below the endpoint; register the card's own URL", cardPath)
-}
-
-func serviceKey(agent protocol.Registration) string { return agent.ID + " " + agent.Endpoint }

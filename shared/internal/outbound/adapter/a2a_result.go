@@ -2,191 +2,114 @@ package adapter
 
 import (
 	"cmp"
-	"encoding/json"
-	"strings"
+	"errors"
+	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// a2aStates maps the task states of A2A, in every spelling, to those of the router.
-var a2aStates = map[string]protocol.TaskStatus{
-	"submitted": protocol.TaskRunning, "working": protocol.TaskRunning,
-	"input_required": protocol.TaskInputRequired, "auth_required": protocol.TaskInputRequired,
-	"completed": protocol.TaskSucceeded, "failed": protocol.TaskFailed, "rejected": protocol.TaskFailed,
-	"canceled": protocol.TaskCancelled, "cancelled": protocol.TaskCancelled,
+// a2aEvent is something that a server has said.
+type a2aEvent struct {
+	a2amodel.Event
+	// written is the task, message or update as the server wrote it.
+	written string
 }
 
-// stateNamed is empty for a state that A2A does not have.
-func stateNamed(name string) protocol.TaskStatus {
-	bareName := strings.TrimPrefix(strings.ToLower(name), "task_state_")
-	return a2aStates[strings.ReplaceAll(bareName, "-", "_")]
-}
-
-// a2aResult is a task or a message, in whatever dialect it came.
+// a2aResult is what a task or a message means for the router.
 type a2aResult struct {
-	state    protocol.TaskStatus
-	remote   a2aRemote
-	content  a2aContent
-	original string
+	said    a2aEvent
+	state   protocol.TaskStatus
+	remote  a2aRemote
+	content a2aContent
+	// askedBefore says that the task shows a question which the sender has had.
+	askedBefore bool
+	// streamOpen says that the server has kept its stream open while it waits for a sign-in.
+	streamOpen bool
 }
 
-// a2aContent is the parts of a result, by kind.
-type a2aContent struct {
-	texts       []string
-	data, files []json.RawMessage
-}
-
-// readResult reads a response's task or message. known is what earlier responses said about the task.
-func (s a2aService) readResult(body []byte, known a2aRemote) (a2aResult, error) {
-	root, err := s.unwrap(gjson.ParseBytes(body))
-	if err != nil {
-		return a2aResult{}, err
+// read gives the task, message or update in a response or in an event of a stream, or else the server's error.
+// The event is empty for something that A2A does not define.
+func (s a2aService) read(body string) (a2aEvent, error) {
+	root := gjson.Parse(body)
+	if fault := root.Get("error"); fault.IsObject() {
+		return a2aEvent{}, readA2AError(fault)
 	}
-	return s.readTaskOrMessage(root, known)
-}
-
-// unwrap gives the task, message or update in a response or in an event of a stream, or else the server's error.
-func (s a2aService) unwrap(root gjson.Result) (gjson.Result, error) {
-	fault := root.Get("error")
-	if fault.IsObject() {
-		return gjson.Result{}, readA2AError(fault)
-	}
-	if !s.rest {
+	if !s.REST {
 		root = root.Get("result")
 	}
-	wrapped := firstMember(root, "task", "message", "msg",
-		"statusUpdate", "status_update", "artifactUpdate", "artifact_update")
-	if wrapped.IsObject() {
-		return wrapped, nil
+	event, err := s.ReadEvent(root)
+	if err != nil && !errors.Is(err, a2amodel.ErrUnknownEvent) {
+		return a2aEvent{}, invalidReply("the agent's reply cannot be used: %v", err)
 	}
-	return root, nil
+	return a2aEvent{event, a2amodel.Unwrap(root).Raw}, nil
 }
 
-func (s a2aService) readTaskOrMessage(root gjson.Result, known a2aRemote) (a2aResult, error) {
-	result := a2aResult{state: protocol.TaskSucceeded, remote: known, original: root.Raw}
-	result.remote.Context = cmp.Or(firstMember(root, "contextId", "context_id").Str, known.Context)
-	status := root.Get("status")
-	if !status.IsObject() { // only a task has a status
-		if !firstMember(root, "parts", "content").IsArray() {
-			return a2aResult{}, invalidReply("the agent's reply is neither an A2A task nor a message")
-		}
-		result.content.add(root, s)
+// resultOf reads a task or a message. known is what earlier responses said about the task.
+func resultOf(said a2aEvent, known a2aRemote) (a2aResult, error) {
+	result := a2aResult{said: said, state: said.State().TaskStatus(), remote: known}
+	t := said.Task
+	switch {
+	case said.Message != nil:
+		result.remote.Context = cmp.Or(said.Message.ContextID, known.Context)
+		result.content.add(said.Message.Parts)
 		return result, nil
+	case t == nil:
+		return a2aResult{}, invalidReply("the agent's reply is neither an A2A task nor a message")
+	case t.ID == "":
+		return a2aResult{}, invalidReply("the agent's task has no id")
 	}
-
-	name := status.Get("state").Str
-	state := stateNamed(name)
-	result.remote.Task = root.Get("id").Str
-	if state == "" || result.remote.Task == "" {
-		return a2aResult{}, invalidReply("the agent's task has no id, or the unknown state %.40q", name)
-	}
-	result.state = state
-	message := firstMember(status, "message", "update")
-	if state == protocol.TaskInputRequired {
-		// The timestamp is a last resort: some servers renew it when they store the answer.
-		result.remote.Asked = cmp.Or(firstMember(message, "messageId", "message_id").Str, status.Get("timestamp").Str)
-		if known.Asked != "" && known.Asked == result.remote.Asked {
-			result.state = protocol.TaskRunning
+	result.remote.Task, result.remote.Context = t.ID, cmp.Or(t.ContextID, known.Context)
+	message := t.Status.Message
+	switch result.state {
+	case protocol.TaskInputRequired:
+		result.remote.Asked, result.remote.SignIn = questionID(t.Status), t.Status.State == a2amodel.AuthRequired
+		if known.Asked != "" && sameQuestion(known.Asked, t.Status) {
+			result.state, result.askedBefore = protocol.TaskRunning, true
 			return result, nil
 		}
-	}
-	if state == protocol.TaskSucceeded {
-		for _, artifact := range root.Get("artifacts").Array() {
-			result.content.add(artifact, s)
+	case protocol.TaskSucceeded:
+		for _, artifact := range t.Artifacts {
+			result.content.add(artifact.Parts)
 		}
-		last := root.Get("history.@reverse.0")
-		if !message.IsObject() && strings.HasSuffix(strings.ToLower(last.Get("role").Str), "agent") {
-			message = last
+		if last := len(t.History) - 1; message == nil && last >= 0 && t.History[last].Role == a2amodel.RoleAgent {
+			message = &t.History[last]
 		}
+	default:
 	}
-	if result.content.empty() {
-		result.content.add(message, s)
+	if result.content.empty() && message != nil {
+		result.content.add(message.Parts)
 	}
 	return result, nil
 }
 
-// add takes the parts of a message or an artifact. Its text parts are pieces of one text, since a
-// streaming agent appends one for each token.
-func (c *a2aContent) add(holder gjson.Result, s a2aService) {
-	var text strings.Builder
-	for _, part := range firstMember(holder, "parts", "content").Array() {
-		data := part.Get("data")
-		if s.legacy && s.rest && data.Get("data").IsObject() {
-			data = data.Get("data")
-		}
-		switch {
-		case data.Exists():
-			c.data = append(c.data, json.RawMessage(data.Raw))
-		case isFilePart(part):
-			c.files = append(c.files, json.RawMessage(part.Raw))
-		default:
-			text.WriteString(part.Get("text").Str)
-		}
-	}
-	if text.Len() > 0 {
-		c.texts = append(c.texts, text.String())
+// questionID takes the timestamp as a last resort: some servers renew it when they store the answer.
+func questionID(status a2amodel.Status) string {
+	switch {
+	case status.Message != nil && status.Message.ID != "":
+		return status.Message.ID
+	case status.Timestamp.IsZero():
+		return ""
+	default:
+		return status.Timestamp.Format(time.RFC3339Nano)
 	}
 }
 
-func isFilePart(part gjson.Result) bool { return firstMember(part, "file", "url", "raw").Exists() }
-
-func (c a2aContent) empty() bool { return len(c.texts)+len(c.data)+len(c.files) == 0 }
-
-func (c a2aContent) text() string { return strings.Join(c.texts, "\n\n") }
-
-// payload builds the reply's payload. A single data part is the payload itself, with the text added as
-// textField. If there are several, or adding a field would overwrite one, the data goes under "data".
-func (c a2aContent) payload(textField, status string) []byte {
-	added := map[string]json.RawMessage{}
-	if status != "" {
-		added["status"] = jsontext.Raw(status)
+// sameQuestion also knows a timestamp as the server wrote it, which is how older records have it.
+func sameQuestion(asked string, status a2amodel.Status) bool {
+	if at := a2amodel.ReadTime(asked); !at.IsZero() {
+		asked = at.Format(time.RFC3339Nano)
 	}
-	if len(c.texts) > 0 {
-		added[textField] = jsontext.Raw(c.text())
-	}
-	if len(c.files) > 0 {
-		added["files"] = jsontext.Raw(c.files)
-	}
-	if len(c.data) == 1 {
-		if merged, ok := merge(c.data[0], added); ok {
-			return merged
-		}
-	}
-	if len(c.data) > 0 {
-		added["data"] = jsontext.Raw(c.data)
-	}
-	return jsontext.Raw(added)
-}
-
-// merge adds fields to a JSON object. It returns false if data is not an object, or has another value for one.
-func merge(data []byte, fields map[string]json.RawMessage) ([]byte, bool) {
-	for _, name := range [...]string{"status", "message", "question", "answer", "files"} {
-		value, ok := fields[name]
-		if !ok {
-			continue
-		}
-		held := gjson.GetBytes(data, name)
-		conflicts := held.Exists() && held.String() != gjson.ParseBytes(value).String()
-		if !gjson.ParseBytes(data).IsObject() || conflicts {
-			return nil, false
-		}
-		var err error
-		data, err = sjson.SetRawBytes(data, name, value)
-		if err != nil {
-			return nil, false
-		}
-	}
-	return data, true
+	return asked == questionID(status)
 }
 
 func (r a2aResult) reply() (delivery.Reply, error) {
 	var payload []byte
-	original := []byte(r.original)
+	original := []byte(r.said.written)
 	switch r.state {
 	case protocol.TaskRunning:
 		payload = r.content.payload("message", "running")
@@ -210,18 +133,11 @@ func (r a2aResult) reply() (delivery.Reply, error) {
 		reply.Envelope.MsgType = protocol.TypeError
 	}
 	reply.Opaque = r.state == protocol.TaskSucceeded
-	reply.Poll = r.state == protocol.TaskRunning
+	reply.Poll = r.state == protocol.TaskRunning || r.awaitsSignIn()
 	reply.Remote = string(jsontext.Raw(r.remote))
 	return reply, nil
 }
 
-// firstMember returns the first of the named members that exists. The dialects name some members differently.
-func firstMember(object gjson.Result, names ...string) gjson.Result {
-	for _, name := range names {
-		value := object.Get(name)
-		if value.Exists() {
-			return value
-		}
-	}
-	return gjson.Result{}
+func (r a2aResult) awaitsSignIn() bool {
+	return r.state == protocol.TaskInputRequired && r.remote.SignIn
 }

@@ -152,7 +152,7 @@ func TestA2AStreamFromTheOldSDK(t *testing.T) {
 	call.Envelope.Payload = []byte(`{"question":"Paris","seats":2}`)
 	call, log := streamed(call)
 	assert.Equal(t, "2", gjson.GetBytes(mustReply(t, New(options()), call).Envelope.Payload, "seats").Raw)
-	assert.Equal(t, "booked Paris for "+messageID(call.Envelope), log.text())
+	assert.Equal(t, "booked Paris for "+messageID(call.Envelope, ""), log.text())
 }
 
 func TestA2AStreamThatBreaksIsFollowedBySubscribingOrPolling(t *testing.T) {

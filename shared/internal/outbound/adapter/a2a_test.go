@@ -140,8 +140,11 @@ func TestA2ARegistersByURLAndCompletesTwoTurns(t *testing.T) {
 			call.Remote = first.Remote
 			call.Envelope.MsgID, call.Envelope.Payload = "m2", []byte(`{"question":"Paris","seats":2}`)
 			second := mustReply(t, New(options()), call) // another instance of the router
-			assert.JSONEq(t, `{"answer":"booked Paris for `+messageID(call.Envelope)+`","question":"Paris","seats":2}`,
-				string(second.Envelope.Payload))
+			assert.JSONEq(
+				t,
+				`{"answer":"booked Paris for `+messageID(call.Envelope, "")+`","question":"Paris","seats":2}`,
+				string(second.Envelope.Payload),
+			)
 			assert.True(t, second.Opaque)
 			assert.Equal(t, first.Remote, second.Remote)
 
@@ -240,7 +243,12 @@ func TestA2AResults(t *testing.T) {
 			`","parts":[{"text":"Which?"},{"data":{"status":"open"}}]}}`
 	}
 	for want, task := range map[string]string{
-		`{"status":"running"}`: asking("answered"),
+		"": asking("answered"),
+		`{"answer":"Tomorrow."}`: `"status":{"state":"completed"},"artifacts":[{"parts":[` +
+			`{"text":"Hmm.","metadata":{"adk_thought":true}},{"text":"Tomorrow.","metadata":{"adk_thought":false}}]}]`,
+		`{"files":[{"kind":"file","file":{"name":"f","mimeType":"a/b","bytes":"AA=="},` +
+			`"name":"f","media_type":"a/b","data":"AA=="}]}`: `"status":{"state":"completed"},` +
+			`"artifacts":[{"parts":[{"kind":"file","file":{"name":"f","mimeType":"a/b","bytes":"AA=="}}]}]`,
 		`{"status":"input_required","question":"Which?","data":[{"status":"open"}]}`: asking("new"),
 		`{"answer":"hello\n\nbye"}`: `"status":{"state":"completed"},` +
 			`"artifacts":[{"parts":[{"text":"hel"},{"text":"lo"}]},{"parts":[{"text":"bye"}]}]`,
@@ -251,6 +259,11 @@ func TestA2AResults(t *testing.T) {
 	} {
 		set, call := agentOf(t, protocol.FormatA2A, respond(200, `{"result":{"id":"t",`+task+`}}`))
 		call.Purpose, call.Remote = delivery.Poll, `{"task":"t","asked":"answered"}`
-		assert.JSONEq(t, want, string(mustReply(t, set, call).Envelope.Payload))
+		if reply := mustReply(t, set, call); want == "" {
+			assert.Nil(t, reply.Envelope, "the poll has found nothing new")
+		} else {
+			assert.JSONEq(t, want, string(reply.Envelope.Payload))
+			assert.Contains(t, string(reply.Envelope.RawPayload), task)
+		}
 	}
 }

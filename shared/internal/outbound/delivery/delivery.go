@@ -84,14 +84,18 @@ type Conversation struct {
 
 // Reply is what an agent answered. An error envelope is a Reply, not a Failure.
 type Reply struct {
-	// Envelope is nil when the message was handed over and the answer will come as an event.
+	// Envelope is nil when the message was handed over and the answer will come as an event, and when a poll
+	// has found nothing new.
 	Envelope *protocol.Envelope
 	// Opaque is true if the agent wrote no envelope, so the router must not act on the payload's "status".
 	Opaque bool
 	// Remote is what the adapter needs to find this work again, such as an A2A server's own ids.
 	Remote string
-	// Poll says that the agent sends no events, so the router must ask.
+	// Poll says that the agent sends no events, so the router must ask. After a question, it says that the agent
+	// may go on without an answer.
 	Poll bool
+	// Mirror is an A2A server's own answer, for a sender that speaks A2A too.
+	Mirror json.RawMessage
 }
 
 // Failure is a call that brought no usable answer, or a refusal by HTTP status.

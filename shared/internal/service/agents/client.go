@@ -29,6 +29,8 @@ type Formats interface {
 	Check(protocol.Registration) error
 	// Describe fills in what an agent publishes about itself.
 	Describe(context.Context, protocol.Registration) (protocol.Registration, error)
+	// Card gives an A2A server's card, without the links that would reveal where the server is.
+	Card(context.Context, protocol.Registration) (json.RawMessage, error)
 	// ReplyTo checks a reply_to address, and describes it as an agent so that it can be called like one.
 	ReplyTo(address string) (protocol.Registration, error)
 }

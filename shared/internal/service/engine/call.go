@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/balance"
 	"github.com/agent-reach/agent-reach/shared/internal/core/chat"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -105,6 +106,9 @@ func (c *call) send(ctx context.Context, purpose delivery.Purpose, message proto
 	if c.agent.Format != protocol.FormatOpenAI || c.task.Steps.Reason() == task.ToPreprocess {
 		message = chat.Without(message) // Any other agent has the question and the history, as far as it may see them.
 	}
+	if c.agent.Format != protocol.FormatA2A {
+		message = a2amodel.Without(message)
+	}
 	out := agents.Call{
 		Agent: c.agent, Purpose: purpose, Envelope: message, Remote: c.task.Remote, Stage: c.task.Step().Stage,
 		Conversation: delivery.Conversation{ID: c.briefing.ID, Remote: c.briefing.Remote},
@@ -140,7 +144,7 @@ func (r run) record(ctx context.Context, transition taskstore.Transition) error 
 func (c *call) recordReply(ctx context.Context, reply delivery.Reply) error {
 	apply, err := c.applyReport(ctx, c.agent.Config, task.Report{
 		Agent: c.attempt.Agent, Attempt: c.attempt.Number,
-		Envelope: *reply.Envelope, Opaque: reply.Opaque, Remote: reply.Remote, Poll: reply.Poll,
+		Envelope: *reply.Envelope, Opaque: reply.Opaque, Remote: reply.Remote, Poll: reply.Poll, Mirror: reply.Mirror,
 	})
 	if err != nil {
 		return err

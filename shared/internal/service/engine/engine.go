@@ -225,7 +225,7 @@ func (r run) decide(ctx context.Context, woken bool) (plan, error) {
 			return plan{}, err
 		}
 		return plan{write: t.Lapse(r.Picker.RetryPolicy(ctx, cfg, t.Task), now)}, nil
-	case t.Phase == task.Working && task.Reached(t.WakeAt, now):
+	case (t.Phase == task.Working || t.Phase == task.Asking && consumer) && task.Reached(t.WakeAt, now):
 		return r.planPoll(ctx)
 	case consumer && task.Reached(t.OutboxDueAt(), now):
 		return plan{act: r.sendOutbox}, nil

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
@@ -79,18 +80,29 @@ func (s *streamedCall) Accepted(remote string) {
 	s.update(func(t *task.Task, _ time.Time) bool { return t.NoteRemote(s.attempt.Number, remote) })
 }
 
+var _ delivery.Relay = (*streamedCall)(nil)
+
+// Event implements delivery.Relay.
+func (s *streamedCall) Event(line string) { s.text.AddEvent(line) }
+
 func (s *streamedCall) heard() (firstPieceAt, last time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.firstPieceAt, s.lastHeard
 }
 
-// withNote has a transition also tell the task that its agent has streamed. That then needs no write of its own.
+// withNote has a transition also tell the task that its agent has streamed, and what an A2A server has said so far.
+// That then needs no write of its own.
 func (s *streamedCall) withNote(transition taskstore.Transition) taskstore.Transition {
+	var mirror json.RawMessage
+	if log := s.text.Events(); log != "" {
+		mirror = a2amodel.Replay(log).Encode()
+	}
 	return func(t *task.Task, now time.Time) bool {
 		firstPieceAt, last := s.heard()
 		noted := !last.IsZero() && t.NoteStreaming(s.attempt.Number, firstPieceAt)
-		return transition(t, now) || noted
+		mirrored := t.NoteMirror(s.attempt.Number, mirror)
+		return transition(t, now) || noted || mirrored
 	}
 }
 

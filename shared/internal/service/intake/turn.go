@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
@@ -38,9 +39,11 @@ func (a *admission) readConversation(ctx context.Context, listed *taskstore.Rela
 	}
 }
 
-// textDecides reports whether it is left to the request's text whether it answers an agent's question.
+// textDecides reports whether it is left to the request's text whether it answers an agent's question. An A2A
+// client has an agent's address on every message, so that is no sign of what the message is for.
 func (a *admission) textDecides() bool {
-	namesTheWork := task.IsID(a.sent.TaskID) || a.request.Receiver != "" || task.OwnID(a.request.Payload) != ""
+	namesAgent := a.request.Receiver != "" && !a2amodel.CarriesRequest(a.request)
+	namesTheWork := task.IsID(a.sent.TaskID) || namesAgent || task.OwnID(a.request.Payload) != ""
 	return a.config.Settings.Sticky && !namesTheWork
 }
 
@@ -81,7 +84,7 @@ func (a *admission) route(
 		return answer, related.asking, nil
 	}
 	hasQuestions := related.conversation != nil && len(related.conversation.Questions) > 0
-	if !hasQuestions || !a.textDecides() || a.retryOf != nil {
+	if !hasQuestions || !a.textDecides() || a.retryOf != nil || a.request.Receiver != "" {
 		return answer, nil, nil
 	}
 	questions, err := a.questionsReturnedTo(ctx, related.conversation, question, answer.Decision)
@@ -97,7 +100,7 @@ func (a *admission) forRouting(ctx context.Context, related related) (routing.Co
 	switch {
 	case c == nil:
 		return routing.Conversation{Agent: related.lastAnswerer}, nil
-	case a.request.Receiver != "":
+	case a.request.Receiver != "" && related.asking == nil:
 		return routing.Conversation{}, nil // The receiver decides.
 	case a.retryOf != nil:
 		// The conversation may have moved on to another agent since the turn was first sent.

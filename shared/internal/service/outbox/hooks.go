@@ -11,7 +11,6 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2atask"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
-	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -100,7 +99,7 @@ func (o *Outbox) push(ctx context.Context, t *task.Task, entry task.OutboxEntry)
 	event := task.ReceiptOf(t)
 	event.MsgType = protocol.TypeEvent
 	event.MsgID = t.ID + ".push" + strconv.Itoa(entry.Number)
-	event.Payload = a2atask.Notification(taskview.Full(t), t.Hooks[i].Legacy)
+	event.Payload = a2atask.Notification(t, t.Hooks[i].Legacy)
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	_, err = o.Client.Call(ctx, agents.Call{Agent: sender, Purpose: delivery.Push, Envelope: event})

@@ -53,7 +53,7 @@ func (in *Inbox) saveAndCount(
 ) (int64, error) {
 	// An agent that has accepted may stream until the task's deadline.
 	partition, expires := partitionOf(t.ID, attempt.Number), t.Deadline.Add(keptFor)
-	isNew, err := in.Pieces.save(ctx, partition, delta.Seq, delta.Text, expires)
+	isNew, err := in.Pieces.save(ctx, partition, delta.Seq, Content{Text: delta.Text}, expires)
 	if !isNew {
 		return 0, err
 	}

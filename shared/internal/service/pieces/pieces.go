@@ -29,10 +29,15 @@ type Store struct {
 	topics map[string]*topic
 }
 
-// batch is a stored record: the text of some pieces in a row.
-type batch struct {
+// Content is what an agent has streamed. A stored batch is the Content of some pieces in a row.
+type Content struct {
 	Text string `json:"text"`
+	// Events are whole lines of the log of an A2A server's own events, for a sender that speaks A2A too.
+	Events string `json:"events,omitempty"`
 }
+
+// maxEventBytes bounds the log of events. What a server sends after that shows in its answer.
+const maxEventBytes = 4 << 20
 
 func partitionOf(taskID string, attempt int) string {
 	return "stream/" + taskID + "/" + strconv.Itoa(attempt)
@@ -42,9 +47,9 @@ func sortKeyOf(seq int) string { return fmt.Sprintf("%010d", seq) }
 
 // save stores a batch, and reports false if one with that number is there already. A crash may lose it: then its
 // attempt is made again, or the answer fills the gap.
-func (s *Store) save(ctx context.Context, partition string, seq int, text string, expires time.Time) (bool, error) {
+func (s *Store) save(ctx context.Context, partition string, seq int, batch Content, expires time.Time) (bool, error) {
 	record := store.Record{Key: store.Key{Partition: partition, Sort: sortKeyOf(seq)}, Expires: expires, Lazy: true}
-	err := store.Save(ctx, s.Records, record, batch{Text: text})
+	err := store.Save(ctx, s.Records, record, batch)
 	if store.IsConflict(err) {
 		return false, nil
 	}

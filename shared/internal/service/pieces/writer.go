@@ -27,8 +27,10 @@ type Writer struct {
 	attempt int
 	expires time.Time
 
-	mu   sync.Mutex
-	text strings.Builder
+	mu           sync.Mutex
+	text, events strings.Builder
+	// eventsCut says that an event has been left out, so none may follow.
+	eventsCut bool
 	// timer is set while a batch is planned or being saved.
 	timer  *time.Timer
 	closed bool
@@ -36,10 +38,10 @@ type Writer struct {
 	// saving is held while a batch is saved, and guards the fields below. It is a channel because a mutex that is held
 	// across a store call would stop the virtual time of the simulation.
 	saving chan struct{}
-	// batches and savedBytes count what is in the store.
-	batches, savedBytes int
+	// These count what is in the store.
+	batches, savedText, savedEvents int
 	// unsure is a batch whose write failed. It may have been stored, so it is written again just as it was.
-	unsure string
+	unsure Content
 }
 
 // NewWriter starts the text of an attempt. Close it before the attempt's end is recorded.
@@ -63,7 +65,29 @@ func (w *Writer) Add(piece string) {
 	w.store.signal(w.taskID)
 }
 
-// Close saves what is left. That is not needed if the text is the answer, which the task is about to hold.
+// AddEvent appends a line to the log of events. It does not wait either.
+func (w *Writer) AddEvent(line string) {
+	w.mu.Lock()
+	w.eventsCut = w.eventsCut || w.events.Len()+len(line) > maxEventBytes
+	if !w.eventsCut {
+		w.events.WriteString(line)
+		w.planBatch()
+	}
+	w.mu.Unlock()
+	w.store.signal(w.taskID)
+}
+
+// Events gives the log of events. It is empty once it has been cut, since it no longer says how things stand.
+func (w *Writer) Events() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.eventsCut {
+		return ""
+	}
+	return w.events.String()
+}
+
+// Close saves what is left. The text alone needs no write if it is the answer, which the task is about to hold.
 func (w *Writer) Close(answer string) {
 	w.mu.Lock()
 	w.closed = true
@@ -74,8 +98,8 @@ func (w *Writer) Close(answer string) {
 
 	w.saving <- struct{}{}
 	defer func() { <-w.saving }()
-	text := w.soFar()
-	for text != answer && w.savedBytes < len(text) && w.saveBatch() {
+	all := w.soFar()
+	for (all.Text != answer && w.savedText < len(all.Text) || w.savedEvents < len(all.Events)) && w.saveBatch() {
 		continue
 	}
 	w.store.mu.Lock()
@@ -83,11 +107,11 @@ func (w *Writer) Close(answer string) {
 	w.store.leave(w.taskID)
 }
 
-// soFar gives the text without copying it.
-func (w *Writer) soFar() string {
+// soFar gives the content without copying it.
+func (w *Writer) soFar() Content {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.text.String()
+	return Content{Text: w.text.String(), Events: w.events.String()}
 }
 
 // planBatch has the new text saved in a while. Its caller holds mu.
@@ -116,7 +140,7 @@ func (w *Writer) savePlanned() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = nil
-	if w.savedBytes < w.text.Len() {
+	if w.savedText < w.text.Len() || w.savedEvents < w.events.Len() {
 		w.planBatch()
 	}
 }
@@ -124,8 +148,9 @@ func (w *Writer) savePlanned() {
 // saveBatch writes one batch, and reports whether that worked. A failure only delays the readers on other instances,
 // so the call goes on. Its caller holds saving.
 func (w *Writer) saveBatch() bool {
-	if w.unsure == "" {
-		w.unsure = w.soFar()[w.savedBytes:]
+	if w.unsure == (Content{}) {
+		all := w.soFar()
+		w.unsure = Content{Text: all.Text[w.savedText:], Events: all.Events[w.savedEvents:]}
 	}
 	ctx, cancel := context.WithTimeout(w.ctx, saveTimeout)
 	defer cancel()
@@ -138,7 +163,8 @@ func (w *Writer) saveBatch() bool {
 		return false
 	}
 	w.batches++
-	w.savedBytes += len(w.unsure)
-	w.unsure = ""
+	w.savedText += len(w.unsure.Text)
+	w.savedEvents += len(w.unsure.Events)
+	w.unsure = Content{}
 	return true
 }

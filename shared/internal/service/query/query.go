@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/cursor"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -41,31 +42,41 @@ type Query struct {
 
 // Task reads a task. It waits for the task's outcome or question as long as it is asked to, within the sync budget.
 func (q *Query) Task(ctx context.Context, by auth.Principal, id string, patience time.Duration) (protocol.Task, error) {
-	t, err := q.Tasks.LoadVisible(ctx, by, id)
+	t, err := q.Await(ctx, by, id, min(patience, q.SyncBudget), cursor.AtResult)
 	if err != nil {
 		return protocol.Task{}, err
 	}
-	waiting, cancel := wait.Within(ctx, q.Running, min(patience, q.SyncBudget))
+	view := taskview.Full(t)
+	if !by.Controls(t) {
+		view.Request.ReplyTo = "" // It may hold a secret of the sender's.
+	}
+	return view, nil
+}
+
+// Await reads a task's record, again and again until it is as wanted or the patience has run out.
+func (q *Query) Await(
+	ctx context.Context, by auth.Principal, id string, patience time.Duration, wanted func(*task.Task) bool,
+) (*task.Task, error) {
+	t, err := q.Tasks.LoadVisible(ctx, by, id)
+	if err != nil {
+		return nil, err
+	}
+	waiting, cancel := wait.Within(ctx, q.Running, patience)
 	defer cancel()
 	watch, stop := q.Tasks.Watch(id, taskstore.FirstPoll, taskstore.SlowestPoll)
 	defer stop()
 	for {
 		// The reader need not wait for the sweep to learn that time is up.
 		if err := q.Tasks.Apply(ctx, t, (*task.Task).Expire); err != nil {
-			return protocol.Task{}, err
+			return nil, err
 		}
-		if !t.Open() || t.Phase == task.Asking || !watch.Next(waiting, taskstore.SlowestPoll) {
-			break
+		if wanted(t.Task) || !watch.Next(waiting, taskstore.SlowestPoll) {
+			return t.Task, nil
 		}
 		if err := q.Tasks.Reload(ctx, t); err != nil {
-			return protocol.Task{}, err
+			return nil, err
 		}
 	}
-	view := taskview.Full(t.Task)
-	if !by.Controls(t.Task) {
-		view.Request.ReplyTo = "" // It may hold a secret of the sender's.
-	}
-	return view, nil
 }
 
 // List gives a page of the tasks that the principal may see, newest first.

@@ -60,15 +60,37 @@ func (s *Stream) Close() {
 // on from there. After the caller has broken off, it may leave events out.
 func (s *Stream) Events(ctx context.Context) iter.Seq[protocol.StreamEvent] {
 	return func(yield func(protocol.StreamEvent) bool) {
-		f := s.newFollower()
-		defer f.close()
-		for !s.Exhausted() {
-			for _, event := range f.newEvents(ctx) {
+		for look := range s.Looks(ctx) {
+			for _, event := range look.Events {
 				if !yield(event) || event.Type == protocol.EventResult {
 					return
 				}
 			}
-			if f.last || !f.await(ctx, yield) {
+		}
+	}
+}
+
+// Look is how a task stood when a stream looked at it.
+type Look struct {
+	// Task must not be changed. It is nil beside a KeepAlive.
+	Task *task.Task
+	// Events are those that are new since the last look.
+	Events []protocol.StreamEvent
+	// AgentLog is the whole log of an A2A server's own events in the task's TextAttempt, as far as it is known.
+	AgentLog string
+}
+
+// Looks is Events for a reader that needs more than the events. It yields whenever something may have changed, and
+// goes on after a question.
+func (s *Stream) Looks(ctx context.Context) iter.Seq[Look] {
+	return func(yield func(Look) bool) {
+		f := s.newFollower()
+		defer f.close()
+		for !s.Exhausted() {
+			if look, ok := f.look(ctx); ok && !yield(look) {
+				return
+			}
+			if f.last || s.Exhausted() || !f.await(ctx, yield) {
 				return
 			}
 		}
@@ -114,12 +136,12 @@ func (f *follower) close() {
 	f.keepAlive.Stop()
 }
 
-// newEvents gives what the reader lacks of the task as it was last read. While the store is away it gives nothing, so
+// look gives what the reader lacks of the task as it was last read. While the store is away it gives nothing, so
 // that no result follows a text that was cut short.
-func (f *follower) newEvents(ctx context.Context) []protocol.StreamEvent {
+func (f *follower) look(ctx context.Context) (Look, bool) {
 	t := f.task.Task
 	attempt := t.TextAttempt()
-	text, inMemory := f.text.InMemory(attempt)
+	content, inMemory := f.text.InMemory(attempt)
 	mayBeStored := !inMemory && attempt.Number > 0 && (!attempt.FirstPieceAt.IsZero() || t.AsksForStream())
 	if !mayBeStored || cursor.AtResult(t) {
 		f.textTimer.Stop()
@@ -128,15 +150,15 @@ func (f *follower) newEvents(ctx context.Context) []protocol.StreamEvent {
 	}
 	if mayBeStored {
 		var err error
-		if text, err = f.text.Stored(ctx, attempt); err != nil {
-			return nil
+		if content, err = f.text.Stored(ctx, attempt); err != nil {
+			return Look{}, false
 		}
 	}
-	return f.cursor.Advance(t, text)
+	return Look{Task: t, Events: f.cursor.Advance(t, content.Text), AgentLog: content.Events}, true
 }
 
 // await waits until there may be new events, and reports whether the stream goes on.
-func (f *follower) await(ctx context.Context, yield func(protocol.StreamEvent) bool) bool {
+func (f *follower) await(ctx context.Context, yield func(Look) bool) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -145,7 +167,7 @@ func (f *follower) await(ctx context.Context, yield func(protocol.StreamEvent) b
 	case <-f.textTimer.C:
 		return true
 	case <-f.keepAlive.C:
-		return yield(protocol.StreamEvent{Type: KeepAlive})
+		return yield(Look{Events: []protocol.StreamEvent{{Type: KeepAlive}}})
 	case <-f.taskChanged:
 	case <-f.taskTimer.C:
 	case <-f.timeUp:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/cursor"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/engine"
 	"github.com/agent-reach/agent-reach/shared/internal/service/intake"
@@ -101,4 +102,37 @@ func (s *Service) FollowTurn(ctx context.Context, by auth.Principal, taskID stri
 		stream.cursor = cursor.AtTurn(stream.task.Task)
 	}
 	return stream, err
+}
+
+// AgentLog gives the log of an A2A server's own events in a task's open call. It is empty if no call is open,
+// unless a cancel has just cut one short.
+func (s *Service) AgentLog(ctx context.Context, t *task.Task) (string, error) {
+	const hangUpTime = 5 * time.Second
+	justCancelled := t.Status == protocol.TaskCancelled && s.Now().Sub(t.FinishedAt) < hangUpTime
+	if t.Phase != task.Calling && !justCancelled || t.Mirror.Answer == nil || !t.AsksForStream() {
+		return "", nil
+	}
+	reader := s.Pieces.NewReader(t.ID)
+	defer reader.Close()
+	content, inMemory := reader.InMemory(t.Attempt())
+	if inMemory {
+		return content.Events, nil
+	}
+	content, err := reader.Stored(ctx, t.Attempt())
+	return content.Events, err
+}
+
+// Patience is how long the host can keep a caller waiting for a response of which nothing has been sent.
+func (s *Service) Patience(ctx context.Context) time.Duration {
+	// API Gateway drops a streamed response after five minutes of silence.
+	const longestSilence, timeToAnswer = 280 * time.Second, 5 * time.Second
+	deadline, limited := ctx.Deadline()
+	switch {
+	case s.Buffered:
+		return s.SyncBudget
+	case limited:
+		return min(time.Until(deadline)-timeToAnswer, longestSilence)
+	default:
+		return protocol.MaxTaskTimeout.Duration()
+	}
 }

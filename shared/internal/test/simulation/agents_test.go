@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,8 @@ func (agents) Check(protocol.Registration) error { return nil }
 func (agents) Describe(_ context.Context, agent protocol.Registration) (protocol.Registration, error) {
 	return agent, nil
 }
+
+func (agents) Card(context.Context, protocol.Registration) (json.RawMessage, error) { return nil, nil }
 
 func (agents) ReplyTo(address string) (protocol.Registration, error) {
 	return protocol.Registration{Endpoint: address}, nil
