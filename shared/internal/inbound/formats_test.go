@@ -48,7 +48,11 @@ var ways = map[string]func(t *testing.T, r *inboundtest.Router, key, agent, ques
 	},
 	"a2a": func(t *testing.T, r *inboundtest.Router, key, agent, question string) result {
 		body := fmt.Sprintf(`{"message":{"messageId":%q,"role":"ROLE_USER","parts":[{"text":%[1]q}]}}`, question)
-		got := r.Do(t, key, "POST /a2a/"+agent+"/message:send", body).Get("task")
+		sent := r.Do(t, key, "POST /a2a/"+agent+"/message:send", body)
+		if answer := sent.Get("message.parts.0.text"); answer.Exists() { // An A2A server's message names no task.
+			return result{r.Do(t, key, "GET /tasks?msg_id="+question, "").Get("tasks.0.task_id").Str, answer.Str, ""}
+		}
+		got := sent.Get("task")
 		return result{got.Get("id").Str, got.Get("artifacts.0.parts.0.text").Str, got.Get("status.message").Raw}
 	},
 	"mcp": func(t *testing.T, r *inboundtest.Router, key, agent, question string) result {

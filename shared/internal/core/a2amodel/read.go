@@ -32,7 +32,7 @@ func (d Dialect) ReadEvent(value gjson.Result) (Event, error) {
 			Metadata: metadata,
 		}}, nil
 	case !value.Get("status").IsObject() && member(value, "parts", "content").IsArray():
-		return Event{Message: new(d.ReadMessage(value))}, nil
+		return Event{Message: d.readAnswer(value)}, nil
 	case !value.Get("status").IsObject():
 		return Event{}, ErrUnknownEvent
 	}
@@ -69,7 +69,7 @@ func (d Dialect) readStatus(value gjson.Result) (Status, error) {
 		return Status{}, fmt.Errorf("its task has the unknown state %.40q", name)
 	}
 	if message := member(value, "message", "update"); message.IsObject() {
-		status.Message = new(d.ReadMessage(message))
+		status.Message = d.readAnswer(message)
 	}
 	status.Timestamp = ReadTime(value.Get("timestamp").Str)
 	return status, nil
@@ -108,6 +108,15 @@ func (d Dialect) ReadMessage(value gjson.Result) Message {
 		message.Role = RoleUser
 	}
 	return message
+}
+
+// readAnswer reads a message that is the agent's even if it names no role.
+func (d Dialect) readAnswer(value gjson.Result) *Message {
+	message := d.ReadMessage(value)
+	if !value.Get("role").Exists() {
+		message.Role = RoleAgent
+	}
+	return &message
 }
 
 // readPart gives a part with no content for what is none of A2A's kinds.

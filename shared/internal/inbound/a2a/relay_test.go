@@ -178,7 +178,7 @@ func TestAServerGetsNoPartThatAPreprocessorHasTakenOut(t *testing.T) {
 	_, err := r.Admin.PutConfig(t.Context(), fmt.Appendf(nil, `
 agents: [{id: cleaner, endpoint: %q}]
 router: {default_target: server}
-rules: [{name: clean, match: {payload.question: {contains: "4111"}}, action: {type: preprocess, target: cleaner}}]`,
+rules: [{name: clean, match: {payload.question: {regex: "4111"}}, action: {type: preprocess, target: cleaner}}]`,
 		cleaner))
 	require.NoError(t, err)
 	r.Do(t, admin, "POST /a2a/message:send", message(`"parts":[{"text":"card 4111"}]`))
