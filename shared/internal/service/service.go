@@ -179,7 +179,7 @@ func New(o Options) *Services {
 	}
 	s.Sweeper = &sweeper.Sweeper{
 		Records: o.Store, Configs: versions, Tasks: tasks, Picker: picks, Agents: directory, Client: client,
-		Limiter: permits, DeadLetters: letters, Trainer: trainer, Jobs: queued, Log: log, Now: now,
+		Registry: registry, Limiter: permits, DeadLetters: letters, Trainer: trainer, Jobs: queued, Log: log, Now: now,
 		Stalls: &stalls.Service{Records: o.Store, Tasks: tasks, Agents: directory, Log: log, Now: now},
 	}
 	s.Query = &query.Query{

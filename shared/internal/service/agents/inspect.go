@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -25,7 +24,7 @@ func (r *Registry) inspect(ctx context.Context, agent protocol.Registration) (pr
 }
 
 // InspectConfig refuses addresses that the router may not call, and fills in what declared agents publish.
-// An agent that is merely down does not hold up the change.
+// An agent that is merely down does not hold up the change: the sweep fills it in later.
 func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next *protocol.Config) ([]string, error) {
 	if e := next.Router.Embeddings; e != nil && e.Endpoint != "" {
 		address := protocol.Registration{Format: protocol.FormatPlain, Endpoint: e.Endpoint, Headers: e.Headers}
@@ -34,7 +33,7 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 		}
 	}
 	var warnings []string
-	for _, agent := range agentsToInspect(old, *next) {
+	for _, agent := range configs.ChangedAgents(old, *next) {
 		if err := r.Formats.Check(*agent); err != nil {
 			return nil, configError("agent "+agent.ID, err)
 		}
@@ -44,24 +43,13 @@ func (r *Registry) InspectConfig(ctx context.Context, old protocol.Config, next 
 			if agent.Format == protocol.FormatMCP {
 				missing = "its server's tools"
 			}
-			warnings = append(warnings, fmt.Sprintf("agent %s is declared without %s: %v", agent.ID, missing, err))
+			warnings = append(warnings,
+				fmt.Sprintf("agent %s is declared without %s: %v; the sweep will ask again", agent.ID, missing, err))
 			continue
 		}
 		*agent = described
 	}
 	return warnings, nil
-}
-
-// agentsToInspect gives the agents that have changed, and the MCP servers whose tools could not be read before.
-func agentsToInspect(old, next protocol.Config) []*protocol.Registration {
-	found := configs.ChangedAgents(old, next)
-	for i := range next.Agents {
-		agent := &next.Agents[i]
-		if agent.Format == protocol.FormatMCP && len(agent.Schemas) == 0 && !slices.Contains(found, agent) {
-			found = append(found, agent)
-		}
-	}
-	return found
 }
 
 func configError(subject string, err error) error {

@@ -1,5 +1,5 @@
 // Package sweeper does the router's housekeeping: it takes up overdue tasks and those of agents that are gone, probes
-// agents, collects dead letters, trains the classifier and disables dead rules.
+// agents, fills in declared ones, collects dead letters, trains the classifier and disables dead rules.
 package sweeper
 
 import (
@@ -15,7 +15,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
-	"github.com/agent-reach/agent-reach/shared/internal/service/governance"
 	"github.com/agent-reach/agent-reach/shared/internal/service/jobs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
@@ -40,6 +39,9 @@ type Sweeper struct {
 	Agents interface {
 		Find(context.Context, *config.Snapshot, protocol.Target, agents.Freshness) ([]agents.Agent, error)
 		RecordProbe(ctx context.Context, seen agents.Agent, result agents.ProbeResult) (agents.Agent, bool, error)
+	}
+	Registry interface {
+		DescribeDeclared(context.Context, *config.Snapshot) map[string]protocol.Registration
 	}
 	Client interface {
 		Probe(ctx context.Context, agent agents.Agent) agents.ProbeResult
@@ -79,7 +81,7 @@ func (s *Sweeper) Sweep(ctx context.Context) (report telemetry.Swept, err error)
 		}},
 		{"probing agents", func() error { return s.checkAgents(ctx, cfg, &report) }},
 		{"looking for stalled tasks", func() error { return s.Stalls.Check(ctx, cfg) }},
-		{"tending the config", func() error { return s.tendConfig(ctx) }},
+		{"tending the config", func() error { return s.tendConfig(ctx, cfg) }},
 	}
 	err = s.runAndRecord(ctx, parts)
 	return report, err
@@ -110,16 +112,6 @@ func (s *Sweeper) Recover(ctx context.Context) (int, error) {
 		return nil
 	})
 	return int(recovered.Load()), err
-}
-
-// tendConfig teaches the classifier any new examples, and disables the rules that have long had no traffic.
-func (s *Sweeper) tendConfig(ctx context.Context) error {
-	s.Trainer.Train(ctx)
-	disabled, err := governance.AutoDisable(ctx, s.Records, s.Configs, s.Now())
-	if len(disabled) > 0 {
-		s.Log.WarnContext(ctx, "dead rules disabled", "rules", disabled)
-	}
-	return err
 }
 
 func (s *Sweeper) checkAgents(ctx context.Context, cfg *config.Snapshot, report *telemetry.Swept) error {

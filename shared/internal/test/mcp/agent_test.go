@@ -129,10 +129,6 @@ func TestAServerThatWasDownWhenDeclaredIsAskedForItsToolsLater(t *testing.T) {
 	assert.Equal(t, `weather {"query":"Oslo"}`,
 		route(t, r, admin, `{"receiver":"shop","intent":"weather","payload":{"question":"Oslo"}}`))
 	assert.Contains(t, route(t, r, admin, `{"receiver":"shop","payload":{}}`), "set intent to one of")
-
-	_, err = r.Admin.PutConfig(t.Context(), declaration(s))
-	require.NoError(t, err)
-	assert.Equal(t, `track {"order":1}`, route(t, r, admin, `{"intent":"track","payload":{"order":1}}`))
 }
 
 func TestTheDoorShowsAServersToolsAsTheyAre(t *testing.T) {
