@@ -14,9 +14,11 @@ const wordsKey = "payload.words"
 // boundary stands between words. It is not UTF-8, so no text holds it.
 const boundary = 0xfe
 
-// unspacedScripts put no spaces between words, so a word may begin or end at any of their characters.
+// unspacedScripts put no spaces between words, so a word may begin or end at any of their characters. Korean has
+// spaces, but writes a particle as part of the word before it.
 var unspacedScripts = []*unicode.RangeTable{
 	unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar,
+	unicode.Hangul,
 }
 
 // wordsField is the payload's own field "words". Rules could test that before the key had its present meaning, so the
@@ -47,6 +49,9 @@ func (t *test) markWords() {
 func appendMarked(out, folded []byte) []byte {
 	inWord := false
 	for _, r := range string(folded) {
+		if r == '’' {
+			r = '\'' // Phones type the one, and people write rules with the other.
+		}
 		isLetter := isWordCharacter(r)
 		if !unicode.IsSpace(r) {
 			if !inWord || !isLetter {

@@ -20,6 +20,8 @@ func TestWordsMatchOnlyWhole(t *testing.T) {
 		{`" good  morning"`, []string{`"Good\nmorning."`}, []string{`"good mornings"`, `"goodmorning"`}},
 		{`"c++"`, []string{`"I use C++."`}, []string{`"abc++"`, `"c"`}},
 		{`"кот"`, []string{`"Кот спит"`}, []string{`"который"`}},
+		{`"환불"`, []string{`"환불을 원해요"`}, []string{`"환자"`}},
+		{`"don't"`, []string{`"I don’t know"`}, []string{`"dont"`}},
 		{`404`, []string{`"error 404"`}, []string{`"4040"`}},
 		{`{"not":"hello"}`, []string{`"Othello"`}, []string{`"hello"`}},
 
