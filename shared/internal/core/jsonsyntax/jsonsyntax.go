@@ -23,19 +23,18 @@ func Fault(data []byte) string {
 	return fmt.Sprintf("%v at byte %d", syntax, syntax.Offset)
 }
 
-// HasNonNumber reports whether data is an object or a list whose first syntax error is NaN or Infinity. Such a text was
-// meant as JSON, whatever its label says.
+// HasNonNumber reports whether data is an object or a list that only NaN or Infinity keeps from being JSON. Such a text
+// was meant as JSON, whatever its label says.
 func HasNonNumber(data []byte) bool {
 	data = bytes.TrimSpace(data)
-	if len(data) < 2 {
+	if !bytes.HasPrefix(data, []byte("{")) && !bytes.HasPrefix(data, []byte("[")) {
 		return false
 	}
-	brackets := string([]byte{data[0], data[len(data)-1]})
-	if brackets != "{}" && brackets != "[]" {
-		return false
+	mended := data
+	for _, word := range nonNumbers {
+		mended = bytes.ReplaceAll(mended, []byte(word), []byte("0"))
 	}
-	syntax := firstError(data)
-	return syntax != nil && nonNumberAt(data, syntax) != ""
+	return len(mended) < len(data) && json.Valid(mended) && !json.Valid(data)
 }
 
 func firstError(data []byte) *json.SyntaxError {

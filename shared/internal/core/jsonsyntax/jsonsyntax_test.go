@@ -28,3 +28,9 @@ func TestOnlyJSONHasANonNumber(t *testing.T) {
 		assert.Equal(t, want, HasNonNumber([]byte(text)), text)
 	}
 }
+
+func TestProseInBracketsIsNotMeantAsJSON(t *testing.T) {
+	for _, text := range []string{"[NaN] is what you got [sic]", "[Infinity War](https://films.example) [1]"} {
+		assert.False(t, HasNonNumber([]byte(text)), text)
+	}
+}
