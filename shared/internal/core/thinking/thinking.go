@@ -7,7 +7,8 @@ import (
 	"unicode"
 )
 
-var openingTags = []string{"<think>", "<thinking>"}
+// openingTags has the usual two, and those of ByteDance's and MiniMax's models.
+var openingTags = []string{"<think>", "<thinking>", "<seed:think>", "<mm:think>"}
 
 // Filter passes on the text outside think blocks. Where the pieces are cut does not change the result.
 //

@@ -35,6 +35,7 @@ func TestBlocksAreDroppedWhereverThePiecesAreCut(t *testing.T) {
 		"<think>`</think>A<think>hm</think>B":         "AB",
 		"First.\n<think>\nhm\n</think>\nSecond.":      "First.\n\nSecond.",
 		"a <<think>hm</think>b":                       "a <b",
+		"<seed:think>hm</seed:think>Yes.":             "Yes.",
 		"<think>cut off by the token limit":           "",
 		" <think>hm</think> \n":                       "",
 	} {
@@ -56,6 +57,8 @@ func TestOtherTextStaysExactly(t *testing.T) {
 		`Split at "</think>" first.`,
 		"Write `</think>` last.",
 		"用 </think> 结束。",
+		`Use "\n</think>\n" as a stop.`,
+		"Split it:\n\n    text.split('\\n</think>')[1]",
 	} {
 		assertAnswer(t, text, text)
 	}
@@ -77,6 +80,12 @@ func TestABlockThatTheTemplateOpenedIsDroppedFromAWholeText(t *testing.T) {
 		`I will say "soon"</think>Tomorrow.`:         "Tomorrow.",
 		"想一想。</think>明天。":                            "明天。",
 		"</think>\nIt ends with </think> as a rule.": "It ends with </think> as a rule.",
+		"I wrote one `\n</think>\nTomorrow.":         "Tomorrow.",
+		"it's soon</think>It's tomorrow.":            "It's tomorrow.",
+		"hm\n</think>\nwait\n</think>\n\nTomorrow.":  "Tomorrow.",
+		"<think>hm</think>wait\n</think>\nTomorrow.": "Tomorrow.",
+		"<think>hm</think>```\n</think>\n```":        "```\n</think>\n```",
+		"<think>hm</think>Tomorrow.\n</think>":       "Tomorrow.\n</think>",
 		"only thoughts\n</think>":                    "",
 	} {
 		assert.Equal(t, want, Strip(text), text)
