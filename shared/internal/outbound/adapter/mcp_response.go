@@ -28,6 +28,7 @@ func (l *mcpLink) receive(req *http.Request, resp *http.Response) (mcpExchange, 
 	if l.call.Stream != nil {
 		inflate(resp)
 	}
+	decodeCharset(resp)
 	if resp.StatusCode/100 == 2 && isEventStream(resp.Header) {
 		opened := &openResponse{ctx: req.Context()}
 		resp.Body = &watchedEvents{ReadCloser: resp.Body, broke: func(err error) { l.fail(opened.readFailure(err)) }}
