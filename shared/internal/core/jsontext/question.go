@@ -114,15 +114,10 @@ func firstMember(object gjson.Result, names ...string) gjson.Result {
 	return gjson.Result{}
 }
 
-// AnswerField returns the name and text of the first field that commonly holds a payload's answer.
-func AnswerField(payload []byte) (name, text string) {
-	return firstText(payload, "answer", "reply", "response")
-}
-
 // Answer returns the text that an agent has written in a payload, be it an answer or a question. It is empty for a
 // payload that holds only data.
 func Answer(payload []byte) string {
-	if _, answer := AnswerField(payload); answer != "" {
+	if _, answer := firstText(payload, "answer", "reply", "response"); answer != "" {
 		return answer
 	}
 	return cmp.Or(Words(payload), gjson.ParseBytes(payload).Str)

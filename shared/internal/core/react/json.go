@@ -9,15 +9,25 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+const jsonString = `"(?:[^"\\]|\\.)*"`
+
 var (
 	// jsonAction is the start of an object whose first key is one of an action's.
 	jsonAction = pattern(`\{\s*"(?:thought|action|action_input|name|arguments)"`)
 	finishName = pattern(`^` + finishTool + `$`)
+	// textInput is an action's input, in which models often leave line breaks unescaped.
+	textInput  = pattern(`"(?:action_input|answer)"\s*:\s*` + jsonString)
+	finishCall = pattern(`(?m)(?:^[ \t]*final_answer|` + label(actionWords) + `[ \t]*` + finishTool + `)` +
+		`\((?:answer=)?(` + jsonString + `)\)[ \t]*$`)
 )
 
 // fromJSONAction reads {"action": "Final Answer", "action_input": …}, as LangChain's structured chat agent writes it,
 // and {"name": "final_answer", "arguments": …}, as smolagents does.
 func fromJSONAction(transcript string) (answer string) {
+	if !jsonAction().MatchString(transcript) {
+		return ""
+	}
+	transcript = textInput().ReplaceAllStringFunc(transcript, escapeLineBreaks)
 	for {
 		start := jsonAction().FindStringIndex(transcript)
 		if start == nil {
@@ -31,6 +41,23 @@ func fromJSONAction(transcript string) (answer string) {
 			answer = inputText(gjson.Parse(input))
 		}
 	}
+}
+
+// escapeLineBreaks mends the string of a member that textInput has found.
+func escapeLineBreaks(member string) string {
+	name, value, _ := strings.Cut(member, ":")
+	return name + ":" + unescaped.Replace(strings.TrimSpace(value))
+}
+
+var unescaped = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// fromFinishCall reads final_answer("…"), as the code agent of smolagents writes it. Only a literal can be read.
+func fromFinishCall(transcript string) string {
+	calls := finishCall().FindAllStringSubmatch(transcript, -1)
+	if calls == nil {
+		return ""
+	}
+	return gjson.Parse(unescaped.Replace(calls[len(calls)-1][1])).Str
 }
 
 // leadingJSON reads the value with which a text starts. If that is broken, the length is as far as it was JSON.
@@ -51,5 +78,16 @@ func inputText(input gjson.Result) string {
 	if input.IsObject() && len(input.Map()) == 1 && input.Get("answer").Exists() {
 		input = input.Get("answer")
 	}
+	if input.Type == gjson.Number {
+		return input.Raw // String would round it.
+	}
 	return input.String()
+}
+
+// inputTextOf reads the rest of an "Action Input:" line, which may be JSON.
+func inputTextOf(input string) string {
+	if !json.Valid([]byte(input)) {
+		return input
+	}
+	return inputText(gjson.Parse(input))
 }

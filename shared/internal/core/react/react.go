@@ -3,6 +3,7 @@ package react
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,11 +21,14 @@ const (
 )
 
 var (
-	finalOnOwnLine = pattern(lineStart + label(finalWords))
-	finalAnywhere  = pattern(label(finalWords))
-	bareAnswer     = pattern(lineStart + label(`answer|答案`))
-	finishBracket  = pattern(label(actionWords) + "[ \t`]*" + finishTool + `[ \t]*\[`)
-	finishInput    = pattern(label(actionWords) + `[ \t]*` + finishTool + `\s*\n` + lineStart + label(inputWords))
+	finalOnOwnLine  = pattern(lineStart + label(finalWords))
+	finalAnywhere   = pattern(label(finalWords))
+	finalInCapitals = pattern(label(`(?-i:Final Answer|FINAL ANSWER)|最终答案|最终回答`))
+	// noToolNeeded is how LangChain's conversational agent ends. The label after it is the agent's name.
+	noToolNeeded  = pattern(`Do I need to use a tool\? No\.?\s*\n[\pL ]{1,20}:`)
+	bareAnswer    = pattern(lineStart + label(`answer|答案`))
+	finishBracket = pattern(label(actionWords) + "[ \t`]*" + finishTool + `[ \t]*\[`)
+	finishInput   = pattern(label(actionWords) + `[ \t]*` + finishTool + `\s*\n` + lineStart + label(inputWords))
 )
 
 // label matches the words and a colon, in bold or not.
@@ -45,18 +49,28 @@ var dialects = []func(transcript string) string{
 	func(transcript string) string { return afterLast(finalOnOwnLine(), transcript) },
 	fromJSONAction,
 	fromFinishBracket,
-	func(transcript string) string { return afterLast(finishInput(), transcript) },
+	func(transcript string) string { return inputTextOf(afterLast(finishInput(), transcript)) },
+	fromFinishCall,
+	func(transcript string) string { return afterLast(finalInCapitals(), transcript) },
+	func(transcript string) string { return afterLast(noToolNeeded(), transcript) },
 	fromBareAnswer,
 	func(transcript string) string { return afterLast(finalAnywhere(), transcript) },
 }
 
-// FinalAnswer is empty if the transcript has none. Of several the last wins, because an echoed prompt comes first.
-func FinalAnswer(transcript string) string {
-	transcript = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(transcript)
-	transcript = thinking.Strip(transcript)
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// FinalAnswer reads a transcript, which may be in several texts. It is empty if they have no final answer. Of several
+// in one dialect the last wins, because an echoed prompt comes first.
+func FinalAnswer(texts ...string) string {
+	cleaned := make([]string, len(texts))
+	for i, text := range texts {
+		cleaned[i] = thinking.Strip(lineEndings.Replace(text))
+	}
 	for _, read := range dialects {
-		if answer := strings.TrimSpace(read(transcript)); answer != "" {
-			return answer
+		for _, text := range slices.Backward(cleaned) {
+			if answer := strings.TrimSpace(read(text)); answer != "" {
+				return answer
+			}
 		}
 	}
 	return ""
@@ -99,7 +113,10 @@ func fromBareAnswer(transcript string) string {
 	if !found || toolCall().MatchString(transcript[last:]) {
 		return ""
 	}
-	_, lastStep, _ := lastMatch(stepLabel(), transcript[:last])
+	stepStart, lastStep, _ := lastMatch(stepLabel(), transcript[:last])
+	if observation().MatchString(transcript[stepStart:lastStep]) && thought().MatchString(transcript[last:]) {
+		return "" // The line is a tool's output, about which the model went on thinking.
+	}
 	marker := bareAnswer().FindStringIndex(transcript[lastStep:])
 	return afterMarker(transcript, lastStep+marker[0], lastStep+marker[1])
 }

@@ -44,20 +44,30 @@ func TestDialects(t *testing.T) {
 		"Action:\n```json\n{\n  \"action\": \"Final Answer\",\n  \"action_input\": \"Tomorrow.\"\n}\n```",
 		`{"action": $TOOL} {"action_input": "Tomorrow.", "action": "final answer"} and so on`,
 		`Action: {"name": "final_answer", "arguments": {"answer": "Tomorrow."}}`,
+		"Action: Finish\nAction Input: {\"answer\": \"Tomorrow.\"}",
+		"<code>\nfinal_answer(\"Tomorrow.\")\n</code>",
+		`Action: Finish("Tomorrow.")`,
+		"Thought: Do I need to use a tool? No\nAI: Tomorrow.",
+		"Observation: FAQ\nAnswer: no\nThought: I know. Final Answer: Tomorrow.",
 		"Final Answer: Today?\n</think>\nAnswer: Tomorrow.",
 	} {
 		assert.Equal(t, "Tomorrow.", FinalAnswer(steps+ending), ending)
 	}
 	for transcript, want := range map[string]string{
-		"Action: Finish[See [1] and\n[2].]":                       "See [1] and\n[2].",
-		`{"action": "Final Answer", "action_input": {"days": 1}}`: `{"days": 1}`,
-		"Thought: a quiz\nAnswer: Question: 1+1\nAnswer: 2":       "Question: 1+1\nAnswer: 2",
-		"Observation: FAQ\nAnswer: no\nThought: so\nAnswer: yes":  "yes",
-		"Final Answer: Question: 1+1\nAnswer: 2":                  "Question: 1+1\nAnswer: 2",
-		"Observation: FAQ\nAnswer: no\nAction: search[more]":      "",
-		"Action: Finish[cut off":                                  "",
-		`{"action": "Final Answer", "action_input": "cut off`:     "",
-		`{"action": "search", "action_input": "Final Answer"}`:    "",
+		"Action: Finish[See [1] and\n[2].]":                           "See [1] and\n[2].",
+		`{"action": "Final Answer", "action_input": {"days": 1}}`:     `{"days": 1}`,
+		"Thought: a quiz\nAnswer: Question: 1+1\nAnswer: 2":           "Question: 1+1\nAnswer: 2",
+		"Observation: FAQ\nAnswer: no\nThought: so\nAnswer: yes":      "yes",
+		"Final Answer: Question: 1+1\nAnswer: 2":                      "Question: 1+1\nAnswer: 2",
+		"Observation: FAQ\nAnswer: no\nAction: search[more]":          "",
+		"Observation: FAQ\nAnswer: no\nThought: I need more":          "",
+		"Thought: I know. Final Answer: 1+1?\nAnswer: 2":              "1+1?\nAnswer: 2",
+		"{\"action\": \"Final Answer\", \"action_input\":\n\"a\nb\"}": "a\nb",
+		`{"action": "Finish", "action_input": 1.50e30}`:               "1.50e30",
+		`final_answer(f"{days} days")`:                                "",
+		"Action: Finish[cut off":                                      "",
+		`{"action": "Final Answer", "action_input": "cut off`:         "",
+		`{"action": "search", "action_input": "Final Answer"}`:        "",
 	} {
 		assert.Equal(t, want, FinalAnswer(transcript), transcript)
 	}
@@ -70,12 +80,15 @@ func TestAnAnswerEndsOnlyAtARealStep(t *testing.T) {
 		"Action: restarted the pump\n**Observation:** the pressure rose",
 		"- Observation 1: dry\n- Observation 2: wet",
 		"Situation: a test\nThought: I will fail\nFeeling: afraid",
+		"Observation: fever.\nAction: Paracetamol(500 mg) daily\nAction: X-ray[chest] on Monday",
+		"Do this.\nAction:\n```sh\nls\n```",
 		"病历\n观察：低烧",
 	} {
 		assert.Equal(t, answer, FinalAnswer("Thought: done\nFinal Answer: "+answer))
 		for _, step := range []string{
 			"Action: track[7]\nObservation: shipped",
 			"Action: track\nAction Input: 7\nObservation: shipped\nCarrier: DHL",
+			"Action: track(order=7)",
 			"Action:\n```json\n{}\n```",
 		} {
 			assert.Equal(t, answer, FinalAnswer("Final Answer: "+answer+"\n"+step), step)
@@ -84,10 +97,16 @@ func TestAnAnswerEndsOnlyAtARealStep(t *testing.T) {
 	for _, step := range []string{
 		"Thought: was that\nall right?",
 		"Observation: done\nThought: so I stop",
+		"Thought: see\nhttps://parcels.example/7",
+		"\nQuestion: What next?\nThought: I should look",
 		"Thought: more\nAction: track[7]\nObservation: shipped\nCarrier: DHL",
 	} {
 		assert.Equal(t, "42", FinalAnswer("Final Answer: 42\n"+step), step)
 	}
+}
+
+func TestTheClearestFormWinsAmongSeveralTexts(t *testing.T) {
+	assert.Equal(t, "Tomorrow.", FinalAnswer("Final Answer: <yours>", "Final Answer: Tomorrow.", "FAQ\nAnswer: no"))
 }
 
 func FuzzFinalAnswer(f *testing.F) {
@@ -97,7 +116,7 @@ func FuzzFinalAnswer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, transcript string) {
 		transcript = strings.ReplaceAll(transcript, "\r", "")
 		got := FinalAnswer(transcript)
-		if !strings.ContainsAny(transcript, "{<") { // JSON has escapes, and think blocks are taken out.
+		if !strings.ContainsAny(transcript, `{<"`) { // JSON has escapes, and think blocks are taken out.
 			assert.Contains(t, transcript, got, "an answer is never invented")
 			assert.Equal(t, "42", FinalAnswer(transcript+"\nFinal Answer: 42"))
 		}

@@ -11,11 +11,15 @@ var (
 	stepLabel   = pattern(lineStart + label(thoughtWords+`|`+observationWords))
 	thought     = pattern(lineStart + label(thoughtWords))
 	observation = pattern(lineStart + label(observationWords))
-	// toolCall is an action that is written for a program: tool[input], JSON, or a name and then an input.
-	toolCall = pattern(lineStart + label(actionWords) +
-		`(?:[ \t]*[\w.-]+[\[(]|\s*(?:\{|` + "```" + `)|.*\s*\n` + lineStart + label(inputWords) + `)`)
-	// anyLabel is a line such as "Plan: rest", and ownLabel one whose label the loop itself uses.
-	anyLabel = pattern(lineStart + label(`\pL[\pL ]{0,20}`))
+	question    = pattern(lineStart + label(`question`))
+	// toolCall is an action that is written for a program: tool[input], tool(arguments), JSON, or a name and then an
+	// input. "Action: Paracetamol(500 mg) daily" is none.
+	toolCall = pattern(lineStart + label(actionWords) + `(?:` +
+		`[ \t]*[\w.-]+(?:\[.*\][ \t]*$|\((?:["'{)]|\w+=))|` +
+		"\\s*(?:```\\w*\\s*)?\\{|" +
+		`.*\s*\n` + lineStart + label(inputWords) + `)`)
+	// anyLabel is a line such as "Plan: rest" but no URL, and ownLabel one whose label the loop itself uses.
+	anyLabel = pattern(lineStart + label(`\pL[\pL ]{0,20}`) + `(?:[^/]|$)`)
 	ownLabel = pattern(lineStart + label(thoughtWords+`|`+observationWords+`|`+actionWords+`|question`))
 )
 
@@ -32,9 +36,12 @@ func beforeNextStep(answer string) string {
 		return answer
 	}
 	answer = strings.TrimRight(answer[:formEnds+next[0]], "\n")
-	// In the loop, a thought follows an observation.
+	// In the loop, a thought follows an observation, or the next question that the model has made up.
 	lastLine := strings.LastIndex(answer, "\n")
-	if formEnds == 0 && lastLine >= 0 && observation().MatchString(answer[lastLine:]) {
+	if formEnds > 0 || lastLine < 0 {
+		return answer
+	}
+	if line := answer[lastLine:]; observation().MatchString(line) || question().MatchString(line) {
 		return answer[:lastLine]
 	}
 	return answer

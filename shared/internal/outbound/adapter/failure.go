@@ -190,10 +190,16 @@ func adoptAgentError(failure *delivery.Failure, envelope *protocol.Envelope) {
 	failure.Err, failure.FromAgent = own, coded
 }
 
+// reasonPaths are where servers explain an error in JSON.
+var reasonPaths = []string{
+	"error.message", "error_message", "error", "message", "detail",
+	"error_msg", "msg", "base_resp.status_msg", "0.error.message",
+}
+
 // reason returns ": " and the server's own explanation, or "" if it gave none as JSON or plain text.
 func (r response) reason() string {
 	if r.isJSON() {
-		for _, path := range [...]string{"error.message", "error_message", "error", "message", "detail"} {
+		for _, path := range reasonPaths {
 			text := gjson.GetBytes(r.body, path).Str
 			if text != "" {
 				return ": " + text

@@ -17,10 +17,12 @@ const (
 
 // finishReasonOf gives OpenAI's word for a server's own.
 func finishReasonOf(word string) finishReason {
+	word, _, _ = strings.Cut(word, ":") // Gemini adds a detail, as in "content_filter: OTHER".
 	switch strings.ToLower(word) {
-	case "length", "max_tokens", "max_output_tokens", "model_length":
+	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded":
 		return finishedLength
-	case "content_filter", "content_filtered", "safety", "recitation", "sensitive":
+	case "content_filter", "content_filtered", "safety", "recitation", "sensitive",
+		"prohibited_content", "blocklist", "spii", "guardrail_intervened":
 		return finishedFilter
 	case "refusal":
 		return finishedRefusal

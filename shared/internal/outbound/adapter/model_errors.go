@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,26 +59,62 @@ var errorNames = []string{"error", "failed", "abort", "run_error", "run_failed",
 
 // reportedError gives the failure that an event or a body reports in one of the ways of model servers, or nil.
 func reportedError(event sse.Event, data gjson.Result, rule statusRule) error {
-	field := data.Get("error")
-	hasError := field.Str != "" || field.IsObject() || field.Type == gjson.True
 	isError := slices.Contains(errorNames, nameOf(event, data)) || data.Get("object").Str == "error"
 	switch {
 	case isError && data.Get("response.error").IsObject():
 		return failureIn(event, data.Get("response"), rule) // The Responses API has the error within the response.
-	case hasError || isError:
+	case isError || hasError(data):
 		return failureIn(event, data, rule)
 	}
 	return failedChoice(data.Get("choices.0"), rule)
 }
 
+// hasError passes over the blank error that some gateways send with every success.
+func hasError(object gjson.Result) bool {
+	field := object.Get("error")
+	says := func(value gjson.Result) bool { return value.Str != "" || value.Bool() || value.Type == gjson.JSON }
+	if field.IsObject() {
+		return slices.ContainsFunc(field.Get("@values").Array(), says)
+	}
+	return field.Str != "" || field.Type == gjson.True
+}
+
+// brokenOff has the finish reasons of a model that could not go on, with the status that each stands for, if any.
+var brokenOff = map[string]int{
+	"error": 0, "abort": 0,
+	"insufficient_system_resource": http.StatusServiceUnavailable, // DeepSeek
+	"network_error":                http.StatusBadGateway,         // GLM
+}
+
 // failedChoice gives the failure of a model that broke off, or nil.
 func failedChoice(choice gjson.Result, rule statusRule) error {
 	reason := choice.Get("finish_reason").Str
-	if reason != "error" && reason != "abort" {
-		return nil
+	if status, ok := brokenOff[reason]; ok {
+		return failed(rule(cmp.Or(status, statusIn(choice))), "the model stopped with the finish reason %q%s",
+			reason, response{body: []byte(choice.Raw)}.reason())
 	}
-	return failed(rule(statusIn(choice)), "the model stopped with the finish reason %q%s",
-		reason, response{body: []byte(choice.Raw)}.reason())
+	if hasError(choice) {
+		return failureIn(sse.Event{}, choice, rule)
+	}
+	return nil
+}
+
+// notACompletion explains a model server's 200 that has no message.
+func notACompletion(body gjson.Result) error {
+	if body.IsArray() {
+		body = body.Get("0") // Gemini puts its error in a list.
+	}
+	if err := reportedError(sse.Event{}, body, modelStatuses); err != nil {
+		return err
+	}
+	if err := noAnswer(finishReasonOf(body.Get("choices.0.finish_reason").Str), false); err != nil {
+		return err // Azure leaves a filtered message out.
+	}
+	if modelStatuses(statusIn(body)) == protocol.CodeAgentUnavailable {
+		return failureIn(sse.Event{}, body, modelStatuses) // An error in a form of the server's own.
+	}
+	return invalidReply("the agent's reply is no chat completion: it has no choices[0].message%s",
+		response{body: []byte(body.Raw)}.reason())
 }
 
 // failureIn reads an error that came after the status 200 had been sent.
@@ -92,7 +129,8 @@ func failureIn(event sse.Event, data gjson.Result, rule statusRule) error {
 // These find the kind of an error in its type, code or message. They compile on first use, for a fast start.
 var (
 	busyWords = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)rate.?limit|too.?many.?requests|overloaded|resource.?exhausted|throttl`)
+		return regexp.MustCompile(`(?i)rate.?limit|too.?many.?requests|overloaded|resource.?exhausted|throttl|` +
+			`server.?(is.?)?busy|(service|temporarily).?unavailable|限流|速率限制|繁忙`)
 	})
 	serverErrorWords = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)server.?error|internal.?error|^api_error$`)
@@ -102,7 +140,7 @@ var (
 // statusIn gives the HTTP status that an error in a body stands for, or zero. Some servers put the status in the
 // error's code, and the others say it in words.
 func statusIn(data gjson.Result) int {
-	fields := data.Get("[error.code,error.status,error.type,code,error.message,error,message]").Array()
+	fields := data.Get("[error.code,error.status,error.type,code," + strings.Join(reasonPaths, ",") + "]").Array()
 	for _, field := range fields {
 		if status := field.Int(); status >= 400 && status <= 599 {
 			return int(status)

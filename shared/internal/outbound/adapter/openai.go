@@ -88,22 +88,17 @@ func readCompletion(got response, call delivery.Call) (delivery.Reply, error) {
 	choice := completion.Get("choices.0")
 	message := choice.Get("message")
 	if !message.IsObject() {
-		// Some gateways send an empty error with every success, so one counts only here.
-		return delivery.Reply{}, cmp.Or(reportedError(sse.Event{}, completion, modelStatuses),
-			invalidReply("the agent's reply is no chat completion: it has no choices[0].message"))
+		return delivery.Reply{}, notACompletion(completion)
 	}
 	if err := failedChoice(choice, modelStatuses); err != nil {
 		return delivery.Reply{}, err
 	}
-	said := assistantMessage{
-		Content: contentText(
-			message.Get("content"),
-		),
-		Refusal:   message.Get("refusal").Str,
-		Reasoning: reasoningIn(message),
-	}
+	said := wordsOf(message)
 	if calls := message.Get("tool_calls"); calls.Get("0").Exists() {
 		said.ToolCalls = json.RawMessage(calls.Raw)
+	}
+	if said.Content == "" && said.ToolCalls == nil && hasError(completion) {
+		return delivery.Reply{}, failureIn(sse.Event{}, completion, modelStatuses)
 	}
 	payload, err := chatPayloadOf(said, choice.Get("finish_reason").Str, call.Envelope.ToolsAllowed())
 	if err != nil {
@@ -114,10 +109,11 @@ func readCompletion(got response, call delivery.Call) (delivery.Reply, error) {
 
 // chatPayloadOf gives the same payload for a model's message whether or not that was streamed.
 func chatPayloadOf(said assistantMessage, finish string, toolsAllowed bool) (chatPayload, error) {
-	payload := chatPayload{
-		Answer: cmp.Or(thinking.Strip(said.Content), said.Refusal), FinishReason: finishReasonOf(finish),
-	}
+	payload := chatPayload{Answer: thinking.Strip(said.Content), FinishReason: finishReasonOf(finish)}
 	if said.Refusal != "" {
+		if strings.TrimSpace(payload.Answer) == "" {
+			payload.Answer = said.Refusal
+		}
 		payload.FinishReason = cmp.Or(payload.FinishReason, finishedRefusal)
 	}
 	if toolsAllowed {
@@ -130,12 +126,26 @@ func chatPayloadOf(said assistantMessage, finish string, toolsAllowed bool) (cha
 	return payload, noAnswer(payload.FinishReason, reasoned)
 }
 
-// reasoningIn reads what a server's reasoning parser has taken out of a message or a delta.
-func reasoningIn(message gjson.Result) string {
-	return cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str)
+// wordsOf reads the texts of a message or a delta. Its content is a string or a list of parts.
+func wordsOf(message gjson.Result) assistantMessage {
+	var content, reasoning, refusal strings.Builder
+	reasoning.WriteString(cmp.Or(message.Get("reasoning_content").Str, message.Get("reasoning").Str))
+	refusal.WriteString(message.Get("refusal").Str)
+	for _, part := range message.Get("content").Array() {
+		switch part.Get("type").Str {
+		case "thinking", "reasoning":
+			// Mistral has a list of parts within the part, and Databricks a summary.
+			reasoning.WriteString(contentText(firstMember(part, "thinking", "summary", "text")))
+		case "refusal":
+			refusal.WriteString(part.Get("refusal").Str)
+		default:
+			content.WriteString(contentText(part))
+		}
+	}
+	return assistantMessage{Content: content.String(), Reasoning: reasoning.String(), Refusal: refusal.String()}
 }
 
-// contentText reads the content of a message, which is a string or a list of parts.
+// contentText reads a string, a part, or a list of those.
 func contentText(content gjson.Result) string {
 	var text strings.Builder
 	for _, part := range content.Array() {

@@ -101,11 +101,10 @@ func (c *chunkReader) readChoice(choice gjson.Result) error {
 	}
 	c.hasChoice = true
 
-	refusal := delta.Get("refusal").Str
-	c.refusal.WriteString(refusal)
-	reasoning := reasoningIn(delta)
-	c.reasoning.WriteString(reasoning)
-	aside := len(refusal) + len(reasoning)
+	said := wordsOf(delta)
+	c.refusal.WriteString(said.Refusal)
+	c.reasoning.WriteString(said.Reasoning)
+	aside := len(said.Refusal) + len(said.Reasoning)
 	for _, fragment := range delta.Get("tool_calls").Array() {
 		aside += c.toolCalls.add(fragment)
 	}
@@ -118,7 +117,7 @@ func (c *chunkReader) readChoice(choice gjson.Result) error {
 	if content.Type == gjson.String {
 		return c.answer.addOutput(c.answer.decode(content))
 	}
-	return c.answer.addOutput(contentText(content))
+	return c.answer.addOutput(said.Content)
 }
 
 func (c *chunkReader) reply(toolsAllowed bool) (delivery.Reply, error) {

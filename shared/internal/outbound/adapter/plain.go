@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
@@ -75,13 +76,35 @@ func readPlain(got response) (delivery.Reply, error) {
 	return wrapForeignReply(answerPayload(answer), jsontext.Raw(text))
 }
 
+// answerPaths are where a JSON answer has its model's text. The last three are LangChain's, n8n's and Ollama's.
+var answerPaths = []string{"answer", "reply", "response", "output", "0.output", "message.content"}
+
 // wrapForeignJSON makes a JSON answer the payload. Only the think blocks in its text are taken out.
 func wrapForeignJSON(body []byte) (delivery.Reply, error) {
-	field, text := jsontext.AnswerField(body)
+	data := gjson.ParseBytes(body)
+	path, text := answerIn(data)
 	answer := thinking.Strip(text)
-	if answer == text {
+	switch {
+	case answer == text:
 		return wrapForeignReply(body, nil)
+	case answer == "" && !firstMember(data, "tool_calls.0", "message.tool_calls.0").Exists():
+		return delivery.Reply{}, noAnswer(finishReasonOf(firstMember(data, finishPaths...).Str), true)
+	case path == "":
+		return wrapForeignReply(jsontext.Raw(answer), body)
 	}
-	payload, _ := sjson.SetRawBytes(body, field, jsontext.Raw(answer)) // The object has this field.
+	payload, _ := sjson.SetRawBytes(body, path, jsontext.Raw(answer)) // The body has this path.
 	return wrapForeignReply(payload, body)
+}
+
+// answerIn gives no path for a body that is a string itself.
+func answerIn(data gjson.Result) (path, text string) {
+	if data.Type == gjson.String {
+		return "", data.Str
+	}
+	for _, path := range answerPaths {
+		if text := data.Get(path).Str; text != "" {
+			return path, text
+		}
+	}
+	return "", ""
 }

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/react"
@@ -9,24 +10,22 @@ import (
 )
 
 // readReAct finds the final answer in a transcript, which is the body's text or any string in a JSON body.
-func readReAct(got response) (delivery.Reply, error) {
-	original := got.body
-	if !got.isJSON() {
+func readReAct(got response) (delivery.Reply, error) { return readTranscript(got, "") }
+
+func readTranscript(got response, finish finishReason) (delivery.Reply, error) {
+	original, isJSON := got.body, got.isJSON()
+	if !isJSON {
 		original = jsontext.Raw(string(got.body))
 	}
-	var final string
-	for transcript := range jsontext.Strings(original) {
-		// The last answer wins, because an echoed prompt comes first.
-		final = cmp.Or(react.FinalAnswer(transcript), final)
-	}
-	if final == "" && got.isJSON() {
+	final := react.FinalAnswer(slices.Collect(jsontext.Strings(original))...)
+	if final == "" && isJSON {
 		final = react.FinalAnswer(string(got.body)) // The body may itself be the action that finishes.
 	}
 	if final == "" {
-		return delivery.Reply{}, invalidReply(
-			`the agent's transcript has no "Final Answer:", "Answer:" or Finish action with text in it`)
+		return delivery.Reply{}, cmp.Or(noAnswer(finish, false), invalidReply(
+			`the agent's transcript has no "Final Answer:", "Answer:" or Finish action with text in it`))
 	}
-	return wrapForeignReply(answerPayload(final), original)
+	return wrapForeignReply(jsontext.Raw(chatPayload{Answer: final, FinishReason: finish}), original)
 }
 
 // readReActStream gives the answer as one piece, since only a transcript's end shows which final answer is the last.
@@ -39,7 +38,7 @@ func readReActStream(got *openResponse, stream delivery.Stream) (delivery.Reply,
 	if err != nil {
 		return delivery.Reply{}, err
 	}
-	reply, err := readReAct(response{body: transcriptOf(collected)})
+	reply, err := readTranscript(response{body: transcriptOf(collected)}, collected.finish)
 	if err == nil && stream != nil {
 		stream.Piece(jsontext.Answer(reply.Envelope.Payload))
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -53,6 +54,10 @@ func TestAnAnswerThatIsNotWholeSaysSo(t *testing.T) {
 		{obj{"content": "It arr"}, "length", obj{"answer": "It arr", "finish_reason": "length"}},
 		{obj{"content": "It arr"}, "MAX_TOKENS", obj{"answer": "It arr", "finish_reason": "length"}},
 		{obj{"content": "You"}, "content_filter", obj{"answer": "You", "finish_reason": "content_filter"}},
+		{obj{"content": "You"}, "content_filter: OTHER", obj{"answer": "You", "finish_reason": "content_filter"}},
+		{obj{"content": list{obj{"type": "refusal", "refusal": "No."}}}, "stop",
+			obj{"answer": "No.", "finish_reason": "refusal"}},
+		{obj{"content": "\n", "refusal": "No."}, "stop", obj{"answer": "No.", "finish_reason": "refusal"}},
 		{obj{"refusal": "I cannot."}, "stop", obj{"answer": "I cannot.", "finish_reason": "refusal"}},
 	} {
 		for _, model := range inBothWays(tc.message, tc.finish) {
@@ -67,6 +72,8 @@ func TestAnAnswerThatIsNotWholeSaysSo(t *testing.T) {
 		asPlain,
 	)
 	r.route(to("ollama")).ok().has(obj{"payload.answer": "It arr", "payload.finish_reason": "length"})
+	r.agent("loop", writesEvents(`{"text":"Final Answer: It arr"}`, `{"finish_reason":"length"}`), asReAct)
+	r.route(to("loop")).ok().has(obj{"payload.answer": "It arr", "payload.finish_reason": "length"})
 }
 
 func TestAModelThatGivesNoTextFailsWithTheCause(t *testing.T) {
@@ -88,7 +95,11 @@ func TestAModelThatGivesNoTextFailsWithTheCause(t *testing.T) {
 			r.route(to("model")).fails(502, "EXECUTION_FAILED", tc.cause)
 		}
 	}
-	for _, plain := range []behaviour{writesText("<think>Let me"), writesEvents(`"<think>Let"`, `" me"`)} {
+	r.agent("azure", writesJSON(`{"choices":[{"finish_reason":"content_filter"}]}`), asModel)
+	r.route(to("azure")).fails(502, "EXECUTION_FAILED", `"content_filter"`)
+	for _, plain := range []behaviour{
+		writesText("<think>Let me"), writesEvents(`"<think>Let"`, `" me"`), writesJSON(`{"answer":"<think>Let me"}`),
+	} {
 		r.agent("plain", plain, asPlain)
 		r.route(to("plain")).fails(502, "EXECUTION_FAILED", "only its reasoning")
 	}
@@ -114,8 +125,35 @@ func TestReasoningIsOnlyInTheRawPayload(t *testing.T) {
 		check(writesEvents(encode(obj{"text": reasoning}), `{"text":"Tomorrow."}`), asPlain)
 		check(writesText(reasoning+"Answer: Tomorrow."), asReAct)
 	}
-	for _, model := range inBothWays(obj{"content": "Tomorrow.", "reasoning_content": "musing"}, "stop") {
-		check(model, asModel)
+	answer := obj{"type": "text", "text": "Tomorrow."}
+	for _, message := range []obj{
+		{"content": "Tomorrow.", "reasoning_content": "musing"},
+		{"content": list{obj{"type": "reasoning", "text": "musing"}, answer}},
+		{"content": list{obj{"type": "thinking", "thinking": list{obj{"text": "musing"}}}, answer}},
+	} {
+		for _, model := range inBothWays(message, "stop") {
+			check(model, asModel)
+		}
+	}
+}
+
+func TestReasoningIsTakenOutWhereverAFrameworkPutsItsText(t *testing.T) {
+	r := clusterRouter(t, "")
+	for _, form := range []string{`"%s"`, `{"output":"%s"}`, `[{"output":"%s"}]`, `{"message":{"content":"%s"}}`} {
+		r.agent("thinker", writesJSON(fmt.Sprintf(form, "<think>hm</think>Soon.")), asPlain)
+		require.JSONEq(t, fmt.Sprintf(form, "Soon."), r.route(to("thinker")).ok().Get("payload").Raw)
+	}
+}
+
+func TestABlankErrorIsNone(t *testing.T) {
+	r := clusterRouter(t, "")
+	const blank = `"error":{"code":0,"message":""}`
+	for _, model := range []behaviour{
+		writesJSON(`{` + blank + `,"choices":[{"message":{"content":"Soon."},"error":null}]}`),
+		writesEvents(`{` + blank + `,"choices":[{"delta":{"content":"Soon."},"finish_reason":"stop"}]}`),
+	} {
+		r.agent("gateway", model, asModel)
+		r.route(to("gateway")).ok().has(obj{"payload.answer": "Soon."})
 	}
 }
 
@@ -129,6 +167,13 @@ func TestAModelServerInTroubleIsFailedOver(t *testing.T) {
 		"Anthropic's type":      writesJSON(`{"type":"error","error":{"type":"overloaded_error"}}`),
 		"only words":            writesJSON(`{"error":"Rate limit reached"}`),
 		"an error in a choice":  writesJSON(`{"choices":[{"finish_reason":"error","error":{"code":429}}]}`),
+		"beside an empty text":  writesJSON(`{"error":{"code":429},"choices":[{"message":{"content":""}}]}`),
+		"with no finish reason": writesEvents(`{"choices":[{"delta":{},"error":{"code":429}}]}`, "[DONE]"),
+		"Gemini's list":         writesJSON(`[{"error":{"code":429,"status":"RESOURCE_EXHAUSTED"}}]`),
+		"MiniMax's form":        writesJSON(`{"choices":null,"base_resp":{"status_msg":"rate limit exceeded"}}`),
+		"Qianfan's form":        writesJSON(`{"error_code":336501,"error_msg":"Rate limit reached for RPM"}`),
+		"Ollama's words":        writesJSON(`{"error":"server busy, please try again"}`),
+		"DeepSeek's reason":     inBothWays(obj{"content": "It"}, "insufficient_system_resource")[1],
 		"an error in a stream":  writesEvents(`{"error":{"type":"server_error","message":"Sorry"}}`),
 		"a limit in the stream": writesEvents(`{"error":{"type":"rate_limit_error"}}`),
 	} {
@@ -200,6 +245,22 @@ func TestAReplyIsDecodedByItsDeclaredCharset(t *testing.T) {
 	r.route(to("legacy")).fails(502, "EXECUTION_FAILED", "café closed")
 	r.agent("legacy", writesText("caf\xe9"), asPlain)
 	r.route(to("legacy")).fails(502, "INVALID_RESPONSE", "charset")
+}
+
+func TestUTF8UnderAServersDefaultLabelStaysUTF8(t *testing.T) {
+	r := clusterRouter(t, "")
+	long := strings.Repeat("明天到", 3000) // Some of these straddle the decoder's buffers.
+	for _, tc := range []struct{ contentType, body, want string }{
+		{"application/json;charset=ISO-8859-1", `{"answer":"café 明天"}`, "café 明天"},
+		{"text/event-stream;charset=ISO-8859-1", "data: café\n\n", "café"},
+		{"text/plain; charset=us-ascii", long, long},
+		{"text/plain; charset=iso-8859-1", "\xe9t\xe9", "été"},
+		{"text/plain; charset=utf-16", "\xfe\xff\x66\x0e", "明"},
+		{"text/plain; charset=iso-2022-kr", "hello", "hello"},
+	} {
+		r.agent("servlet", writes(200, tc.contentType, tc.body), asPlain)
+		r.route(to("servlet")).ok().has(obj{"payload.answer": tc.want})
+	}
 }
 
 func TestPythonsNaNIsNamed(t *testing.T) {
