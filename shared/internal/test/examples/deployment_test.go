@@ -128,8 +128,9 @@ func (d *deployment) terminate(target *replica) {
 	require.Eventually(d, func() bool { return !answers(target.url) }, patience, 20*time.Millisecond)
 }
 
-func (d *deployment) expectOnline() {
+func (d *deployment) expectOnline() protocol.Agent {
 	found, err := d.Agent(d.ctx, "reports")
 	require.NoError(d, err)
 	require.Equal(d, protocol.AgentOnline, found.Status)
+	return found
 }

@@ -64,12 +64,13 @@ func TestFastAPIRollingDeployLosesNoRequest(t *testing.T) {
 	}
 	d.expect(reportRequest, "reports", reportAnswer)
 
-	// The balancer learns late of the stop, so work also arrives at the old replica while it stops.
 	fresh := d.startReplica(nil)
+	registered := d.expectOnline().RegisteredAt
+	// The balancer learns late of the stop, so work can also arrive at the old replica while it stops.
 	d.terminate(old)
 	d.sendTo(fresh)
 	_ = old.Wait()
-	d.expectOnline()
+	assert.Equal(t, registered, d.expectOnline().RegisteredAt, "the new replica had to register again")
 	d.expect(reportRequest, "reports", reportAnswer)
 }
 

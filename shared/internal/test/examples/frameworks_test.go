@@ -28,7 +28,7 @@ func TestFrameworks(t *testing.T) {
 			f.scenario("streams", streamsBeforeTheModelHasFinished)
 			f.scenario("stops the model at a cancel", stopsTheModelAtACancel)
 			f.scenario("keeps conversations apart", keepsConversationsApart)
-			f.scenario("outlives a failed sub-request", outlivesAFailedSubRequest)
+			f.scenario("reports a failed sub-request", reportsAFailedSubRequest)
 			f.scenario("makes sub-requests", makesSubRequests)
 			f.scenario("remembers on another replica", remembersOnAnotherReplica)
 		})
@@ -92,7 +92,7 @@ func keepsConversationsApart(f framework) {
 }
 
 // No agent has the role yet. LangGraph fails a run whose tool raises, and the others tell the model.
-func outlivesAFailedSubRequest(f framework) {
+func reportsAFailedSubRequest(f framework) {
 	reply, err := f.Send(f.ctx, f.turn("", "Where is my parcel?"))
 	if f.id == "langgraph" {
 		assert.ErrorContains(f, err, "parcel_status")
