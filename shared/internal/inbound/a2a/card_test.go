@@ -23,14 +23,16 @@ func TestAServersCardKeepsItsOwnFieldsButNotItsAddressOrSecurity(t *testing.T) {
 	server := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{%s,"url":"http://%s/rpc","iconUrl":"http://%[2]s/icon.png",
 			"capabilities":{"extensions":%s},"securitySchemes":{"theirs":{"type":"mutualTLS"}},
-			"security":[{"theirs":[]}],"signatures":[{"protected":"theirs","signature":"theirs"}]}`, own, r.Host, extensions)
+			"security":[{"theirs":[]}],"signatures":[{"protected":"theirs","signature":"theirs"}]}`,
+			own, r.Host, extensions)
 	})
 	r := inboundtest.Start(t, serve.Options{})
 	registerA2A(t, r, "travel", server)
 	key := r.Key(t, "app")
 	for _, version := range []string{"1.0", "0.3"} {
 		card := r.Do(t, key, "GET /a2a/travel"+cardPath, "", "A2A-Version", version)
-		const fields = "{name,description,version,provider,documentationUrl,defaultInputModes,defaultOutputModes,skills}"
+		const fields = "{name,description,version,provider,documentationUrl," +
+			"defaultInputModes,defaultOutputModes,skills}"
 		assert.JSONEq(t, "{"+own+"}", card.Get(fields).Raw)
 		assert.JSONEq(t, extensions, card.Get("capabilities.extensions").Raw)
 		assert.NotContains(t, card.Body, server+"/")

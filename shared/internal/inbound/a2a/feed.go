@@ -29,6 +29,7 @@ type feed struct {
 	mirrored bool
 	// attempt is the one whose log has been read, up to offset. begunIn is the one whose log began the stream.
 	attempt, offset, begunIn int
+	ids                      a2atask.Renamer
 	// held is an event with an outcome or a question. It waits until the router has recorded that, so that the client's
 	// next request finds the task in the same state.
 	held *a2amodel.Event
@@ -91,6 +92,7 @@ func (f *feed) takeOwn(look streams.Look) (ended bool) {
 func (f *feed) relay(t *task.Task, log string) {
 	if number := t.TextAttempt().Number; number != f.attempt {
 		f.attempt, f.offset, f.held = number, 0, nil
+		f.ids = a2atask.RenamerOf(t)
 	}
 	if f.subscribes && !f.begun {
 		f.offset = len(log)
@@ -102,11 +104,10 @@ func (f *feed) relay(t *task.Task, log string) {
 	if len(log) <= f.offset {
 		return
 	}
-	ids := a2atask.RenamerOf(t)
 	for entry := range a2amodel.Entries(log[f.offset:]) {
 		f.response.activate(entry.Extensions)
 		f.release()
-		event := ids.Event(entry.Event)
+		event := f.ids.Event(entry.Event)
 		switch {
 		case entry.Before && !f.begun:
 			f.shown = *event.Task

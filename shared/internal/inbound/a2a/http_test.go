@@ -74,8 +74,8 @@ func TestPartsBecomeThePayload(t *testing.T) {
 		`{"data":[1.10]}`:                        `[1.10]`,
 		`{"data":{"n":1}},{"text":"a"}`:          `{"n":1,"question":"a"}`,
 		`{"text":"a"},{"data":{"question":"b"}}`: `{"question":"a","data":[{"question":"b"}]}`,
-		`{"text":"a"},{"raw":"AA==","filename":"f"},{"url":"https://a.test/b","mediaType":"image/png"}`: `{"question":"a",` +
-			`"files":[{"name":"f","data":"AA=="},{"media_type":"image/png","url":"https://a.test/b"}]}`,
+		`{"text":"a"},{"raw":"AA==","filename":"f"},{"url":"u","mediaType":"a/b"}`: `{"question":"a",` +
+			`"files":[{"name":"f","data":"AA=="},{"media_type":"a/b","url":"u"}]}`,
 		`{"data":{"n":1}},{"data":{"n":2}}`: `{"data":[{"n":1},{"n":2}]}`,
 	} {
 		got := r.Do(t, inboundtest.AdminKey, "POST /a2a/message:send", message(`"parts":[`+parts+`]`))

@@ -236,3 +236,42 @@ func TestAStreamIsReplayedFromTheStore(t *testing.T) {
 	r.Restart(t)
 	assert.Equal(t, live, r.Do(t, admin, "POST /a2a/player/message:stream", request).Body)
 }
+
+func TestAClientGetsAllOfAStreamThatOutgrowsItsLog(t *testing.T) {
+	const tokens = 12_000
+	padding := strings.Repeat("x", 400)
+	r := inboundtest.Start(t, serve.Options{})
+	registerA2A(t, r, "server", listen(t, func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path != "/message:stream" {
+			_, _ = io.WriteString(w, `{"capabilities":{"streaming":true},
+				"supportedInterfaces":[{"url":"/","protocolBinding":"HTTP+JSON"}]}`)
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		event := func(format string, args ...any) { _, _ = fmt.Fprintf(w, "data: "+format+"\n\n", args...) }
+		event(`{"task":{"id":"t","status":{"state":"TASK_STATE_WORKING"}}}`)
+		for i := range tokens {
+			event(
+				`{"artifact":{"artifactId":"a","parts":[{"text":"la"}]},"append":%t,"metadata":{"p":%q}}`,
+				i > 0,
+				padding,
+			)
+		}
+		event(`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_COMPLETED"}}}`)
+	}))
+	var text string
+	var last gjson.Result
+	for line := range strings.Lines(r.Do(t, admin, "POST /a2a/server/message:stream", scripted()).Body) {
+		if data, isEvent := strings.CutPrefix(line, "data: "); isEvent {
+			last = gjson.Parse(data)
+			if update := last.Get("artifactUpdate"); update.Exists() && !update.Get("append").Bool() {
+				text = ""
+			}
+			for _, part := range last.Get("artifactUpdate.artifact.parts.#.text").Array() {
+				text += part.Str
+			}
+		}
+	}
+	assert.Equal(t, len("la")*tokens, len(text))
+	assert.Equal(t, "TASK_STATE_COMPLETED", last.Get("statusUpdate.status.state").Str)
+}

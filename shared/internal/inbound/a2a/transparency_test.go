@@ -137,7 +137,8 @@ var scenarios = map[string]scenario{
 	}},
 	"a list": {`"totalSize":3`, func(s *session) {
 		first := s.send(s.message(script(draft, saying(a2a.TaskStateCompleted)), hello))
-		for _, steps := range []string{saying(a2a.TaskStateRejected), `{"reply":true,"parts":[{"text":"hi"}]}`, completed} {
+		const reply = `{"reply":true,"parts":[{"text":"hi"}]}`
+		for _, steps := range []string{saying(a2a.TaskStateRejected), reply, completed} {
 			next := s.message(script(steps), hello)
 			next.ContextID = first.ContextID
 			s.send(next)
@@ -187,8 +188,8 @@ func cardOf(t *testing.T, d dialect, server string) string {
 	return listen(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, card) })
 }
 
-// compareWithServer plays each scenario with a server and then through the router, streamed and not. Without names those
-// that this server cannot play even directly.
+// compareWithServer plays each scenario with a server and then through the router, streamed and not.
+// Without names those that this server cannot play even directly.
 func compareWithServer(t *testing.T, start func(*testing.T, dialect) string, without ...string) {
 	r := inboundtest.Start(t, serve.Options{})
 	key := r.Key(t, "app")

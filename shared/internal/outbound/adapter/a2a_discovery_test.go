@@ -68,7 +68,8 @@ func TestA2ACardIsFoundWhereServersPutIt(t *testing.T) {
 		{"/cards/travel.json", "/cards/travel.json", "/rpc"},
 	} {
 		for _, other := range []http.HandlerFunc{
-			http.NotFound, respond(403, ""), respond(500, ""), respond(200, "<html></html>"), respond(200, `{"error":{}}`),
+			http.NotFound, respond(403, ""), respond(500, ""),
+			respond(200, "<html></html>"), respond(200, `{"error":{}}`),
 		} {
 			call := work(protocol.FormatA2A, serverWithCard(t, c.card, "", c.rpc, other)+c.endpoint)
 			assert.JSONEq(

@@ -16,7 +16,7 @@ from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, Part, TaskArtifactUpdateEvent, TaskState
+from a2a.types import AgentCapabilities, AgentCard, Part, TaskArtifactUpdateEvent, TaskStatus
 from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.applications import Starlette
@@ -40,12 +40,11 @@ def echo(context: RequestContext) -> Step:
     assert context.message is not None
     message = MessageToDict(context.message)
     modes = context.configuration.accepted_output_modes if context.configuration else []
+    references = context.message.reference_task_ids
     seen = {
         "messageMetadata": message["metadata"],
         "messageExtensions": message.get("extensions"),
-        "referenceTasks": [
-            known_tasks.get(reference, reference) for reference in context.message.reference_task_ids
-        ],
+        "referenceTasks": [known_tasks.get(task, task) for task in references],
         "requestMetadata": context.metadata,
         "acceptedOutputModes": list(modes),
         "headerExtensions": sorted(context.requested_extensions),
@@ -79,7 +78,7 @@ class Player(AgentExecutor):
             await updater.event_queue.enqueue_event(ParseDict(step, update))
         else:
             message = updater.new_agent_message(parts_of(step)) if "parts" in step else None
-            state = TaskState.Value(step["state"])
+            state = TaskStatus(state=step["state"]).state
             await updater.update_status(state, message, metadata=step.get("metadata"))
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
