@@ -83,7 +83,9 @@ func (w *worker) handle(ctx context.Context, handler Handler, task *Task, replie
 	}
 	task.work = ctx
 	result, err := handler(ctx, task)
-	if err != nil && ctx.Err() != nil {
+	// A handler that stops writing because its context has ended leaves a text that must not pass as whole.
+	mayBeCut := result == nil && isClosed(task.execution.draft.begun)
+	if ctx.Err() != nil && (err != nil || mayBeCut) {
 		err = context.Cause(ctx)
 	}
 	reply = replyOf(result, err, task.Envelope)

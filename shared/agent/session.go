@@ -117,6 +117,18 @@ func (s *session) deliver(ctx context.Context, send sendMethod, message protocol
 	return reply, cmp.Or(renewal, err)
 }
 
+// outlastOutage repeats a call for as long as no router answers it, or until ctx ends. Otherwise a restart of the router
+// would fail tasks that it is about to take up again.
+func outlastOutage(ctx context.Context, call func() error) error {
+	var wait backoff
+	for {
+		err := call()
+		if _, unanswered := errors.AsType[*url.Error](err); !unanswered || !wait.sleep(ctx) {
+			return err
+		}
+	}
+}
+
 type sendMethod func(*client.Client, context.Context, protocol.Envelope) (protocol.Envelope, error)
 
 func (creds *credentials) heartbeatInterval() time.Duration {

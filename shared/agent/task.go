@@ -61,6 +61,18 @@ func (t *Task) Write(p []byte) (int, error) {
 // Accept makes this a long task: the sender stops waiting, and only the task's deadline applies,
 // not the agent's timeout. The handler goes on, and returns its result as usual.
 func (t *Task) Accept(ctx context.Context) error {
+	return t.patiently(ctx, func() error { return t.accept(ctx) })
+}
+
+// patiently waits for a router that is away. A function does not: it has never registered, so its URL may be wrong.
+func (t *Task) patiently(ctx context.Context, call func() error) error {
+	if t.worker.serverless {
+		return call()
+	}
+	return outlastOutage(ctx, call)
+}
+
+func (t *Task) accept(ctx context.Context) error {
 	if isClosed(t.execution.accepted) {
 		return nil
 	}
@@ -89,7 +101,7 @@ func (t *Task) Progress(ctx context.Context, report any) error {
 	}
 	event.MsgType = protocol.TypeEvent
 	event.Payload, _ = sjson.SetBytes(event.Payload, "status", protocol.TaskRunning) // a fixed path into an object
-	if err := t.Accept(ctx); err != nil {
+	if err := t.accept(ctx); err != nil {
 		return err
 	}
 	if err := t.sendEvent(ctx, event); err != nil {
@@ -127,7 +139,12 @@ func (t *Task) delegate(ctx context.Context, send sendMethod, receiver string, r
 	child.Receiver = cmp.Or(receiver, child.Receiver)
 	child.CorrelationID = cmp.Or(child.CorrelationID, t.CorrelationID)
 	child.TraceID = cmp.Or(child.TraceID, t.TraceID)
-	reply, err := t.worker.session.deliver(ctx, send, child)
+	child.MsgID = cmp.Or(child.MsgID, newID()) // A repeat then finds the same task.
+	var reply protocol.Envelope
+	err = t.patiently(ctx, func() (err error) {
+		reply, err = t.worker.session.deliver(ctx, send, child)
+		return err
+	})
 	return reply, markRelayed(err)
 }
 
