@@ -65,7 +65,7 @@ func (r run) assign(ctx context.Context) (plan, error) {
 	if w.Waits() {
 		callHere = !slow && !chosen.CallOnce(t.Task)
 	}
-	if t.AsksForStream() {
+	if r.wantsStream(chosen.Agent) {
 		callHere = callHere && w.mayStream(now)
 	}
 	if !callHere && !t.Unrecorded {

@@ -40,7 +40,7 @@ type call struct {
 func (c *call) deliver(ctx context.Context) error {
 	t, w := c.task, c.worker
 	expiry := t.Expiry()
-	streamed := t.AsksForStream() && !t.Unrecorded
+	streamed := c.wantsStream(c.agent) && !t.Unrecorded
 	if streamed && !t.ChainInherited {
 		expiry = t.Deadline // The first piece lifts the chain's timeout.
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/pieces"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
@@ -40,6 +41,13 @@ type streamedCall struct {
 
 	mu                      sync.Mutex
 	firstPieceAt, lastHeard time.Time
+}
+
+// wantsStream reports whether the agent is asked to stream. An MCP server has no other way to report progress, so it is
+// asked for any task that has a record of its own and does not run within its caller's request.
+func (r run) wantsStream(agent agents.Agent) bool {
+	isQueuedToolCall := agent.Format == protocol.FormatMCP && !r.worker.Waits() && !r.task.Branch
+	return r.task.AsksForStream() || isQueuedToolCall
 }
 
 func (c *call) newStream(ctx context.Context) *streamedCall {

@@ -1,8 +1,10 @@
 package mcp
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,6 +101,30 @@ func TestOnlyAnIdempotentToolIsCalledAgain(t *testing.T) {
 func TestProgressIsProgressAndACancelReachesTheTool(t *testing.T) {
 	r, s := startWithShop(t, protocol.Registration{})
 	cancelAtProgress(t, r, "count_stock")
+	assert.Equal(t, "count_stock", inboundtest.Next(t, s.cancelled))
+}
+
+func TestAQueuedTasksSenderHearsOfItsProgress(t *testing.T) {
+	r, s := startWithShop(t, protocol.Registration{})
+	notices := make(chan protocol.Envelope, 10)
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		var notice protocol.Envelope
+		assert.NoError(t, json.NewDecoder(req.Body).Decode(&notice))
+		notices <- notice
+	}))
+	t.Cleanup(hook.Close)
+	request := protocol.Envelope{Intent: "count_stock", Payload: []byte(`{}`), ReplyTo: hook.URL}
+	receipt, err := r.Admin.Submit(t.Context(), request)
+	require.NoError(t, err)
+
+	const report = `{"status":"running","message":"aisle 1","progress":1,"total":9}`
+	assert.JSONEq(t, report, string(inboundtest.Next(t, notices).Payload))
+	task, err := r.Admin.Task(t.Context(), receipt.TaskID)
+	require.NoError(t, err)
+	assert.Equal(t, protocol.TaskRunning, task.Status)
+
+	_, err = r.Admin.Cancel(t.Context(), receipt.TaskID)
+	require.NoError(t, err)
 	assert.Equal(t, "count_stock", inboundtest.Next(t, s.cancelled))
 }
 
