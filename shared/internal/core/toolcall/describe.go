@@ -115,8 +115,9 @@ func Shorten(description string) string {
 	return fmt.Sprintf("%.*s", maxDescriptionRunes, strings.TrimSpace(description))
 }
 
-// usableSchema leaves out the patterns that Go cannot compile, such as the look-ahead in Zod's one for emails. It gives
-// nil for a schema that is still of no use. The server checks its arguments in any case.
+// usableSchema leaves out the patterns that Go cannot compile, such as the look-ahead in Zod's one for emails, and
+// those with \w, which is any letter to a Python server but only an ASCII one here. It gives nil for a schema that is
+// still of no use. The server checks its arguments in any case.
 func usableSchema(schema json.RawMessage) json.RawMessage {
 	if !gjson.ParseBytes(schema).IsObject() {
 		return nil
@@ -126,7 +127,7 @@ func usableSchema(schema json.RawMessage) json.RawMessage {
 			return false
 		}
 		_, err := regexp.Compile(value.Str)
-		return err != nil
+		return err != nil || strings.Contains(value.Str, `\w`)
 	})
 	if _, err := slots.Compile(schema); err != nil {
 		return nil

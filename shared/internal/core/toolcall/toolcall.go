@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -65,6 +66,9 @@ func Arguments(schema, payload json.RawMessage) (json.RawMessage, error) {
 	}
 	question := given.Get("question")
 	name := TextArgument(schema)
+	if question.Type == gjson.String && takesNothing(schema) {
+		return sjson.DeleteBytes(payload, "question") // It has served to choose the tool.
+	}
 	if question.Type != gjson.String || name == "" || given.Get(gjson.Escape(name)).Exists() {
 		return payload, nil
 	}
@@ -75,6 +79,12 @@ func Arguments(schema, payload json.RawMessage) (json.RawMessage, error) {
 	arguments[name] = json.RawMessage(question.Raw)
 	delete(arguments, "question")
 	return jsontext.Raw(arguments), nil
+}
+
+// takesNothing reports whether a tool has no arguments, and would refuse any.
+func takesNothing(schema json.RawMessage) bool {
+	return gjson.GetBytes(schema, "additionalProperties").Type == gjson.False &&
+		len(gjson.GetBytes(schema, "properties").Map()) == 0
 }
 
 // TextArgument names the argument in which a tool takes a question. That is the one called question, or else its only

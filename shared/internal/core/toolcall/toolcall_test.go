@@ -53,6 +53,8 @@ func TestAQuestionGoesIntoTheOneArgumentThatTakesText(t *testing.T) {
 		{`{"properties":{"n":{"type":"integer"}}}`, question, question},
 		{`{"properties":{"day":{"type":"string","format":"date"}}}`, question, question},
 		{`{"properties":{"size":{"type":"string","enum":["S"]}}}`, question, question},
+		{`{"properties":{},"additionalProperties":false}`, question, `{}`},
+		{`{"properties":{"n":{}},"additionalProperties":false}`, question, question},
 		{``, question, question},
 	} {
 		got, err := toolcall.Arguments([]byte(c.schema), []byte(c.payload))
@@ -104,12 +106,13 @@ func TestEveryToolMakesAValidCapability(t *testing.T) {
 
 func TestASchemaThatTheRouterCannotCheckKeepsNoToolOut(t *testing.T) {
 	agent := describe(t, protocol.Registration{}, `[
-		{"name":"mail","inputSchema":{"properties":{"to":{"pattern":"^(?!\\.)"},"pattern":{"pattern":"^a"}}}},
+		{"name":"mail","inputSchema":{"properties":{"to":{"pattern":"^(?!\\.)"},"pattern":{"pattern":"^a"},
+			"name":{"pattern":"^\\w+$"}}}},
 		{"name":"remote","inputSchema":{"$ref":"https://example.com/schema.json"}}]`)
 	assert.Equal(t, []string{"mail", "remote"}, agent.Capabilities)
 	assert.JSONEq(
 		t,
-		`{"mail":{"properties":{"to":{},"pattern":{"pattern":"^a"}}}}`,
+		`{"mail":{"properties":{"to":{},"pattern":{"pattern":"^a"},"name":{}}}}`,
 		string(jsontext.Raw(agent.Schemas)),
 	)
 }
