@@ -61,3 +61,18 @@ func TestAnA2AServerThatStartsAfterTheRouterGetsItsSkills(t *testing.T) {
 	up.Store(true)
 	awaitCapability(t, r, "plan")
 }
+
+func TestACardWithoutSkillsMakesNoNewVersions(t *testing.T) {
+	t.Parallel()
+	reads := make(chan struct{}, 100)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reads <- struct{}{}
+		fmt.Fprintf(w, `{"name":"Bare","protocolVersion":"0.3.0","url":"http://%s"}`, r.Host)
+	}))
+	t.Cleanup(server.Close)
+	r := startDeclaring(t, "a2a", server.URL)
+	for range 4 { // The start reads the card once and a sweep twice, so a whole sweep has passed.
+		inboundtest.Next(t, reads)
+	}
+	assert.Equal(t, "[1]", r.Do(t, admin, "GET /config/versions", "").Get("versions.#.version").Raw)
+}
