@@ -246,6 +246,7 @@ func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, cl
 // Drain refuses new requests, and waits until the open calls to agents have finished or ctx ends. Events, reads and
 // the sub-requests of those calls are still served. Call Close afterwards.
 func (s *Server) Drain(ctx context.Context) {
+	s.router.Drain.Close() // Whoever reads the next line may rely on it.
 	s.log.InfoContext(ctx, "stopping once the open calls have finished")
 	if err := s.router.Drain.Drain(ctx); err != nil {
 		s.log.WarnContext(ctx, "cutting the open calls short", "reason", cmp.Or(context.Cause(ctx), err))

@@ -79,12 +79,15 @@ func (g *Gate) Admit(ctx context.Context, t *task.Task) error {
 	return ErrStopping
 }
 
-// Draining reports whether Drain has been called.
+// Close closes the gate for good.
+func (g *Gate) Close() { g.draining.Store(true) }
+
+// Draining reports whether the gate has been closed.
 func (g *Gate) Draining() bool { return g.draining.Load() }
 
-// Drain closes the gate for good, and waits until the open calls have finished or ctx ends.
+// Drain closes the gate, and waits until the open calls have finished or ctx ends.
 func (g *Gate) Drain(ctx context.Context) error {
-	g.draining.Store(true)
+	g.Close()
 	for wasQuiet := false; ; {
 		quiet, err := g.quiet(ctx)
 		if err != nil || quiet && wasQuiet {
