@@ -6,7 +6,7 @@ import queue
 import threading
 
 import pytest
-from harness import ADMIN_KEY, PATIENCE, text_of
+from harness import ADMIN_KEY, PATIENCE, eventually, text_of
 
 from agent_reach import Agent, DeltaEvent, ReachError, StatusEvent
 
@@ -42,6 +42,25 @@ def test_text_that_was_cut_short_never_passes_as_whole(serve, client):
 
     with pytest.raises(ReachError, match=r"INVALID_RESPONSE: .*1 MiB"):
         client.send("?", receiver=serve(flood))
+
+
+def stops_quietly(task):
+    task.write("The first half")
+    eventually(lambda: task.cancelled)
+
+
+async def stops_quietly_async(task):
+    task.write("The first half")
+    with contextlib.suppress(asyncio.CancelledError):
+        await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize("handler", [stops_quietly, stops_quietly_async])
+def test_a_handler_that_returns_because_it_was_stopped_has_not_succeeded(router, handler):
+    agent = Agent("slow", url=router.url)
+    agent.handler(handler)
+    reply = agent.lambda_handler({"task_id": "t_1", "timeout": 0.05, "payload": {}})
+    assert reply["payload"].get("error_code") == "TASK_EXPIRED"
 
 
 def report(task):

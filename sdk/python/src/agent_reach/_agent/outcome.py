@@ -29,6 +29,8 @@ async def run_to_reply(handler: Callable[[Any], object], execution: Execution) -
             written = execution.draft.close()
             if deadline:
                 deadline.cancel()
+        # A handler that is told to stop often returns as usual, with half of its answer.
+        execution.raise_if_stopped()
         execution.draft.check_size()
         reply = reply_of(result, request, written)
         streamed = written if asks_for_stream(request) and reply.msg_type == "response" else ""
