@@ -5,8 +5,9 @@ import threading
 
 import pytest
 from harness import ADMIN_KEY, PATIENCE, Served, answers, eventually, free_port, manual_sample
+from proxy import Proxy
 
-from agent_reach import Agent, ReachError
+from agent_reach import Agent, Client, ReachError
 
 
 def greeter(router, name, **options):
@@ -22,6 +23,29 @@ def test_an_agent_waits_for_its_router(own_router, cleanup, caplog, format):
     own_router.start()
     assert served.ready.wait(PATIENCE)
     assert own_router.client.send("?", receiver="early").text == "Hello"
+
+
+@pytest.fixture
+def proxy(router, cleanup, monkeypatch):
+    """A proxy that the environment names for every URL. It passes all on to the router."""
+    proxy = cleanup.enter_context(Proxy([router.port]))
+    for variable in ["http_proxy", "https_proxy"]:
+        monkeypatch.setenv(variable, proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    return proxy
+
+
+def test_a_router_on_this_machine_is_called_without_a_proxy(router, proxy, serve, format):
+    agent = serve(lambda task: "Hello", format=format)
+    with Client(router.url, ADMIN_KEY) as client:
+        assert client.send("?", receiver=agent).text == "Hello"
+    assert proxy.connections == 0
+
+
+def test_any_other_router_is_called_through_the_proxy(proxy, serve):
+    agent = serve(lambda task: "Hello")
+    with Client("http://router.invalid", ADMIN_KEY) as client:
+        assert client.send("?", receiver=agent).text == "Hello"
 
 
 def test_a_refused_key_ends_the_agent(router, name, format):

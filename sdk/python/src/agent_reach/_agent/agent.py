@@ -149,7 +149,7 @@ class Agent:
 
     def leave(self) -> None:
         """Remove the registration for all replicas. One that still runs will register again."""
-        network = BlockingNetwork()
+        network = BlockingNetwork(self._settings.url)
         transport = Transport(network, self._settings.url, self._settings.key)
         with network.http:
             try:

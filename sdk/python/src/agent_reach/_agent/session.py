@@ -34,7 +34,7 @@ class Session:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._network = AsyncNetwork()
+        self._network = AsyncNetwork(settings.url)
         self._with_key = Transport(self._network, settings.url, settings.key)
         self._registering = asyncio.Lock()
         self.credentials = Credentials(self._with_key)

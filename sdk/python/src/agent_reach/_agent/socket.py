@@ -17,6 +17,7 @@ from agent_reach._agent.messages import kind_of
 from agent_reach._agent.settings import log
 from agent_reach._agent.worker import Worker
 from agent_reach._backoff import Backoff
+from agent_reach._client.network import is_local
 from agent_reach._envelope import Envelope
 from agent_reach._errors import ReachError
 from agent_reach._json import decode_object, encode
@@ -63,7 +64,11 @@ class Socket:
         credentials = session.credentials
         headers = {"Authorization": f"Bearer {credentials.transport.key}"}
         try:
-            connection = await connect(credentials.socket_url, additional_headers=headers)
+            connection = await connect(
+                credentials.socket_url,
+                additional_headers=headers,
+                proxy=None if is_local(credentials.socket_url) else True,
+            )
         except InvalidStatus as error:
             if error.response.status_code not in _OUTDATED:
                 raise

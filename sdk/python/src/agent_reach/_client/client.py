@@ -35,7 +35,7 @@ class Client:
         http: httpx.Client | None = None,
     ) -> None:
         url, key = router_url(url), router_key(key)
-        self._network = BlockingNetwork(http)
+        self._network = BlockingNetwork(url, http)
         self._owns_http = http is None
         self._transport = Transport(self._network, url, key, retries)
 
@@ -101,7 +101,7 @@ class AsyncClient:
         http: httpx.AsyncClient | None = None,
     ) -> None:
         url, key = router_url(url), router_key(key)
-        self._network = AsyncNetwork(http)
+        self._network = AsyncNetwork(url, http)
         self._owns_http = http is None
         self._transport = Transport(self._network, url, key, retries)
 

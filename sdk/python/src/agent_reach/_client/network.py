@@ -6,6 +6,7 @@ The client's logic is written once, as coroutines over a `Network`. `BlockingNet
 """
 
 import asyncio
+import ipaddress
 import time
 from collections.abc import AsyncGenerator, Awaitable, Generator
 from typing import Protocol, TypeVar
@@ -17,6 +18,15 @@ T = TypeVar("T")
 
 # Each waiting request holds a connection. A cap would let parents starve their own sub-requests.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+
+
+def is_local(url: str) -> bool:
+    """Report whether a URL leads to this machine, which a proxy could not reach for it."""
+    host = httpx.URL(url).host
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Network(Protocol):
@@ -41,8 +51,10 @@ class Network(Protocol):
 
 
 class AsyncNetwork:
-    def __init__(self, http: httpx.AsyncClient | None = None) -> None:
-        self.http = http or httpx.AsyncClient(limits=_LIMITS)
+    def __init__(self, url: str, http: httpx.AsyncClient | None = None) -> None:
+        # With a transport of its own, httpx takes no proxy from the environment.
+        direct = httpx.AsyncHTTPTransport(limits=_LIMITS) if is_local(url) else None
+        self.http = http or httpx.AsyncClient(limits=_LIMITS, transport=direct)
 
     async def open(self, request: httpx.Request) -> httpx.Response:
         return await self.http.send(request, stream=True, follow_redirects=False)
@@ -66,8 +78,9 @@ class AsyncNetwork:
 
 
 class BlockingNetwork:
-    def __init__(self, http: httpx.Client | None = None) -> None:
-        self.http = http or httpx.Client(limits=_LIMITS)
+    def __init__(self, url: str, http: httpx.Client | None = None) -> None:
+        direct = httpx.HTTPTransport(limits=_LIMITS) if is_local(url) else None
+        self.http = http or httpx.Client(limits=_LIMITS, transport=direct)
 
     async def open(self, request: httpx.Request) -> httpx.Response:
         return self.http.send(request, stream=True, follow_redirects=False)
