@@ -25,6 +25,42 @@ def test_an_agent_waits_for_its_router(own_router, cleanup, caplog, format):
     assert own_router.client.send("?", receiver="early").text == "Hello"
 
 
+@pytest.mark.parametrize("action", ["send", "stream", "submit", "accept"])
+def test_a_task_waits_for_a_router_that_restarts(own_router, start, caplog, action):
+    own_router.start()
+    parent = Agent("parent", url=own_router.url, key=ADMIN_KEY)
+    start(greeter(own_router, "child"))
+    submitted = threading.Event()
+
+    @parent.handler
+    def work(task):
+        assert submitted.wait(PATIENCE)
+        own_router.kill()
+        match action:
+            case "send":
+                return task.send("child", "?").text
+            case "stream":
+                return list(task.stream("child", "?"))[-1].reply.text
+            case "submit":
+                return own_router.client.wait(task.submit("child", "?").task_id).result.text
+        task.accept()
+        return "Hello"
+
+    start(parent)
+    receipt = own_router.client.submit("?", receiver="parent")
+    submitted.set()
+    eventually(lambda: "a task of parent is waiting for the router" in caplog.text)
+    own_router.start()
+    assert own_router.client.wait(receipt.task_id).result.text == "Hello"
+
+
+def test_a_function_does_not_wait_for_a_router_that_may_not_exist():
+    agent = Agent("function", url=f"http://127.0.0.1:{free_port()}")
+    agent.handler(lambda task: task.send("child", "?"))
+    reply = agent.lambda_handler({"task_id": "t_1", "payload": {}})
+    assert reply["payload"]["error_code"] == "ROUTER_UNREACHABLE"
+
+
 @pytest.fixture
 def proxy(router, cleanup, monkeypatch):
     """A proxy that the environment names for every URL. It passes all on to the router."""

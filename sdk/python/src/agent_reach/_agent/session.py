@@ -10,7 +10,7 @@ from agent_reach._backoff import Backoff
 from agent_reach._client.network import AsyncNetwork
 from agent_reach._client.transport import Transport, post
 from agent_reach._envelope import Envelope
-from agent_reach._errors import ReachError, unreachable
+from agent_reach._errors import ReachError, RouterUnreachableError, unreachable
 
 T = TypeVar("T")
 
@@ -78,11 +78,26 @@ class Session:
             try:
                 return await operation(credentials.transport)
             except ReachError as error:
-                if not refuses_token(error, credentials):
+                if not _refuses_token(error, credentials):
                     raise
             await asyncio.sleep(pause)
             await self.register(credentials)
             pause = backoff.next()  # Even a new token is refused if a rotation comes just after it.
+
+    async def outlast_outage(self, action: Callable[[], Awaitable[T]]) -> T:
+        """Repeat an action while the router is away, so that its restart does not fail a task.
+
+        An agent that never registered does not wait, since its URL may be wrong.
+        """
+        backoff = Backoff()
+        while True:
+            try:
+                return await action()
+            except RouterUnreachableError as error:
+                if not (error.retryable and self.credentials.registered):
+                    raise
+                log.warning("a task of %s is waiting for the router: %s", self._settings.id, error)
+                await asyncio.sleep(max(backoff.next(), error.retry_after))
 
     async def post_event(self, message: Envelope) -> None:
         call = post("/events", message.to_dict())
@@ -92,6 +107,6 @@ class Session:
         await self._network.http.aclose()
 
 
-def refuses_token(error: ReachError, credentials: Credentials) -> bool:
+def _refuses_token(error: ReachError, credentials: Credentials) -> bool:
     # A refusal with a task_id comes from another agent, and says nothing of this one's token.
     return error.code == "UNAUTHENTICATED" and not error.task_id and credentials.registered

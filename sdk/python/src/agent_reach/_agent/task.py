@@ -105,7 +105,7 @@ class AsyncTask(_BaseTask):
 
     async def accept(self) -> None:
         """Make this a long task: only its deadline applies, and not the agent's timeout."""
-        await self._run(self._execution.accept())
+        await self._run(actions.accept(self._execution))
 
     async def progress(self, report: str | Mapping[str, Any]) -> None:
         """Accept the task, and tell the sender how it goes. A lost report is only logged."""
@@ -149,7 +149,7 @@ class Task(_BaseTask):
 
     def accept(self) -> None:
         """Make this a long task: only its deadline applies, and not the agent's timeout."""
-        self._run(self._execution.accept())
+        self._run(actions.accept(self._execution))
 
     def progress(self, report: str | Mapping[str, Any]) -> None:
         """Accept the task, and tell the sender how it goes. A lost report is only logged."""

@@ -2,20 +2,21 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import aclosing
 from typing import Any, TypeVar
 
 from agent_reach._agent.execution import Execution
-from agent_reach._agent.session import refuses_token
 from agent_reach._agent.settings import log
 from agent_reach._client import operations
 from agent_reach._client.events import StreamEvent
+from agent_reach._client.transport import Transport
 from agent_reach._envelope import Envelope
 from agent_reach._errors import ReachError
 
 T = TypeVar("T")
+Events = AsyncGenerator[StreamEvent, None]
 
 
 def on_agents_loop(execution: Execution, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -28,6 +29,10 @@ def on_agents_loop(execution: Execution, work: Coroutine[Any, Any, T]) -> Future
         work.close()
         raise
     return asyncio.run_coroutine_threadsafe(execution.until_stopped(work), execution.loop)
+
+
+async def accept(execution: Execution) -> None:
+    await execution.host.session.outlast_outage(execution.accept)
 
 
 async def progress(execution: Execution, report: str | Mapping[str, Any]) -> None:
@@ -60,31 +65,32 @@ def sub_request(
 
 
 async def send(execution: Execution, request: dict[str, Any]) -> Envelope:
-    return await execution.host.session.call(lambda router: operations.send(router, request))
+    return await _call(execution, lambda router: operations.send(router, request))
 
 
 async def submit(execution: Execution, request: dict[str, Any]) -> Envelope:
-    return await execution.host.session.call(lambda router: operations.submit(router, request))
+    return await _call(execution, lambda router: operations.submit(router, request))
 
 
-async def stream(
-    execution: Execution, request: dict[str, Any]
-) -> AsyncGenerator[StreamEvent, None]:
-    session = execution.host.session
-    while True:
-        credentials = session.credentials
-        try:
-            async with aclosing(operations.stream(credentials.transport, request)) as events:
-                async for event in events:
-                    yield event
-            return
-        except ReachError as error:
-            # An error without a task_id came before the first event, so none is repeated.
-            if not refuses_token(error, credentials):
-                raise
-        await session.register(credentials)
+async def stream(execution: Execution, request: dict[str, Any]) -> Events:
+    async def begin(router: Transport) -> tuple[StreamEvent, Events]:
+        events = operations.stream(router, request)
+        return await anext(events), events
+
+    # Only the start is repeated here. From its first event on, a stream resumes by itself.
+    first, rest = await _call(execution, begin)
+    async with aclosing(rest):
+        yield first
+        async for event in rest:
+            yield event
 
 
-async def next_event(events: AsyncGenerator[StreamEvent, None]) -> StreamEvent | None:
+async def next_event(events: Events) -> StreamEvent | None:
     """The agent's event loop takes the first step, and so closes a stream that is left early."""
     return await anext(events, None)
+
+
+async def _call(execution: Execution, operation: Callable[[Transport], Awaitable[T]]) -> T:
+    """Make a sub-request's call. Its msg_id keeps a repeat from starting a second task."""
+    session = execution.host.session
+    return await session.outlast_outage(lambda: session.call(operation))
