@@ -12,14 +12,22 @@ export function after(ms: number, action: () => void): () => void {
   return () => clearTimeout(timer);
 }
 
-/** Resolves once the signal has aborted. */
-export function aborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) {
-      resolve();
-    }
-    signal.addEventListener("abort", () => resolve(), { once: true });
-  });
+/**
+ * Gives a promise's value, or undefined once the signal aborts. It removes its listener, because Node never frees a
+ * signal from `anyOf` that still has one, nor all that the listener leads to.
+ */
+export async function unlessAborted<T>(signal: AbortSignal, promise: T): Promise<Awaited<T> | undefined> {
+  const abort = new Latch();
+  const onAbort = (): void => abort.open();
+  signal.addEventListener("abort", onAbort);
+  if (signal.aborted) {
+    onAbort();
+  }
+  try {
+    return await Promise.race([promise, abort.opened.then(() => undefined)]);
+  } finally {
+    signal.removeEventListener("abort", onAbort);
+  }
 }
 
 /** Gives a signal that aborts with the first of those that are there. */
@@ -44,7 +52,8 @@ export async function withTimeout<T>(
 
 /** Waits for a time, or until the signal aborts. It never throws. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  return withTimeout(ms, signal, aborted);
+  const never = new Latch().opened;
+  return withTimeout(ms, signal, (bounded) => unlessAborted(bounded, never));
 }
 
 /** Waits for a promise, but for no longer than a time. */

@@ -1,7 +1,10 @@
 // Single calls to the fetch handler, for what a router cannot be made to do on cue.
 
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { test } from "node:test";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 
 import { Agent } from "agent-reach-sdk";
 
@@ -65,6 +68,23 @@ test("the memory of replies is bounded by count and by size", async () => {
     assert.equal((await agent.lambda({ ...request, msg_id: `m_${others}` })).payload.call, others + 1);
     assert.equal((await agent.lambda({ ...request, msg_id: "m_0" })).payload.call, others + 2);
   }
+});
+
+test("a call that has been answered leaves nothing in memory", async () => {
+  setFlagsFromString("--expose-gc");
+  const collectGarbage = runInNewContext("gc");
+  const heapAfter = async (calls) => {
+    for (let i = 0; i < calls; i++) {
+      // Without a task_id, the reply is not remembered on purpose either.
+      await (await agent.fetch(signed({ payload: {}, stream: i % 2 === 0 }))).text();
+    }
+    collectGarbage();
+    return process.memoryUsage().heapUsed;
+  };
+  const { agent } = setUp((task) => void task.write(randomBytes(250_000).toString("hex")));
+  const before = await heapAfter(10);
+  const growth = (await heapAfter(100)) - before;
+  assert.ok(growth < 10e6, `50 MB of answers left ${growth} bytes behind`);
 });
 
 test("a notice is heard once and in order, even if onNotice throws", async () => {

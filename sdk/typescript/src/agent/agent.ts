@@ -1,7 +1,7 @@
 import { ReachError } from "../errors.js";
 import { isObject } from "../json.js";
 import type { Envelope } from "../protocol.js";
-import { aborted, Latch } from "../time.js";
+import { Latch, unlessAborted } from "../time.js";
 import { Heartbeats } from "./heartbeats.js";
 import { respond } from "./http.js";
 import { type AgentOptions, type Settings, settingsOf } from "./options.js";
@@ -139,7 +139,7 @@ export class Agent {
     const drained = new AbortController();
     const beating = this.#heartbeats.keepPosting(drained.signal, onReady);
     try {
-      await Promise.race([beating, aborted(stopping)]);
+      await unlessAborted(stopping, beating);
     } finally {
       await this.#worker.drain();
       drained.abort();

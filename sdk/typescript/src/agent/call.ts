@@ -1,5 +1,5 @@
 import type { Envelope } from "../protocol.js";
-import { aborted } from "../time.js";
+import { unlessAborted } from "../time.js";
 import type { Execution } from "./execution.js";
 import { acceptance } from "./messages.js";
 
@@ -31,7 +31,7 @@ export async function attend(
   if (!call.sendPiece || execution.accepted.isOpen) {
     execution.sendByEvents();
   }
-  const ended = Promise.race([reply, aborted(call.hungUp).then(() => undefined)]);
+  const ended = unlessAborted(call.hungUp, reply);
   const accepted = execution.accepted.opened.then(() => acceptance("response"));
   await Promise.race([ended, accepted, execution.draft.begun.opened]);
   let streamed = false;

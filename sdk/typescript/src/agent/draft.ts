@@ -1,6 +1,6 @@
 import { byteLength } from "../json.js";
 import { MAX_ENVELOPE_BYTES } from "../protocol.js";
-import { Latch } from "../time.js";
+import { Latch, unlessAborted } from "../time.js";
 import { invalidResult } from "./result.js";
 
 /** Twice this many UTF-16 units stay within an envelope's limit, even if JSON escapes each as six bytes. */
@@ -49,7 +49,6 @@ export class Draft {
 
   /** Yields the text from its start, until its end or the signal. A reader that is behind gets pieces joined. */
   async *read(signal: AbortSignal): AsyncGenerator<string, void> {
-    signal.addEventListener("abort", () => this.#wakeReaders(), { once: true });
     let next = 0;
     while (!signal.aborted) {
       let text = "";
@@ -61,7 +60,7 @@ export class Draft {
       } else if (this.closed.isOpen) {
         return;
       } else {
-        await this.#changed.opened;
+        await unlessAborted(signal, this.#changed.opened);
       }
     }
   }
@@ -69,10 +68,6 @@ export class Draft {
   #add(piece: string): void {
     this.#pieces.push(piece.toWellFormed());
     this.begun.open();
-    this.#wakeReaders();
-  }
-
-  #wakeReaders(): void {
     this.#changed.open();
     this.#changed = new Latch();
   }

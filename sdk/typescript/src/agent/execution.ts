@@ -1,7 +1,7 @@
 import { read } from "../client/tasks.js";
 import { messageOf, ReachError } from "../errors.js";
 import type { Envelope, JsonObject } from "../protocol.js";
-import { aborted, after, anyOf, Latch, waitAtMost, withTimeout } from "../time.js";
+import { after, anyOf, Latch, unlessAborted, waitAtMost, withTimeout } from "../time.js";
 import { Draft } from "./draft.js";
 import type { Outcome } from "./memory.js";
 import { acceptance, attemptOf, inReplyTo } from "./messages.js";
@@ -75,7 +75,7 @@ export class Execution {
     const disarm = after(timeout ? 1000 * timeout : Infinity, expire);
     const handling = this.#call(handler);
     const settled = Promise.allSettled([handling]);
-    await Promise.race([settled, aborted(this.signal)]);
+    await unlessAborted(this.signal, settled);
     disarm();
 
     const written = this.draft.close();

@@ -1,6 +1,6 @@
 import { post } from "../client/transport.js";
 import { hasCode, isPermanent, messageOf } from "../errors.js";
-import { aborted, anyOf, sleep, withTimeout } from "../time.js";
+import { anyOf, sleep, unlessAborted, withTimeout } from "../time.js";
 import type { Settings } from "./options.js";
 import { clip } from "./result.js";
 import { CALL_TIMEOUT_MS, type Session } from "./session.js";
@@ -87,7 +87,7 @@ export class Heartbeats {
   async #askHealth(signal: AbortSignal): Promise<Pick<Heartbeat, "status" | "detail">> {
     try {
       const healthy = await withTimeout(HEALTH_TIMEOUT_MS, signal, async (bounded) => {
-        const result = await Promise.race([this.#settings.health?.(), aborted(bounded)]);
+        const result = await unlessAborted(bounded, this.#settings.health?.());
         bounded.throwIfAborted();
         return result !== false;
       });
