@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 
 import { Agent } from "agent-reach-sdk";
 
-import { channel, newAgent, NO_ROUTER, quiet, runAgent, serve, startRouter } from "./fixture.js";
+import { channel, newAgent, NO_ROUTER, quiet, readAll, runAgent, serve, startRouter } from "./fixture.js";
 import { until, untilAborted, untilStatus } from "./fixture.js";
 
 const to = { receiver: "a" };
@@ -194,4 +194,37 @@ test("with a signing secret and no start, even an accepted task ends within its 
   await registering;
   assert.equal((await router.client.send("work", to)).text, "done");
   assert.deepEqual(await answers.take(), { answer: "done" });
+});
+
+for (const [name, action] of Object.entries({
+  send: (task) => task.send("child", "hi"),
+  stream: async (task) => (await readAll(task.stream("child", "hi"))).reply,
+  submit: (task) => task.submit("child", "hi").then(() => "here"),
+  accept: (task) => task.accept().then(() => "here"),
+})) {
+  test(`a task's ${name} waits for a router that restarts`, async (t) => {
+    const router = await startRouter(t);
+    const [started, killed, warnings] = [channel(), channel(), channel()];
+    const handler = async (task) => {
+      started.put();
+      await killed.take();
+      return action(task);
+    };
+    await runAgent(t, router, { id: "child", handler: () => "here" });
+    await runAgent(t, router, { id: "a", handler, retries: 0, log: { ...quiet, warn: warnings.put } });
+    const { task_id } = await router.client.submit("work", to);
+    await started.take();
+    killed.put(await router.kill());
+    await until(async () => (await warnings.take()) === "a task is waiting for the router");
+    await router.restart();
+    assert.equal((await router.client.wait(task_id)).result.payload.answer, "here");
+  });
+}
+
+test("a function does not wait for a router that may not exist", async () => {
+  const fetch = () => Promise.reject(new Error("refused"));
+  const handler = (task) => task.send("child", "hi");
+  const agent = new Agent({ ...NO_ROUTER, fetch, id: "a", handler, retries: 0, log: quiet });
+  const { payload } = await agent.lambda({ task_id: "t_1", payload: {} });
+  assert.match(payload.error_message, /no answer from the router/);
 });

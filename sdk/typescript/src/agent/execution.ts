@@ -114,7 +114,9 @@ export class Execution {
   }
 
   accept(): Promise<void> {
-    return this.#inTurn((signal) => this.#accept(signal).catch(rethrowRelayed));
+    return this.#inTurn((signal) =>
+      this.session.outlastOutage(signal, () => this.#accept(signal)).catch(rethrowRelayed),
+    );
   }
 
   progress(payload: JsonObject): Promise<void> {

@@ -1,4 +1,4 @@
-import { post, type Renewable, Transport } from "../client/transport.js";
+import { post, type Renewable, retryAfterMs, Transport } from "../client/transport.js";
 import { ConnectionError, hasCode, isPermanent, messageOf, ReachError } from "../errors.js";
 import type { Envelope, Registration } from "../protocol.js";
 import { Backoff, sleep, withTimeout } from "../time.js";
@@ -91,6 +91,26 @@ export class Session implements Renewable {
     } catch (error) {
       if (!hasCode(error, "AGENT_NOT_FOUND")) {
         throw error;
+      }
+    }
+  }
+
+  /**
+   * Repeats an action while the router is away, so that its restart does not fail a task. An agent that never
+   * registered does not wait, since its URL may be wrong.
+   */
+  async outlastOutage<T>(signal: AbortSignal, action: () => Promise<T>): Promise<T> {
+    const backoff = new Backoff();
+    for (;;) {
+      try {
+        return await action();
+      } catch (error) {
+        if (!(error instanceof ConnectionError && error.retryable && this.#credentials)) {
+          throw error;
+        }
+        this.#log.warn("a task is waiting for the router", { agent: this.id, error: error.message });
+        await sleep(Math.max(backoff.next(), retryAfterMs(error)), signal);
+        signal.throwIfAborted();
       }
     }
   }

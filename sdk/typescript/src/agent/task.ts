@@ -1,7 +1,8 @@
 import { type Events, stream } from "../client/stream.js";
 import { send, type SendOptions, submit } from "../client/tasks.js";
+import type { Transport } from "../client/transport.js";
 import { isList, isObject } from "../json.js";
-import type { Envelope, JsonObject, TaskIds } from "../protocol.js";
+import { type Envelope, type JsonObject, newMessageId, type TaskIds } from "../protocol.js";
 import type { Reply } from "../reply.js";
 import { questionOf } from "../text.js";
 import { anyOf } from "../time.js";
@@ -108,33 +109,51 @@ export class Task {
 
   /** Makes a sub-request in this task's trace and conversation, and waits. The receiver is an id or `role:<name>`. */
   send(receiver: string, payload: unknown, options: SendOptions = {}): Promise<Reply> {
-    return send(this.#execution.session.router, payload, this.#asChild(receiver, options)).catch(rethrowRelayed);
+    return this.#subRequest(receiver, options, (router, child) => send(router, payload, child));
   }
 
   /** Is `send` without the wait. The agent's `onNotice` hears how it goes. */
   submit(receiver: string, payload: unknown, options: SendOptions = {}): Promise<TaskIds> {
-    return submit(this.#execution.session.router, payload, this.#asChild(receiver, options)).catch(rethrowRelayed);
+    return this.#subRequest(receiver, options, (router, child) => submit(router, payload, child));
   }
 
   /** Is `send`, but yields the sub-request's events as a Client's `stream` does. */
   async *stream(receiver: string, payload: unknown, options: SendOptions = {}): Events {
+    // Only the start is repeated here. From its first event on, a stream resumes by itself.
+    const { first, rest } = await this.#subRequest(receiver, options, async (router, child) => {
+      const events = stream(router, payload, child);
+      return { first: await events.next(), rest: events };
+    });
     try {
-      yield* stream(this.#execution.session.router, payload, this.#asChild(receiver, options));
+      if (!first.done) {
+        yield first.value;
+      }
+      yield* rest;
     } catch (error) {
       rethrowRelayed(error);
+    } finally {
+      await rest.return();
     }
   }
 
-  #asChild(receiver: string, options: SendOptions): SendOptions {
-    return {
+  /** Makes a sub-request's call. Its msg_id keeps a repeat from starting a second task. */
+  #subRequest<T>(
+    receiver: string,
+    options: SendOptions,
+    call: (router: Transport, child: SendOptions) => Promise<T>,
+  ): Promise<T> {
+    const { session } = this.#execution;
+    const child = {
       ...options,
       receiver,
-      sender: this.#execution.session.id,
+      sender: session.id,
+      msg_id: options.msg_id || newMessageId(),
       parent_task_id: this.task_id,
       correlation_id: options.correlation_id ?? this.correlation_id,
       trace_id: options.trace_id ?? this.trace_id,
       signal: anyOf(this.signal, options.signal),
     };
+    return session.outlastOutage(child.signal, () => call(session.router, child)).catch(rethrowRelayed);
   }
 }
 
