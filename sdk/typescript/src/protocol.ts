@@ -106,6 +106,11 @@ export interface TaskRecord extends TaskIds {
   finished_at?: string;
 }
 
+/** In a request, a string is short for a question. */
+export function requestPayload(given: unknown): unknown {
+  return typeof given === "string" ? { question: given } : given;
+}
+
 export function newMessageId(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return "m_" + Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");

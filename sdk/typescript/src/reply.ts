@@ -1,5 +1,5 @@
 import { membersOf } from "./json.js";
-import type { Envelope, JsonObject } from "./protocol.js";
+import { type Envelope, type JsonObject, requestPayload } from "./protocol.js";
 import { answerOf } from "./text.js";
 
 /** An agent's answer or question. A handler returns one to set more than the payload, or to pass one on. */
@@ -63,5 +63,5 @@ export function handOff(
   receiver?: string,
   fields: Pick<Envelope, "payload" | "intent" | "context" | "labels"> = {},
 ): Reply {
-  return new Reply({ ...fields, msg_type: "request", receiver });
+  return new Reply({ ...fields, msg_type: "request", receiver, payload: requestPayload(fields.payload) });
 }

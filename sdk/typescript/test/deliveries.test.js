@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
-import { Agent } from "agent-reach-sdk";
+import { Agent, handOff } from "agent-reach-sdk";
 
 import { channel, NO_ROUTER, quiet, SECRET, signed, untilAborted } from "./fixture.js";
 
@@ -114,11 +114,16 @@ test("text that the deadline cut short does not pass as the answer", async () =>
 
 test("any generator or async iterable streams", async () => {
   const generator = function* () {
-    yield* ["a", "b"];
+    yield* ["a", undefined, null, "b"];
   };
   for (const handler of [generator, async () => ReadableStream.from(["a", "b"])]) {
     assert.deepEqual((await setUp(handler).call(request)).payload, { answer: "ab" });
   }
+});
+
+test("a hand-off's string is a question, as that of any request is", async () => {
+  const { call } = setUp(() => handOff("b", { payload: "Which order?" }));
+  assert.deepEqual((await call(request)).payload, { question: "Which order?" });
 });
 
 const circle = {};

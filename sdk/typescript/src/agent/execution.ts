@@ -156,7 +156,8 @@ export class Execution {
       returned = yield* result;
     };
     for await (const piece of pieces()) {
-      if (!this.write(piece)) {
+      // Model libraries give null or undefined for a chunk without text.
+      if (!this.write(piece ?? "")) {
         break;
       }
     }

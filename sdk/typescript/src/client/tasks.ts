@@ -1,7 +1,14 @@
 // The calls about tasks, which a Client makes with its key and an agent with its token.
 
 import { ConnectionError, errorOf, ReachError } from "../errors.js";
-import { type Envelope, newMessageId, type TaskIds, type TaskRecord, type TaskStatus } from "../protocol.js";
+import {
+  type Envelope,
+  newMessageId,
+  requestPayload,
+  type TaskIds,
+  type TaskRecord,
+  type TaskStatus,
+} from "../protocol.js";
 import { Reply } from "../reply.js";
 import { sleep } from "../time.js";
 import { type Call, post, type Transport } from "./transport.js";
@@ -25,7 +32,7 @@ export function requestCall(path: string, payload: unknown, { signal, ...fields 
   const request: Envelope = {
     ...fields,
     msg_id: fields.msg_id || newMessageId(),
-    payload: typeof payload === "string" ? { question: payload } : payload,
+    payload: requestPayload(payload),
   };
   return post(path, request, signal);
 }
