@@ -112,6 +112,14 @@ test("text that the deadline cut short does not pass as the answer", async () =>
   assert.equal((await call({ ...request, timeout: 0.01 })).payload.error_code, "TASK_EXPIRED");
 });
 
+for (const idempotent of [true, false]) {
+  test(`a function replies before its time is up, and ${idempotent ? "may" : "may not"} run again`, async () => {
+    const { agent } = setUp((task) => untilAborted(task.signal), { idempotent });
+    const { payload } = await agent.lambda(request, { getRemainingTimeInMillis: () => 20 });
+    assert.deepEqual([payload.error_code, payload.retryable], ["AGENT_TIMEOUT", idempotent]);
+  });
+}
+
 test("any generator or async iterable streams", async () => {
   const generator = function* () {
     yield* ["a", undefined, null, "b"];

@@ -2,7 +2,7 @@ import { ReachError } from "../errors.js";
 import { membersOf } from "../json.js";
 import { type Envelope, newMessageId } from "../protocol.js";
 import { Reply } from "../reply.js";
-import { waitAtMost } from "../time.js";
+import { after, waitAtMost } from "../time.js";
 import { attend, type OpenCall, type Running } from "./call.js";
 import { cancellation, Execution, WIND_DOWN_MS } from "./execution.js";
 import { Jobs } from "./jobs.js";
@@ -15,6 +15,8 @@ import type { Session } from "./session.js";
 
 /** How long a stop waits for the router to take back the tasks that it cut short. */
 const LAST_REPORTS_MS = 3_000;
+/** A function's handler is stopped this long before Lambda would end the invocation, to get a reply out. */
+const TIME_TO_REPLY_MS = 500;
 
 /** The agent takes no new work, and has done nothing with the request. */
 export class Draining extends ReachError {
@@ -85,14 +87,23 @@ export class Worker {
   async drain(): Promise<void> {
     this.#draining = true;
     await waitAtMost(this.#settings.graceMs, this.#jobs.idle());
-    // The handler may already have acted, so only an idempotent agent's task may run again.
-    const retryable = this.#settings.registration.idempotent ?? true;
-    const message = `agent ${this.#session.id} shut down in the middle of the task`;
     for (const { execution } of this.#running.values()) {
-      execution.abort(new ReachError("AGENT_UNAVAILABLE", message, { retryable }));
+      execution.abort(this.#interruption("AGENT_UNAVAILABLE", "shut down in the middle of the task"));
     }
     await waitAtMost(WIND_DOWN_MS + LAST_REPORTS_MS, this.#jobs.idle());
     this.#jobs.abort();
+  }
+
+  /** The handler may already have acted, so only an idempotent agent's task may run again. */
+  #interruption(code: string, what: string): ReachError {
+    const retryable = this.#settings.registration.idempotent ?? true;
+    return new ReachError(code, `agent ${this.#session.id} ${what}`, { retryable });
+  }
+
+  /** Stops a handler in time to reply within its invocation. It gives the function that calls this off. */
+  #stopInTime(execution: Execution, timeLeftMs = Infinity): () => void {
+    const stop = (): void => execution.abort(this.#interruption("AGENT_TIMEOUT", "ran out of time in its function"));
+    return after(Math.max(timeLeftMs - TIME_TO_REPLY_MS, timeLeftMs / 2), stop);
   }
 
   /** Remembers the task too, because a cancellation can arrive before its request. */
@@ -130,7 +141,8 @@ export class Worker {
     const execution = new Execution(request, this.#session, this.#settings.log);
     const calls = new Set<OpenCall>();
     const reply = this.#jobs.start(async () => {
-      const outcome = await execution.run(handler, serverless?.timeLeftMs);
+      const disarm = this.#stopInTime(execution, serverless?.timeLeftMs());
+      const outcome = await execution.run(handler, serverless?.timeLeftMs).finally(disarm);
       this.#running.delete(key);
       if (!request.task_id) {
         return outcome.reply;
