@@ -52,6 +52,8 @@ export class ConnectionError extends Error {
   readonly retryAfter: number | undefined;
   /** It is set if the router had named the task, which `wait` or `follow` can take up later. */
   task_id: string | undefined;
+  /** The id of the request that got no answer. Sending again under it never starts a second task. */
+  msg_id: string | undefined;
 
   constructor(message: string, options: Pick<ReachErrorOptions, "cause" | "retryable" | "retryAfter"> = {}) {
     super(message, options);

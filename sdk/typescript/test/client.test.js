@@ -151,6 +151,14 @@ test("what no router wrote is explained, and repeated only if that could help", 
   assert.throws(() => new Client({ ...NO_ROUTER, key: "two\nlines" }), /one line/);
 });
 
+test("a request that gets no answer names the msg_id under which to send it again", async () => {
+  for (const request of [(c) => c.send("hi"), (c) => c.submit("hi"), (c) => readAll(c.stream("hi"))]) {
+    const { client, calls } = scripted([() => Promise.reject(new TypeError("fetch failed"))], { retries: 0 });
+    const error = await request(client).catch((thrown) => thrown);
+    assert.equal(error.msg_id, JSON.parse(calls[0].body).msg_id);
+  }
+});
+
 test("a wait that loses the router names its task", async () => {
   const accepted = () => Response.json({ msg_type: "response", task_id: "t_1" }, { status: 202 });
   const { client } = scripted([accepted, () => Promise.reject(new TypeError("fetch failed"))], { retries: 0 });

@@ -57,7 +57,7 @@ async function* resuming(router: Transport, opening: Call, taskId?: string, last
         lastContact === undefined ? tries < router.retries : performance.now() - lastContact < LONGEST_OUTAGE_MS;
       const isOutcome = contact.made && error instanceof ReachError;
       if (isOutcome || !mayResume || !isTemporary(error)) {
-        throw naming(taskId, error);
+        throw naming(error, { task_id: taskId, msg_id: opening.msgId });
       }
       if (lastEventId === resumedAfter) {
         // A host that buffers ends each stream after a while. That time counts as a pause.

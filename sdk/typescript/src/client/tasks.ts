@@ -34,17 +34,17 @@ export function requestCall(path: string, payload: unknown, { signal, ...fields 
     msg_id: fields.msg_id || newMessageId(),
     payload: requestPayload(payload),
   };
-  return post(path, request, signal);
+  return { ...post(path, request, signal), msgId: request.msg_id };
 }
 
 export async function send(router: Transport, payload: unknown, options: SendOptions): Promise<Reply> {
-  const { status, body } = await router.json(requestCall("/route", payload, options), "msg_type");
+  const { status, body } = await deliver(router, requestCall("/route", payload, options), "msg_type");
   const reply = new Reply(body);
   return status === 202 ? outcomeOf(await wait(router, reply.task_id, options.signal)) : reply;
 }
 
 export async function submit(router: Transport, payload: unknown, options: SendOptions): Promise<TaskIds> {
-  const { body } = await router.json(requestCall("/tasks", payload, options), "task_id");
+  const { body } = await deliver(router, requestCall("/tasks", payload, options), "task_id");
   const { task_id, correlation_id, trace_id } = new Reply(body);
   return { task_id, correlation_id, trace_id };
 }
@@ -62,7 +62,7 @@ export async function wait(router: Transport, taskId: string, signal?: AbortSign
   for (;;) {
     const nextPoll = performance.now() + POLL_INTERVAL_MS;
     const task = await recordOf(router, poll).catch((error: unknown) => {
-      throw naming(taskId, error);
+      throw naming(error, { task_id: taskId });
     });
     if (SETTLED.includes(task.status)) {
       return task;
@@ -71,12 +71,9 @@ export async function wait(router: Transport, taskId: string, signal?: AbortSign
   }
 }
 
-/** Tells a caller who has lost the router which task to take up later. */
-export function naming(taskId: string | undefined, error: unknown): unknown {
-  if (error instanceof ConnectionError) {
-    error.task_id = taskId;
-  }
-  return error;
+/** Tells a caller who has lost the router the ids with which to go on later. */
+export function naming(error: unknown, ids: Partial<Pick<ConnectionError, "task_id" | "msg_id">>): unknown {
+  return error instanceof ConnectionError ? Object.assign(error, ids) : error;
 }
 
 export function taskPath(taskId: string): string {
@@ -85,6 +82,12 @@ export function taskPath(taskId: string): string {
     throw new ReachError("INVALID_PARAMS", `"${taskId}" is not a task's id`);
   }
   return `/tasks/${encodeURIComponent(taskId)}`;
+}
+
+function deliver(router: Transport, call: Call, expected: string): ReturnType<Transport["json"]> {
+  return router.json(call, expected).catch((error: unknown) => {
+    throw naming(error, { msg_id: call.msgId });
+  });
 }
 
 async function recordOf(router: Transport, call: Call): Promise<TaskRecord> {

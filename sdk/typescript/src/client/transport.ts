@@ -32,6 +32,8 @@ export interface Call {
   method: "GET" | "POST" | "DELETE";
   path: string;
   body?: string;
+  /** The id of the request in the body, if the call starts a task. */
+  msgId?: string;
   headers?: Record<string, string>;
   signal?: AbortSignal;
 }
