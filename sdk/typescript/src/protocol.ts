@@ -5,6 +5,9 @@ export const MAX_ENVELOPE_BYTES = 1 << 20;
 
 export type JsonObject = Record<string, unknown>;
 
+/** Fields that a caller may leave out or give as undefined, also under `exactOptionalPropertyTypes`. */
+export type Optional<Fields> = { [Name in keyof Fields]?: Fields[Name] | undefined };
+
 /** The one message that agents and the router exchange. */
 export interface Envelope {
   protocol_version?: string;
@@ -64,7 +67,6 @@ export interface Registration {
   /** If false, the router calls again only when the agent certainly did not act. */
   idempotent?: boolean;
   health_url?: string;
-  ready?: boolean;
   /** Which earlier turns of a conversation the agent gets. */
   history?: "all" | "own" | "none";
 }

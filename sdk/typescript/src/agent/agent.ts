@@ -11,9 +11,9 @@ import { Worker } from "./worker.js";
 
 export interface RunOptions {
   /** The port for the router's calls. An `endpoint` needs one; without that the default is any that is free. */
-  port?: number;
+  port?: number | undefined;
   /** The default is every interface for an agent with an `endpoint`, and loopback for one without. */
-  host?: string;
+  host?: string | undefined;
   /** Is called once, when the agent can be reached. */
   onReady?: () => void;
 }

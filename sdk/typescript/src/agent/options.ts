@@ -1,5 +1,5 @@
 import type { ClientOptions } from "../client/transport.js";
-import type { Envelope, Registration } from "../protocol.js";
+import type { Envelope, Optional, Registration } from "../protocol.js";
 import type { Task } from "./task.js";
 
 /** This leaves time to report within the 30 seconds that container platforms commonly allow. */
@@ -17,18 +17,19 @@ export type Handler = (task: Task) => unknown;
 export type Logger = Record<"info" | "warn" | "error", (message: string, details: object) => void>;
 
 /** The registration's fields, and how the agent works. Only `id` and `handler` are required. */
-export interface AgentOptions extends Registration, ClientOptions {
+export interface AgentOptions extends Optional<Registration>, ClientOptions {
+  id: string;
   handler: Handler;
   /** Hears the progress and outcomes of the tasks that this agent submitted, in order for each task. */
   onNotice?: (notice: Envelope) => unknown;
   /** Is asked before each heartbeat. While it throws or gives false, the agent is faulted and gets no work. */
   health?: () => unknown;
   /** The seconds that running tasks get to finish at a stop. The default is 20. */
-  grace?: number;
+  grace?: number | undefined;
   /** Lets `fetch` check calls without `start`, for an agent that was registered in another way. */
-  signingSecret?: string;
+  signingSecret?: string | undefined;
   /** The default is the console. */
-  log?: Logger;
+  log?: Logger | undefined;
 }
 
 /** AgentOptions, checked and with their defaults. */

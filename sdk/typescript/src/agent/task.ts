@@ -103,7 +103,7 @@ export class Task {
    * Accepts the task, and tells the sender how it is going. A string is short for `{"message": …}`. A report that
    * fails is only logged. It throws once the task has ended, also by a cancel that went to another replica.
    */
-  progress(report: string | JsonObject): Promise<void> {
+  progress(report: string | object): Promise<void> {
     return this.#execution.progress(isObject(report) ? report : { message: report });
   }
 

@@ -4,6 +4,7 @@ import { ConnectionError, errorOf, ReachError } from "../errors.js";
 import {
   type Envelope,
   newMessageId,
+  type Optional,
   requestPayload,
   type TaskIds,
   type TaskRecord,
@@ -21,11 +22,12 @@ const SETTLED: TaskStatus[] = ["succeeded", "failed", "cancelled", "input_requir
 
 export interface CallOptions {
   /** Ends the call, and not the task: `cancel` does that. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 /** The request's other fields, such as `receiver` and `correlation_id`. */
-export interface SendOptions extends CallOptions, Omit<Envelope, "payload" | "msg_type" | "delta" | "raw_payload"> {}
+export interface SendOptions
+  extends CallOptions, Optional<Omit<Envelope, "payload" | "msg_type" | "delta" | "raw_payload">> {}
 
 /** Gives the call that posts a request. It has a msg_id, so that repeating it never starts a second task. */
 export function requestCall(path: string, payload: unknown, { signal, ...fields }: SendOptions): Call {

@@ -13,13 +13,13 @@ const MAX_RENEWALS = 3;
 
 export interface ClientOptions {
   /** The router's URL, which may end in a stage such as /prod. The default is REACH_URL, else http://127.0.0.1:8000. */
-  url?: string;
+  url?: string | undefined;
   /** An API key or an agent's token. The default is REACH_KEY; an open router needs none. */
-  key?: string;
+  key?: string | undefined;
   /** How often a call is repeated after a passing failure. The default is 4. */
-  retries?: number;
+  retries?: number | undefined;
   /** Takes the place of the global `fetch`, for a proxy or for tracing. */
-  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
 }
 
 /** A token that can be replaced once the router rejects it. */
