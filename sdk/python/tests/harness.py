@@ -44,9 +44,9 @@ def answers(url):
     return False
 
 
-def manual_sample(containing, path):
-    """Write the one code sample of docs/python.md that has a text to a file."""
-    manual = (TESTS.parents[2] / "docs" / "python.md").read_text()
+def manual_sample(containing, path, page="python.md"):
+    """Write the one Python sample of a page that has a text to a file."""
+    manual = (TESTS.parents[2] / "docs" / page).read_text()
     samples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     [sample] = [sample for sample in samples if containing in sample]
     path.write_text(sample)

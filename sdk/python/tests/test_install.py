@@ -21,6 +21,12 @@ def test_the_manuals_agents_answer_its_client(own_router, cleanup, tmp_path, cap
     assert agent.wait() == 0
 
 
+def test_the_guide_opens_with_the_manuals_first_agent(tmp_path):
+    guide = manual_sample('Agent("parcels"', tmp_path / "guide.py", page="agents.md")
+    manual = manual_sample('Agent("parcels"', tmp_path / "manual.py")
+    assert guide.read_text() == manual.read_text()
+
+
 def test_the_package_is_typed_and_cannot_be_published():
     assert importlib.resources.files("agent_reach").joinpath("py.typed").is_file()
     classifiers = importlib.metadata.metadata("agent-reach-sdk").get_all("Classifier")

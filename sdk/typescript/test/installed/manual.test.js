@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { atEnd, readAll, runAgent, SECRET, serve, signed, startProcess, startRouter, untilStatus } from "../fixture.js";
+import { atEnd, readAll, repositoryFile, runAgent, SECRET, serve, signed } from "../fixture.js";
+import { startProcess, startRouter, untilStatus } from "../fixture.js";
 
 const sample = (name) => join(import.meta.dirname, "samples", `${name}.js`);
 
@@ -20,6 +21,11 @@ test("the first agent answers the client", async (t) => {
   const client = await runSample(t, router, "client");
   assert.deepEqual(await client.exited, [0, null]);
   assert.deepEqual(client.lines, ["It arrives tomorrow.", "parcels said: It arrives tomorrow."]);
+});
+
+test("the guide opens with that agent", async () => {
+  const [, opening] = /^```ts\n(.*?^```)$/ms.exec(await repositoryFile("docs/agents.md"));
+  assert.ok((await repositoryFile("docs/typescript.md")).includes(`// parcels.ts\n${opening}`));
 });
 
 test("the streaming agent asks, streams and makes a sub-request", async (t) => {
