@@ -108,6 +108,15 @@ def test_history_leaves_out_entries_that_are_no_turns(serve, client):
     assert reply.payload == [{"role": "user", "content": "Hi"}]
 
 
+@pytest.mark.parametrize(
+    ("payload", "content"),
+    [({"order": 5}, '{"order":5}'), ({"order": 5, "city": "北京"}, '{"order":5,"city":"北京"}')],
+)
+def test_a_model_gets_a_payload_of_data_as_json(serve, client, payload, content):
+    agent = serve(lambda task: task.messages)
+    assert client.send(payload, receiver=agent).payload == [{"role": "user", "content": content}]
+
+
 def test_a_question_is_answered_under_its_task_id(serve, client, format):
     async def refund(task):
         if "reason" in task.context:

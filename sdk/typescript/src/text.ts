@@ -13,6 +13,11 @@ export function questionOf(payload: unknown): string {
   return wordsOf(payload) ?? stringsOf(payload).join(" ");
 }
 
+/** Gives what a person wrote, or else the payload's JSON, as the router's history has it. */
+export function promptOf(payload: unknown): string {
+  return firstText(payload, wordsOf(payload)) ?? JSON.stringify(payload ?? null);
+}
+
 /** Gives the answer or question that an agent wrote. It is empty for a payload that holds only data. */
 export function answerOf(payload: unknown): string {
   const { answer, reply, response } = membersOf(payload);

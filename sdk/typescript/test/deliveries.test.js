@@ -134,6 +134,12 @@ test("a hand-off's string is a question, as that of any request is", async () =>
   assert.deepEqual((await call(request)).payload, { question: "Which order?" });
 });
 
+test("a model gets a payload of data as JSON", async () => {
+  const { call } = setUp((task) => task.messages);
+  const { payload } = await call({ ...request, payload: { order: 5, city: "北京" } });
+  assert.deepEqual(payload, [{ role: "user", content: '{"order":5,"city":"北京"}' }]);
+});
+
 const circle = {};
 circle.self = circle;
 for (const [name, handler, reason] of [

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agent_reach._json import first_text, member
+from agent_reach._json import encode, first_text, member
 
 _QUESTION_FIELDS = ("question", "text", "query", "message", "content", "input", "prompt")
 # OpenAI's Responses API has its messages in "input", and Gemini in "contents".
@@ -16,6 +16,13 @@ def question_of(payload: Any) -> str:
     """Return what a person wrote in a request, or else all its strings joined."""
     words = _find_words(payload)
     return " ".join(_strings(payload)) if words is None else words
+
+
+def prompt_of(payload: Any) -> str:
+    """Return what a person wrote, or else the payload's JSON, as the router's history has it."""
+    if isinstance(payload, str):
+        return payload
+    return _find_words(payload) or encode(payload).decode()
 
 
 def answer_of(payload: Any) -> str:

@@ -4,7 +4,7 @@ import type { Transport } from "../client/transport.js";
 import { isList, isObject } from "../json.js";
 import { type Envelope, type JsonObject, newMessageId, type TaskIds } from "../protocol.js";
 import type { Reply } from "../reply.js";
-import { questionOf } from "../text.js";
+import { promptOf, questionOf } from "../text.js";
 import { anyOf } from "../time.js";
 import type { Execution } from "./execution.js";
 import { rethrowRelayed } from "./result.js";
@@ -72,9 +72,10 @@ export class Task {
     return isList(this.context.history) ? this.context.history.filter(isTurn) : [];
   }
 
-  /** The history and then the present text, ready for a model. */
+  /** The history and then this turn, ready for a model. A payload of data goes as its JSON. */
   get messages(): Message[] {
-    return [...this.history.map(({ role, content }) => ({ role, content })), { role: "user", content: this.text }];
+    const earlier = this.history.map(({ role, content }) => ({ role, content }));
+    return [...earlier, { role: "user", content: promptOf(this.payload) }];
   }
 
   get files(): TaskFile[] {

@@ -12,7 +12,7 @@ from agent_reach._client.events import StreamEvent
 from agent_reach._client.operations import RequestFields
 from agent_reach._envelope import Envelope
 from agent_reach._json import member
-from agent_reach._text import question_of
+from agent_reach._text import prompt_of, question_of
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class _BaseTask:
         The items are typed Any, because each framework has its own type for such a dict.
         """
         earlier = [{"role": turn["role"], "content": turn["content"]} for turn in self.history]
-        return [*earlier, {"role": "user", "content": self.text}]
+        return [*earlier, {"role": "user", "content": prompt_of(self.payload)}]
 
     @property
     def files(self) -> list[File]:
