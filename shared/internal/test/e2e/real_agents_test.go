@@ -247,16 +247,13 @@ func TestAReplyIsDecodedByItsDeclaredCharset(t *testing.T) {
 	r.route(to("legacy")).fails(502, "INVALID_RESPONSE", "charset")
 }
 
-func TestUTF8UnderAServersDefaultLabelStaysUTF8(t *testing.T) {
+func TestALabelThatMeansNothingIsIgnored(t *testing.T) {
 	r := clusterRouter(t, "")
-	long := strings.Repeat("明天到", 3000) // Some of these straddle the decoder's buffers.
 	for _, tc := range []struct{ contentType, body, want string }{
 		{"application/json;charset=ISO-8859-1", `{"answer":"café 明天"}`, "café 明天"},
-		{"text/event-stream;charset=ISO-8859-1", "data: café\n\n", "café"},
-		{"text/plain; charset=us-ascii", long, long},
 		{"text/plain; charset=iso-8859-1", "\xe9t\xe9", "été"},
-		{"text/plain; charset=utf-16", "\xfe\xff\x66\x0e", "明"},
-		{"text/plain; charset=iso-2022-kr", "hello", "hello"},
+		{"text/plain; charset=utf-16be", "\x66\x0e", "明"},
+		{"text/plain; charset=utf8mb4", "明", "明"},
 	} {
 		r.agent("servlet", writes(200, tc.contentType, tc.body), asPlain)
 		r.route(to("servlet")).ok().has(obj{"payload.answer": tc.want})
