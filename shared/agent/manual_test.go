@@ -18,7 +18,8 @@ func TestTheGuidesOpeningAgentAnswersABareQuestion(t *testing.T) {
 	if err := os.WriteFile(source, []byte(sample), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, source).CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", binary, source)
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 
