@@ -149,7 +149,7 @@ func (f *feed) catchUp(t *task.Task, view a2atask.View) (ended bool, err error) 
 	switch {
 	case view.Message != nil && !f.begun:
 		f.emit(a2amodel.Event{Message: view.Message})
-	case view.Error != nil && f.held == nil:
+	case view.Error != nil:
 		return true, f.serversError(view.Error)
 	case f.held != nil && f.held.State() == state:
 		f.release()

@@ -25,6 +25,8 @@ type step struct {
 	Reply  bool
 	// Gate waits for a POST to /gates/{name}.
 	Gate string
+	// Crash is the error with which the agent stops in the middle of its task. Only the Python one plays it.
+	Crash string
 	// Echo adds an artifact with all that the server was sent.
 	Echo bool
 	// State is that of a status update, with Metadata and a message of Parts.

@@ -67,6 +67,11 @@ var scenarios = map[string]scenario{
 		s.note(s.client.SendMessage(s.ctx, &a2a.SendMessageRequest{Message: s.message(reply, hello), Config: atOnce}))
 	}},
 	"an error": {"no videos", func(s *session) { s.send(s.message(script(`{"refuse":"no videos"}`), hello)) }},
+	"a crash": {"On it", func(s *session) {
+		// Without a stream the router polls and finds a failed task, where a direct send may give an error.
+		s.streams = true
+		s.send(s.message(script(working, `{"crash":"out of memory"}`), hello))
+	}},
 	"a reference": {`"referenceTasks":["earlier"]`, func(s *session) {
 		earlier := s.send(s.message(script(completed), a2a.NewTextPart("earlier")))
 		message := s.message(script(echo, completed), hello)
@@ -158,7 +163,9 @@ var scenarios = map[string]scenario{
 
 // unplayable is what the official SDKs cannot do in 0.3 even directly. In REST they drop referenceTaskIds, and the Go
 // client cannot read their errors.
-var unplayable = map[dialect][]string{dialects[2]: {"a list"}, dialects[3]: {"a list", "a reference", "an error"}}
+var unplayable = map[dialect][]string{
+	dialects[2]: {"a list"}, dialects[3]: {"a list", "a reference", "an error", "a crash"},
+}
 
 // begin starts a task and leaves it to run.
 func (s *session) begin(script string) a2a.TaskID {
@@ -228,6 +235,7 @@ func compareWithServer(t *testing.T, start func(*testing.T, dialect) string, wit
 }
 
 func TestTheGoServerAnswersTheSameThroughTheRouter(t *testing.T) {
-	// This SDK takes no further message for a task that waits for authentication.
-	compareWithServer(t, startPlayer, "a sign-in by a message")
+	// This SDK takes no further message for a task that waits for authentication. After a crash it may drop the
+	// events before, so two runs differ.
+	compareWithServer(t, startPlayer, "a sign-in by a message", "a crash")
 }

@@ -71,6 +71,8 @@ class Player(AgentExecutor):
             await self.play(echo(context) if "echo" in step else step, updater)
 
     async def play(self, step: Step, updater: TaskUpdater) -> None:
+        if "crash" in step:
+            raise RuntimeError(step["crash"])
         if "gate" in step:
             await gates[step["gate"]].wait()
         elif "artifact" in step:
