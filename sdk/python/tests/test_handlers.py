@@ -161,7 +161,7 @@ def nested(depth):
         pytest.param({"tags": {1}}, "type set is not JSON", id="set"),
         pytest.param("x" * (1 << 20), "1 MiB", id="large"),
         pytest.param(nested(200), "100", id="deep"),
-        pytest.param(nested(100_000), "recursion", id="very deep"),
+        pytest.param(nested(100_000), "nested too deeply", id="very deep"),
         pytest.param(Envelope({}, context="a note"), "context", id="context"),
     ],
 )

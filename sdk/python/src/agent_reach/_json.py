@@ -10,8 +10,10 @@ def encode(value: Any) -> bytes:
     """Write a value as JSON. Raise ValueError, with the reason, if it has no JSON form."""
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    except (TypeError, RecursionError) as error:
+    except TypeError as error:
         raise ValueError(str(error)) from error
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     except ValueError as error:
         if "Out of range float" in str(error):  # Python 3.11 does not name the value.
             raise ValueError("it holds NaN or Infinity, which JSON does not have") from error
