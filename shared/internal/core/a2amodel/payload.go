@@ -123,6 +123,15 @@ func SplitFiles(payload json.RawMessage) (parts []Part, rest json.RawMessage) {
 	return convert(files, File.part), rest
 }
 
+// FilesOf gives the entries of payload.files that are files, whatever other fields they have.
+func FilesOf(payload json.RawMessage) []Part {
+	var files []File
+	if json.Unmarshal([]byte(gjson.GetBytes(payload, "files").Raw), &files) != nil {
+		return nil
+	}
+	return convert(slices.DeleteFunc(files, File.malformed), File.part)
+}
+
 func (f File) malformed() bool {
 	if f.Data == nil {
 		return f.URL == ""

@@ -111,6 +111,9 @@ func parts(payload json.RawMessage, textFields ...string) (list []a2amodel.Part)
 	case fields > 1, text == "" && (fields > 0 || len(files) == 0):
 		list = append(list, a2amodel.Part{Data: payload})
 	}
+	if files == nil {
+		files = a2amodel.FilesOf(payload) // Entries with more fields, as an A2A server's have, are in the data too.
+	}
 	return append(list, files...)
 }
 

@@ -22,13 +22,16 @@ import (
 // maxReferences bounds the tasks that are read for one message.
 const maxReferences = 100
 
+var errEmptyPart = a2a.NewError(a2a.ErrUnsupportedContentType, "a part must hold text, data, or a file's URL or bytes")
+
 // envelopeFields are the keys of a message's metadata that set an envelope's field. Other keys stay metadata.
 var envelopeFields = []string{
 	"trace_id", "correlation_id", "parent_task_id", "intent", "labels", "priority", "allow_tools", "timeout", "context",
 }
 
-// request is the envelope for a message, addressed to the task that it names, if any. The message itself goes along,
-// for an agent that speaks A2A.
+// request is the envelope for a message, addressed to the task that it names, if any. At an agent's own address the
+// message itself goes along, which makes the router transparent if that agent speaks A2A. At /a2a any agent may answer,
+// so every answer has the same form.
 func (c *call) request(ctx context.Context, req *a2a.SendMessageRequest) (protocol.Envelope, error) {
 	options := cmp.Or(req.Config, &a2a.SendMessageConfig{})
 	if err := cmp.Or(checkHistoryLength(options.HistoryLength), c.checkPushConfig(options.PushConfig)); err != nil {
@@ -43,10 +46,12 @@ func (c *call) request(ctx context.Context, req *a2a.SendMessageRequest) (protoc
 	if err != nil {
 		return request, err
 	}
-	if sent.References, err = c.references(ctx, sent.Message.References); err != nil {
-		return request, err
+	if c.agent != "" {
+		if sent.References, err = c.references(ctx, sent.Message.References); err != nil {
+			return request, err
+		}
+		request.Extra = sent.Fields()
 	}
-	request.Extra = sent.Fields()
 	if req.Message.TaskID == "" {
 		return request, nil
 	}
@@ -83,10 +88,7 @@ func (c *call) readRequest(message *a2a.Message) (a2amodel.Request, error) {
 	}
 	sent.Message.ID, sent.Message.ContextID = message.ID, message.ContextID
 	if slices.ContainsFunc(sent.Message.Parts, a2amodel.Part.IsEmpty) {
-		return sent, a2a.NewError(
-			a2a.ErrUnsupportedContentType,
-			"a part must hold text, data, or a file's URL or bytes",
-		)
+		return sent, errEmptyPart
 	}
 	return sent, nil
 }

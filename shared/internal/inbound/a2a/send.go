@@ -70,7 +70,12 @@ func (c *call) awaitsFirstWord(ctx context.Context, t *task.Task) bool {
 	last := t.Attempt()
 	hasFailed := last.Error != nil && last.Step == len(t.Steps)-1
 	underWay := t.Phase == task.Calling || t.Phase == task.Ready && !hasFailed
-	return underWay && !t.MirrorIsCurrent() && c.api.Agents.SpeaksA2A(ctx, t.Agent())
+	return underWay && !t.MirrorIsCurrent() && c.reachesServer(ctx, t.Agent())
+}
+
+// reachesServer reports whether the client is at an agent's own address, and the given agent is an A2A server.
+func (c *call) reachesServer(ctx context.Context, agent string) bool {
+	return c.agent != "" && c.api.Agents.SpeaksA2A(ctx, agent)
 }
 
 // sendError gives A2A's own error to a message for a task that is not waiting for one.
