@@ -24,14 +24,13 @@ type Request struct {
 	ReturnImmediately   bool     `json:"return_immediately,omitempty"`
 	// Extensions are those that the client has asked for in its header.
 	Extensions []string `json:"extensions,omitempty"`
-	// References are the tasks that the message refers to, as their servers know them.
+	// References are the tasks that the message refers to, as the server knows them.
 	References []Reference `json:"references,omitempty"`
 }
 
-// Reference pairs one of the router's tasks with the task that an agent's server has made for it.
+// Reference pairs one of the router's tasks with the task that the server has made for it.
 type Reference struct {
 	TaskID   string `json:"task_id"`
-	Agent    string `json:"agent"`
 	ServerID string `json:"server_id"`
 }
 
@@ -50,7 +49,7 @@ func RequestOf(e protocol.Envelope) (Request, bool) {
 	return request, true
 }
 
-// CarriesRequest reports whether an envelope comes from an A2A client.
+// CarriesRequest reports whether an envelope goes from an A2A client to an A2A server.
 func CarriesRequest(e protocol.Envelope) bool {
 	return gjson.GetBytes(e.Extra[requestField], "message.messageId").Exists()
 }
@@ -64,8 +63,8 @@ func Without(e protocol.Envelope) protocol.Envelope {
 	return e
 }
 
-// Says reports whether a payload is the one that was made of the request. After a preprocessor or a hand-off it is
-// not, and then the client's parts must not be passed on: they may hold what the agent is not to see.
+// Says reports whether a payload is the one that was made of the request. After a follow-up that came by another way
+// in, it is not.
 func (r Request) Says(payload json.RawMessage) bool {
 	return same(RequestPayload(r.Message.Parts), payload)
 }

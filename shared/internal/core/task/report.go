@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -241,7 +242,7 @@ func (r reaction) toSuccess() {
 		changes := Changes{Payload: r.message.Payload, Labels: r.message.Labels}
 		r.nextStep(Decision{Changes: changes}, Deciding, "preprocessed")
 	case r.message.MsgType == protocol.TypeRequest:
-		changes := changesOf(r.report.Envelope)
+		changes := changesOf(a2amodel.Without(r.report.Envelope)) // Only an A2A client may write its request.
 		changes.MsgID = stepMsgID(t.ID, len(t.Steps)+1)
 		changes.Sender, changes.Receiver = agent, r.report.Envelope.Receiver
 		r.nextStep(Decision{Changes: changes}, Deciding, "handed the work on")

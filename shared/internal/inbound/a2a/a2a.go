@@ -24,6 +24,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/intake"
 	"github.com/agent-reach/agent-reach/shared/internal/service/streams"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -105,7 +106,7 @@ func serveCall(api *httpapi.API, w http.ResponseWriter, r *http.Request, by auth
 	if c.Legacy {
 		version = a2av0.Version
 	}
-	ctx, cancel := context.WithCancel(sdklog.AttachLogger(r.Context(), api.Log))
+	ctx, cancel := context.WithCancel(sdklog.AttachLogger(intake.FromA2AClient(r.Context()), api.Log))
 	c.streaming = make(chan struct{}, 1)
 	defer c.endStream(cancel)
 	inner := r.Clone(ctx)

@@ -43,7 +43,7 @@ func (f *feed) follow(ctx context.Context, stream *streams.Stream) error {
 		if look.Task == nil {
 			continue // The SDK writes the keep-alive comments.
 		}
-		if ended, err := f.take(ctx, look); ended || f.gone {
+		if ended, err := f.take(look); ended || f.gone {
 			return err
 		}
 	}
@@ -51,10 +51,10 @@ func (f *feed) follow(ctx context.Context, stream *streams.Stream) error {
 	return nil
 }
 
-func (f *feed) take(ctx context.Context, look streams.Look) (ended bool, err error) {
+func (f *feed) take(look streams.Look) (ended bool, err error) {
 	t := look.Task
 	switch {
-	case !f.subscribes && look.AgentLog == "" && f.awaitsFirstWord(ctx, t):
+	case !f.subscribes && look.AgentLog == "" && awaitsFirstWord(t):
 		return false, nil
 	case look.AgentLog == "" && t.Mirror.Answer == nil:
 		return f.takeOwn(look), nil

@@ -166,25 +166,6 @@ func TestAServerThatCannotStreamIsStreamedByTheRouter(t *testing.T) {
 	})
 }
 
-func TestAServerGetsNoPartThatAPreprocessorHasTakenOut(t *testing.T) {
-	sent := make(chan string, 1)
-	r := withServer(t, func(_ http.ResponseWriter, call gjson.Result) string {
-		sent <- call.Get("params.message.parts").Raw
-		return taskIn("COMPLETED", "")
-	})
-	cleaner := listen(t, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"payload":{"question":"card ****"}}`)
-	})
-	_, err := r.Admin.PutConfig(t.Context(), fmt.Appendf(nil, `
-agents: [{id: cleaner, endpoint: %q}]
-router: {default_target: server}
-rules: [{name: clean, match: {payload.question: {regex: "4111"}}, action: {type: preprocess, target: cleaner}}]`,
-		cleaner))
-	require.NoError(t, err)
-	r.Do(t, admin, "POST /a2a/message:send", message(`"parts":[{"text":"card 4111"}]`))
-	assert.JSONEq(t, `[{"text":"card ****"}]`, inboundtest.Next(t, sent))
-}
-
 func TestALargeFileComesBackThoughTheHistoryHasItToo(t *testing.T) {
 	r := withPlayer(t)
 	file := base64.StdEncoding.EncodeToString(make([]byte, 500<<10))

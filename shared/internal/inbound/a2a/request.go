@@ -29,9 +29,9 @@ var envelopeFields = []string{
 	"trace_id", "correlation_id", "parent_task_id", "intent", "labels", "priority", "allow_tools", "timeout", "context",
 }
 
-// request is the envelope for a message, addressed to the task that it names, if any. At an agent's own address the
-// message itself goes along, which makes the router transparent if that agent speaks A2A. At /a2a any agent may answer,
-// so every answer has the same form.
+// request is the envelope for a message, addressed to the task that it names, if any. At an A2A server's own
+// address the message itself goes along, which makes the router transparent. Elsewhere any agent may answer, so every
+// answer has the same form.
 func (c *call) request(ctx context.Context, req *a2a.SendMessageRequest) (protocol.Envelope, error) {
 	options := cmp.Or(req.Config, &a2a.SendMessageConfig{})
 	if err := cmp.Or(checkHistoryLength(options.HistoryLength), c.checkPushConfig(options.PushConfig)); err != nil {
@@ -46,7 +46,7 @@ func (c *call) request(ctx context.Context, req *a2a.SendMessageRequest) (protoc
 	if err != nil {
 		return request, err
 	}
-	if c.agent != "" {
+	if c.atServer(ctx) {
 		if sent.References, err = c.references(ctx, sent.Message.References); err != nil {
 			return request, err
 		}
@@ -60,6 +60,11 @@ func (c *call) request(ctx context.Context, req *a2a.SendMessageRequest) (protoc
 		request.TaskID = t.ID
 	}
 	return request, err
+}
+
+// atServer reports whether the client is at the address of an A2A server.
+func (c *call) atServer(ctx context.Context) bool {
+	return c.agent != "" && c.api.Agents.SpeaksA2A(ctx, c.agent)
 }
 
 // readRequest reads the body a second time, because the SDK rounds numbers.
@@ -122,7 +127,7 @@ func (c *call) envelope(message a2amodel.Message) (protocol.Envelope, error) {
 	return protocol.ParseEnvelope(jsontext.Raw(fields))
 }
 
-// references finds the servers' own ids for those of the tasks that the caller may see.
+// references finds the server's own ids for those of the tasks that the caller may see and that this server has had.
 func (c *call) references(ctx context.Context, ids []string) (known []a2amodel.Reference, err error) {
 	if len(ids) > maxReferences {
 		return nil, httpapi.Invalid("referenceTaskIds is over the limit of %d tasks", maxReferences)
@@ -138,8 +143,8 @@ func (c *call) references(ctx context.Context, ids []string) (known []a2amodel.R
 		if err != nil {
 			return nil, err
 		}
-		if theirs := a2amodel.ReadMirror(t.Mirror.Answer).Task; theirs != nil {
-			known = append(known, a2amodel.Reference{TaskID: id, Agent: t.Agent(), ServerID: theirs.ID})
+		if theirs := a2amodel.ReadMirror(t.Mirror.Answer).Task; theirs != nil && t.Agent() == c.agent {
+			known = append(known, a2amodel.Reference{TaskID: id, ServerID: theirs.ID})
 		}
 	}
 	return known, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2atask"
 	"github.com/agent-reach/agent-reach/shared/internal/core/cursor"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
@@ -32,7 +33,7 @@ func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2
 	patience, answered := time.Until(until), cursor.AtResult
 	if options.ReturnImmediately {
 		patience = min(patience, firstWordTimeout)
-		answered = func(t *task.Task) bool { return !c.awaitsFirstWord(ctx, t) }
+		answered = func(t *task.Task) bool { return !awaitsFirstWord(t) }
 	}
 	t, err := c.api.Query.Await(ctx, c.by, id, patience, answered)
 	if err != nil {
@@ -66,16 +67,11 @@ func (c *call) submit(ctx context.Context, e protocol.Envelope, options *a2a.Sen
 
 // awaitsFirstWord reports whether an A2A server is about to answer the newest message. Only then is it known whether
 // the answer is a task, a message or an error. A task that has to wait for its agent is shown as it stands.
-func (c *call) awaitsFirstWord(ctx context.Context, t *task.Task) bool {
+func awaitsFirstWord(t *task.Task) bool {
 	last := t.Attempt()
 	hasFailed := last.Error != nil && last.Step == len(t.Steps)-1
 	underWay := t.Phase == task.Calling || t.Phase == task.Ready && !hasFailed
-	return underWay && !t.MirrorIsCurrent() && c.reachesServer(ctx, t.Agent())
-}
-
-// reachesServer reports whether the client is at an agent's own address, and the given agent is an A2A server.
-func (c *call) reachesServer(ctx context.Context, agent string) bool {
-	return c.agent != "" && c.api.Agents.SpeaksA2A(ctx, agent)
+	return underWay && !t.MirrorIsCurrent() && a2amodel.CarriesRequest(t.Message())
 }
 
 // sendError gives A2A's own error to a message for a task that is not waiting for one.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -42,13 +41,11 @@ func (c *a2aCall) message() a2amodel.Message {
 	return message
 }
 
-// references gives the tasks that the client refers to, by this server's ids where it has had them.
-func (c *a2aCall) references() []string {
-	ids := slices.Clone(c.client.Message.References)
+// references gives the server's ids of the tasks that the client refers to. Any other id is left out: the server sees
+// all senders as one caller, so it might lead to another sender's task.
+func (c *a2aCall) references() (ids []string) {
 	for _, known := range c.client.References {
-		if i := slices.Index(ids, known.TaskID); i >= 0 && known.Agent == c.call.Agent.ID {
-			ids[i] = known.ServerID
-		}
+		ids = append(ids, known.ServerID)
 	}
 	return ids
 }

@@ -14,6 +14,9 @@ const cardTimeout = 5 * time.Second
 // SpeaksA2A reports whether an agent is an A2A server. It is false for one that cannot be looked up.
 func (r *Registry) SpeaksA2A(ctx context.Context, id string) bool {
 	agent, err := r.Directory.Get(ctx, id, Cached)
+	if !agent.Exists() {
+		agent, err = r.Directory.Get(ctx, id, Fresh) // It may just have registered at another instance.
+	}
 	return err == nil && agent.Exists() && agent.Format == protocol.FormatA2A
 }
 

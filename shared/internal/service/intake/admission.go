@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
@@ -27,6 +28,7 @@ type admission struct {
 	// sent is the envelope as it came, and request is the envelope as the router completed it.
 	sent, request protocol.Envelope
 	origin        tracing.Origin
+	fromA2AClient bool
 	// account is the one for which the request is sent, and scope limits the agents that it may reach.
 	account task.Account
 	scope   task.Scope
@@ -42,6 +44,10 @@ type admission struct {
 // admissionOf fills in what the sender left out, and clears what only the router may set.
 func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol.Envelope, w engine.Worker) *admission {
 	origin, now := tracing.OriginOf(ctx), in.Now()
+	fromA2AClient := isFromA2AClient(ctx)
+	if !fromA2AClient {
+		e = a2amodel.Without(e)
+	}
 	sent := e
 	e.ProtocolVersion, e.MsgType = protocol.Version, protocol.TypeRequest
 	e.Sender = cmp.Or(e.Sender, by.Name)
@@ -64,7 +70,7 @@ func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol
 		Intent: e.Metadata.Intent, IntentScore: e.Metadata.IntentScore, Notes: e.Metadata.Notes,
 	}
 	a := &admission{
-		Intake: in, by: by, worker: w, sent: sent, request: e, origin: origin,
+		Intake: in, by: by, worker: w, sent: sent, request: e, origin: origin, fromA2AClient: fromA2AClient,
 		account: by.AccountAs(e.Sender), scope: by.Reach(),
 	}
 	a.setTaskID(task.ID(e.Sender, e.MsgID))

@@ -82,6 +82,7 @@ func (in *Intake) Retry(ctx context.Context, by auth.Principal, id string) (prot
 	request.TaskID, request.ParentTaskID, request.Timestamp = "", "", time.Time{}
 	a := in.admissionOf(ctx, by, request, engine.Worker{})
 	a.retryOf = old.Task
+	a.request.Extra = request.Extra // An A2A client's request was checked when it first came.
 	if by.Admin() {
 		a.scope = old.Scope // The request is still that of the key that sent it.
 	}

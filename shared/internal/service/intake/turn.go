@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
 	"github.com/agent-reach/agent-reach/shared/internal/core/routing"
@@ -42,7 +41,7 @@ func (a *admission) readConversation(ctx context.Context, listed *taskstore.Rela
 // textDecides reports whether it is left to the request's text whether it answers an agent's question. An A2A
 // client has an agent's address on every message, so that is no sign of what the message is for.
 func (a *admission) textDecides() bool {
-	namesAgent := a.request.Receiver != "" && !a2amodel.CarriesRequest(a.request)
+	namesAgent := a.request.Receiver != "" && !a.fromA2AClient
 	namesTheWork := task.IsID(a.sent.TaskID) || namesAgent || task.OwnID(a.request.Payload) != ""
 	return a.config.Settings.Sticky && !namesTheWork
 }
