@@ -48,7 +48,11 @@ func Start(t *testing.T, options serve.Options) *Router {
 		p.Out.Host = p.In.Host
 		p.Out.Header.Set("X-Forwarded-Prefix", "/prod")
 	}}
-	gateway := httptest.NewServer(http.StripPrefix("/prod", proxy))
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// Otherwise a stream's first event closes the request's body, and a proxy that still reads that breaks off.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		http.StripPrefix("/prod", proxy).ServeHTTP(w, req)
+	}))
 	t.Cleanup(func() {
 		require.NoError(t, r.server.Load().Close())
 		gateway.Close()
