@@ -233,3 +233,13 @@ func (t *Task) PlanPoll(now time.Time) {
 	}
 	t.enter(phase, now.Add(min(max(elapsed/4, 250*time.Millisecond), 30*time.Second)))
 }
+
+// HastenPoll brings the next poll forward for a caller who is waiting, and reports whether the task changed.
+func (t *Task) HastenPoll(now time.Time) bool {
+	soon := now.Add(3 * time.Second)
+	if t.Phase != Working || !t.WakeAt.After(soon) {
+		return false
+	}
+	t.enter(Working, soon)
+	return true
+}

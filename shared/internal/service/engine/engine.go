@@ -227,6 +227,8 @@ func (r run) decide(ctx context.Context, woken bool) (plan, error) {
 		return plan{write: t.Lapse(r.Picker.RetryPolicy(ctx, cfg, t.Task), now)}, nil
 	case (t.Phase == task.Working || t.Phase == task.Asking && consumer) && task.Reached(t.WakeAt, now):
 		return r.planPoll(ctx)
+	case !consumer && t.HastenPoll(now):
+		return plan{write: true}, nil
 	case consumer && task.Reached(t.OutboxDueAt(), now):
 		return plan{act: r.sendOutbox}, nil
 	default:

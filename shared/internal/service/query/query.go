@@ -70,7 +70,13 @@ func (q *Query) Await(
 		if err := q.Tasks.Apply(ctx, t, (*task.Task).Expire); err != nil {
 			return nil, err
 		}
-		if wanted(t.Task) || !watch.Next(waiting, taskstore.SlowestPoll) {
+		if wanted(t.Task) || waiting.Err() != nil {
+			return t.Task, nil
+		}
+		if err := q.Tasks.Apply(ctx, t, (*task.Task).HastenPoll); err != nil {
+			return nil, err
+		}
+		if !watch.Next(waiting, taskstore.SlowestPoll) {
 			return t.Task, nil
 		}
 		if err := q.Tasks.Reload(ctx, t); err != nil {
