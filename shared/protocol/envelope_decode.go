@@ -24,7 +24,7 @@ func ParseEnvelope(data []byte) (Envelope, error) {
 	if !utf8.Valid(data) {
 		return Envelope{}, Errorf(CodeInvalidEnvelope, "the envelope is not UTF-8 text")
 	}
-	if nestedTooDeep(data) {
+	if jsonsyntax.DeeperThan(data, MaxNesting) {
 		return Envelope{}, Errorf(CodeInvalidEnvelope,
 			"the envelope is over the nesting limit of %d levels", MaxNesting)
 	}
@@ -162,32 +162,6 @@ func (e Envelope) checkVersion() error {
 			"protocol_version %.40q is not supported; this router speaks 1.x", e.ProtocolVersion)
 	}
 	return nil
-}
-
-func nestedTooDeep(data []byte) bool {
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxNesting {
-		return false
-	}
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		c := data[i]
-		switch {
-		case c == '"':
-			inString = !inString
-		case inString:
-			if c == '\\' {
-				i++
-			}
-		case c == '{' || c == '[':
-			depth++
-			if depth > MaxNesting {
-				return true
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return false
 }
 
 // objectReader takes the members out of a JSON object one by one. It keeps the first type error in err.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 )
 
 // wrapMark is in the metadata of a part whose data was put under "value", because 0.3 takes only objects.
@@ -187,12 +189,5 @@ func readList[T any](list gjson.Result, read func(gjson.Result) T) (items []T) {
 	return items
 }
 
-// member gives the first of the named members that is there and not null. The dialects name some members differently.
-func member(object gjson.Result, names ...string) gjson.Result {
-	for _, name := range names {
-		if value := object.Get(name); value.Type != gjson.Null {
-			return value
-		}
-	}
-	return gjson.Result{}
-}
+// member reads a member that the dialects name differently.
+var member = jsontext.FirstMember

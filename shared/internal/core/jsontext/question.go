@@ -79,13 +79,13 @@ func lastUserText(list gjson.Result) (text string, isChat bool) {
 
 // roleOf returns a message's role in lower case. LangChain calls the field "type".
 func roleOf(message gjson.Result) string {
-	role := firstMember(message, "role", "type").Str
+	role := FirstMember(message, "role", "type").Str
 	return strings.ToLower(strings.TrimSpace(role))
 }
 
 // messageText returns a message's content if that is a string, or else its text parts, one to a line.
 func messageText(message gjson.Result) string {
-	content := firstMember(message, "content", "parts", "text")
+	content := FirstMember(message, "content", "parts", "text")
 	var texts []string
 	for _, part := range content.Array() { // A value that is no list counts as a list of one.
 		text := partText(part)
@@ -104,7 +104,8 @@ func partText(part gjson.Result) string {
 	return part.Str
 }
 
-func firstMember(object gjson.Result, names ...string) gjson.Result {
+// FirstMember gives the first of the named members that is there and not null.
+func FirstMember(object gjson.Result, names ...string) gjson.Result {
 	for _, name := range names {
 		member := object.Get(name)
 		if member.Type != gjson.Null {

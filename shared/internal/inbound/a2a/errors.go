@@ -63,10 +63,8 @@ var errorKinds = []error{
 // serversError gives the client an error as an A2A server has reported it.
 func (c *call) serversError(said *a2amodel.Error) error {
 	err := a2a.NewError(a2a.ErrInternalError, said.Message)
-	if i := slices.IndexFunc(
-		errorKinds,
-		func(kind error) bool { return a2a.ErrorReason(kind) == said.Reason() },
-	); i >= 0 {
+	isSaid := func(kind error) bool { return a2a.ErrorReason(kind) == said.Reason() }
+	if i := slices.IndexFunc(errorKinds, isSaid); i >= 0 {
 		err.Err = errorKinds[i]
 	} else if !c.REST {
 		c.response.amendment.Store(&amendment{code: said.Code})

@@ -3,6 +3,7 @@ package adapter
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -91,17 +92,17 @@ func (c agentCard) withoutOwnLinks() json.RawMessage {
 	return card
 }
 
-// id makes an id for an agent that registers by its URL alone. The digest tells apart servers with one name.
-func (c agentCard) id(endpoint string) string {
+// derivedID makes an id for a server that registers by its URL alone. The digest tells apart servers with one name.
+func derivedID(name, ifNameless, digest string) string {
 	isSeparator := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
-	words := strings.FieldsFunc(strings.ToLower(c.Name), isSeparator)
-	digest := sha256.Sum256([]byte(cardURLs(endpoint)[0]))
-	return fmt.Sprintf("%.24s-%x", cmp.Or(strings.Join(words, "_"), "agent"), digest[:4])
+	words := strings.FieldsFunc(strings.ToLower(name), isSeparator)
+	return fmt.Sprintf("%.24s-%.8s", cmp.Or(strings.Join(words, "_"), ifNameless), digest)
 }
 
 // describe fills in from the card what the registration leaves out.
 func (c agentCard) describe(agent protocol.Registration) protocol.Registration {
-	agent.ID = cmp.Or(agent.ID, c.id(agent.Endpoint))
+	digest := sha256.Sum256([]byte(cardURLs(agent.Endpoint)[0]))
+	agent.ID = cmp.Or(agent.ID, derivedID(c.Name, "agent", hex.EncodeToString(digest[:])))
 	agent.Description = cmp.Or(agent.Description, c.Description, c.Name)
 	adopt := len(agent.Capabilities) == 0
 	examples := map[string][]string{}

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"strings"
-	"unicode"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -147,16 +144,9 @@ func (f mcpFormat) describe(ctx context.Context, agent protocol.Registration) (p
 		return agent, prefixError("tools/list", link.explain(ctx, err))
 	}
 	name, description := session.About()
-	agent.ID = cmp.Or(agent.ID, mcpAgentID(name, agent.Endpoint))
+	agent.ID = cmp.Or(agent.ID, derivedID(name, "tools", task.Digest(agent.Endpoint)))
 	agent.Description = cmp.Or(agent.Description, toolcall.Shorten(description))
 	return toolcall.Describe(agent, tools)
-}
-
-// mcpAgentID makes an id for a server that registers by its URL alone. The digest tells apart servers with one name.
-func mcpAgentID(name, endpoint string) string {
-	isSeparator := func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) }
-	words := strings.FieldsFunc(strings.ToLower(name), isSeparator)
-	return fmt.Sprintf("%.24s-%.8s", cmp.Or(strings.Join(words, "_"), "tools"), task.Digest(endpoint))
 }
 
 // mcpProgress passes a server's notifications on to a stream.

@@ -11,20 +11,13 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const noInputForTools = "the router offers no elicitation, sampling or roots"
-
-// toolFile is an entry of payload.files. It has a URL or data in base64.
-type toolFile struct {
-	Name      string  `json:"name"`
-	MediaType string  `json:"media_type,omitempty"`
-	URL       string  `json:"url,omitempty"`
-	Data      *string `json:"data,omitempty"`
-}
 
 // readToolResult turns the result of tools/call into a reply, or into an error envelope if the tool has failed.
 func readToolResult(raw json.RawMessage) (delivery.Reply, error) {
@@ -56,7 +49,7 @@ func toolFailure(message string, original []byte) (delivery.Reply, error) {
 }
 
 // toolPayload has the fields of the structured content, with the text and the files beside them.
-func toolPayload(structured gjson.Result, text string, files []toolFile) []byte {
+func toolPayload(structured gjson.Result, text string, files []a2amodel.File) []byte {
 	// Setting a fixed key in an object cannot fail.
 	payload := []byte(`{}`)
 	clashes := len(files) > 0 && structured.Get("files").Exists()
@@ -75,7 +68,7 @@ func toolPayload(structured gjson.Result, text string, files []toolFile) []byte 
 }
 
 // readContent passes over kinds of content that it does not know. They stay in raw_payload.
-func readContent(content gjson.Result) (text string, files []toolFile) {
+func readContent(content gjson.Result) (text string, files []a2amodel.File) {
 	var texts []string
 	for _, block := range content.Array() {
 		switch kind := block.Get("type").Str; kind {
@@ -84,11 +77,11 @@ func readContent(content gjson.Result) (text string, files []toolFile) {
 		case "image", "audio":
 			name := fmt.Sprintf("%s-%d", kind, len(files)+1)
 			data := block.Get("data").Str
-			files = append(files, toolFile{Name: name, MediaType: block.Get("mimeType").Str, Data: &data})
+			files = append(files, a2amodel.File{Name: name, MediaType: block.Get("mimeType").Str, Data: &data})
 		case "resource_link":
 			uri := block.Get("uri").Str
 			name := cmp.Or(block.Get("name").Str, path.Base(uri))
-			files = append(files, toolFile{Name: name, MediaType: block.Get("mimeType").Str, URL: uri})
+			files = append(files, a2amodel.File{Name: name, MediaType: block.Get("mimeType").Str, URL: uri})
 		case "resource":
 			files = append(files, embeddedFile(block.Get("resource")))
 		}
@@ -96,10 +89,10 @@ func readContent(content gjson.Result) (text string, files []toolFile) {
 	return strings.Join(texts, "\n"), files
 }
 
-func embeddedFile(resource gjson.Result) toolFile {
+func embeddedFile(resource gjson.Result) a2amodel.File {
 	data, mediaType := resource.Get("blob").Str, resource.Get("mimeType").Str
 	if text := resource.Get("text"); text.Exists() {
 		data, mediaType = base64.StdEncoding.EncodeToString([]byte(text.Str)), cmp.Or(mediaType, "text/plain")
 	}
-	return toolFile{Name: path.Base(resource.Get("uri").Str), MediaType: mediaType, Data: &data}
+	return a2amodel.File{Name: path.Base(resource.Get("uri").Str), MediaType: mediaType, Data: &data}
 }
