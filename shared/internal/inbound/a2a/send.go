@@ -26,9 +26,9 @@ func (c *call) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2
 	if err != nil {
 		return nil, err
 	}
-	id, err := c.submit(ctx, request, options)
+	id, err := admit(request, func(e protocol.Envelope) (string, error) { return c.submit(ctx, e, options) })
 	if err != nil {
-		return nil, sendError(request, err)
+		return nil, err
 	}
 	patience, answered := time.Until(until), cursor.AtResult
 	if options.ReturnImmediately {
@@ -74,10 +74,19 @@ func awaitsFirstWord(t *task.Task) bool {
 	return underWay && !t.MirrorIsCurrent() && a2amodel.CarriesRequest(t.Message())
 }
 
-// sendError gives A2A's own error to a message for a task that is not waiting for one.
-func sendError(request protocol.Envelope, err error) error {
-	if request.TaskID != "" && protocol.CodeOf(err) == protocol.CodeConflict {
-		return a2a.NewError(a2a.ErrUnsupportedOperation, err.Error()+"; leave taskId out to start a new task")
+// admit hands a request to the router, and gives A2A's own error to a message for a task that is not waiting for one.
+//
+// Servers take a messageId that comes again with other content, so at a server's address that is a new message. Its
+// msg_id is derived, so that it too is safe to repeat. An id from another router is still refused, which ends a loop.
+func admit[T any](request protocol.Envelope, submit func(protocol.Envelope) (T, error)) (T, error) {
+	admitted, err := submit(request)
+	_, relayed := a2amodel.ClientID(request.MsgID)
+	if protocol.CodeOf(err) == protocol.CodeConflict && a2amodel.CarriesRequest(request) && !relayed {
+		request.MsgID = "m_" + task.Digest(request.MsgID, request.TaskID, task.Fingerprint(request))
+		admitted, err = submit(request)
 	}
-	return err
+	if request.TaskID != "" && protocol.CodeOf(err) == protocol.CodeConflict {
+		err = a2a.NewError(a2a.ErrUnsupportedOperation, err.Error()+"; leave taskId out to start a new task")
+	}
+	return admitted, err
 }

@@ -78,3 +78,14 @@ func TestAnAnswerByAnotherWayInDoesNotRepeatTheClientsParts(t *testing.T) {
 	r.Do(t, admin, "POST /tasks", `{"receiver":"server","correlation_id":"c","payload":"Rome"}`)
 	assert.JSONEq(t, `["theirs",[{"text":"Rome"}]]`, inboundtest.Next(t, messages).Get("[taskId,parts]").Raw)
 }
+
+func TestEachMessageWithAReusedIDIsSafeToRepeat(t *testing.T) {
+	r, _ := withListener(t, "COMPLETED")
+	taskOf := func(text string) string {
+		body := `{"message":{"messageId":"1","parts":[{"text":"` + text + `"}]}}`
+		return r.Do(t, admin, "POST /a2a/server/message:send", body).Get("task.id").Str
+	}
+	first, second := taskOf("one"), taskOf("two")
+	assert.NotContains(t, []string{first, ""}, second)
+	assert.Equal(t, []string{first, second}, []string{taskOf("one"), taskOf("two")})
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound"
+	"github.com/agent-reach/agent-reach/shared/internal/service/streams"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // sendEvent passes an event to the client, and reports whether the client is still there.
@@ -23,9 +25,11 @@ func (c *call) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageReq
 		if err != nil {
 			return err
 		}
-		stream, err := inbound.Watch(ctx, c.api.Services, c.by, request)
+		stream, err := admit(request, func(e protocol.Envelope) (*streams.Stream, error) {
+			return inbound.Watch(ctx, c.api.Services, c.by, e)
+		})
 		if err != nil {
-			return sendError(request, err)
+			return err
 		}
 		defer stream.Close()
 		t := stream.Task()

@@ -122,13 +122,12 @@ func (s *session) withoutIDsAndTimes(key string, value any) any {
 		if s.polled {
 			delete(value, "lastChunk")
 		}
-		_, isTaskOrUpdate := value["status"]
+		isTask := value["id"] != nil && value["status"] != nil
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if metadata, ok := value[name].(map[string]any); ok && (isTaskOrUpdate || name == "messageMetadata") {
-				maps.DeleteFunc(
-					metadata,
-					func(key string, _ any) bool { return slices.Contains(addedByRouter[name], key) },
-				)
+			if metadata, ok := value[name].(map[string]any); ok && (isTask || name == "messageMetadata") {
+				for _, added := range addedByRouter[name] {
+					delete(metadata, added)
+				}
 				if len(metadata) == 0 {
 					delete(value, name)
 					continue

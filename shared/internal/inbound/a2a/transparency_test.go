@@ -102,6 +102,17 @@ var scenarios = map[string]scenario{
 		s.get(asking.TaskID, nil)
 		s.get(asking.TaskID, new(2))
 	}},
+	"one messageId for three messages": {"Ann", func(s *session) {
+		first := s.message(script(completed), a2a.NewTextPart("first"))
+		s.send(first)
+		second := s.message(script(report, completed), a2a.NewTextPart("second"))
+		second.ID = first.ID
+		s.send(second)
+		asking := s.send(s.message(script(draft, saying(a2a.TaskStateInputRequired)), hello))
+		answer := s.message(script(moreDraft, completed), a2a.NewTextPart("Ann"))
+		answer.ID, answer.TaskID, answer.ContextID = first.ID, asking.TaskID, asking.ContextID
+		s.send(answer)
+	}},
 	"a sign-in by a message": {"STATE_AUTH_REQUIRED", func(s *session) {
 		asking := s.send(s.message(script(draft, saying(a2a.TaskStateAuthRequired)), hello))
 		s.get(asking.TaskID, nil)

@@ -29,10 +29,12 @@ func (c *a2aCall) message() a2amodel.Message {
 	var message a2amodel.Message
 	var clientID string
 	if c.client != nil {
-		message, clientID = c.client.Message, e.MsgID
+		message = c.client.Message
 		message.References = c.references()
 	}
-	if c.client == nil || !c.client.Says(e.Payload) {
+	if c.client != nil && c.client.Says(e.Payload) {
+		clientID = message.ID
+	} else {
 		message.Parts = c.service.parts(e.Payload)
 	}
 	message.ID, message.Role = messageID(e, clientID), a2amodel.RoleUser
