@@ -117,8 +117,8 @@ func (s *session) deliver(ctx context.Context, send sendMethod, message protocol
 	return reply, cmp.Or(renewal, err)
 }
 
-// outlastOutage repeats a call for as long as no router answers it, or until ctx ends. Otherwise a restart of the router
-// would fail tasks that it is about to take up again.
+// outlastOutage repeats a call for as long as no router answers it, or until ctx ends. Otherwise a restart of the
+// router would fail tasks that it is about to take up again.
 func outlastOutage(ctx context.Context, call func() error) error {
 	var wait backoff
 	for {
