@@ -1,6 +1,8 @@
 package a2a_test
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -8,6 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/app/serve"
+	"github.com/agent-reach/agent-reach/shared/internal/test/inboundtest"
 )
 
 func TestTheRouterAsOneAgentAnswersWithItsOwnTaskWhateverAServerSays(t *testing.T) {
@@ -41,4 +46,23 @@ func TestTheRouterAsOneAgentAnswersWithItsOwnTaskWhateverAServerSays(t *testing.
 			assert.Contains(t, stream, got.Get("task.status.state").Str)
 		})
 	}
+}
+
+func TestTheSendersOwnWordsAreNoProgress(t *testing.T) {
+	r := inboundtest.Start(t, serve.Options{})
+	registerA2A(t, r, "server", listen(t, func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodGet {
+			_, _ = io.WriteString(w, `{"capabilities":{"streaming":true},
+				"supportedInterfaces":[{"url":"/","protocolBinding":"HTTP+JSON"}]}`)
+			return
+		}
+		const event = `data: {"taskId":"t","status":{"state":%q,"message":{"role":%q,"parts":[{"text":%q}]}}}` + "\n\n"
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = fmt.Fprintf(w, event, "submitted", "user", "When?")
+		_, _ = fmt.Fprintf(w, event, "working", "agent", "Looking")
+		_, _ = fmt.Fprintf(w, event, "completed", "agent", "Tomorrow.")
+	}))
+	events := r.Do(t, admin, "POST /stream", `{"receiver":"server","payload":"When?"}`).Body
+	assert.Contains(t, events, `"message":"Looking"`)
+	assert.NotContains(t, events, "When?")
 }

@@ -79,6 +79,10 @@ func resultOf(said a2aEvent, known a2aRemote) (a2aResult, error) {
 		if last := len(t.History) - 1; message == nil && last >= 0 && t.History[last].Role == a2amodel.RoleAgent {
 			message = &t.History[last]
 		}
+	case protocol.TaskRunning:
+		if message != nil && message.Role == a2amodel.RoleUser {
+			message = nil // Google's Agent Development Kit begins with the sender's own words, which are no progress.
+		}
 	default:
 	}
 	if result.content.empty() && message != nil {
