@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"strconv"
@@ -21,6 +20,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/agent-reach/agent-reach/shared/agent"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -95,7 +95,7 @@ func TestATokenThatLapsesAsSoonAsItIsRenewedCostsNothing(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			b := newBench(t, protocol.FormatJSON)
 			var calls atomic.Int32
-			proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(b.server.URL())))
+			proxy := proxytest.New(must(url.Parse(b.server.URL())))
 			front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == path && calls.Add(1) <= 2 {
 					must(b.RotateAgent(b.ctx, "worker", protocol.Rotation{Grace: new(protocol.Seconds(0))}))

@@ -5,13 +5,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/agent"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -19,7 +19,7 @@ func TestASubRequestOutlastsARouterThatIsAway(t *testing.T) {
 	b := newBench(t, protocol.FormatJSON)
 	var toDrop atomic.Int32
 	toDrop.Store(7) // This is more than the client itself repeats.
-	router := httputil.NewSingleHostReverseProxy(must(url.Parse(b.server.URL())))
+	router := proxytest.New(must(url.Parse(b.server.URL())))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/route" && toDrop.Add(-1) >= 0 {
 			panic(http.ErrAbortHandler)

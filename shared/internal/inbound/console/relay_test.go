@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 )
 
 // relay stands between the browser and a router, and lets a test break the streams that pass through it.
@@ -30,10 +32,10 @@ func (s *site) behindRelay(filter func(ctx context.Context, body io.Reader) io.R
 	target, err := url.Parse(s.url)
 	require.NoError(s.t, err)
 	proxy := &httputil.ReverseProxy{
-		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		Transport: proxytest.Transport{},
+		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
-			bufferBody(r.Out)
 			r.Out.Host = r.In.Host // An open router refuses a page of another origin.
 		},
 		ModifyResponse: func(r *http.Response) error {

@@ -3,7 +3,6 @@
 package console_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -26,6 +25,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -85,10 +85,10 @@ func behindStage(t *testing.T, router string) string {
 	target, err := url.Parse(router)
 	require.NoError(t, err)
 	gateway := httptest.NewServer(http.StripPrefix("/prod", &httputil.ReverseProxy{
-		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		Transport: proxytest.Transport{},
+		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
-			bufferBody(r.Out)
 			r.Out.Header.Set("X-Forwarded-Prefix", "/prod")
 			r.Out.Header.Set("X-Amzn-Trace-Id", fmt.Sprintf("Root=1-67891233-%024x", time.Now().UnixNano()))
 		},
@@ -104,15 +104,6 @@ func behindStage(t *testing.T, router string) string {
 	}))
 	t.Cleanup(gateway.Close)
 	return gateway.URL + "/prod"
-}
-
-// bufferBody reads a request whole, as a gateway does. Go's server closes the body when the response begins, and a
-// proxy that is still reading it then cuts the response off.
-func bufferBody(r *http.Request) {
-	if r.Body != nil {
-		body, _ := io.ReadAll(r.Body) // The router refuses a body that is cut short.
-		r.Body = io.NopCloser(bytes.NewReader(body))
-	}
 }
 
 func (s *site) visit(key string) tab {

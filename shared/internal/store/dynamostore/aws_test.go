@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -22,6 +21,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
 	"github.com/agent-reach/agent-reach/shared/internal/store/storetest"
 	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 )
 
 var key = store.Key{Partition: "task/1"}
@@ -40,7 +40,7 @@ func intercepted(
 ) (store.Store, *atomic.Int32) {
 	target, err := url.Parse(stack.Endpoint)
 	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy := proxytest.New(target)
 	var requests atomic.Int32
 	var done atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"path"
@@ -23,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 )
 
 // deployment is a stack's functions with what AWS puts around them: the gateways, the event source
@@ -70,7 +70,7 @@ func deploy(t *testing.T, agents *agents) *deployment {
 func (d *deployment) serveAWS(agents *agents) string {
 	moto, err := url.Parse(d.Endpoint)
 	require.NoError(d.t, err)
-	proxy := httputil.NewSingleHostReverseProxy(moto)
+	proxy := proxytest.New(moto)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 
 	mux := http.NewServeMux()

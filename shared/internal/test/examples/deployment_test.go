@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -81,7 +82,7 @@ func (b *bench) listen(handler http.HandlerFunc) string {
 func (b *bench) proxyTo(target string) *httputil.ReverseProxy {
 	parsed, err := url.Parse(target)
 	require.NoError(b, err)
-	proxy := httputil.NewSingleHostReverseProxy(parsed)
+	proxy := proxytest.New(parsed)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}

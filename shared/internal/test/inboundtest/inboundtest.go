@@ -19,6 +19,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 	"github.com/agent-reach/agent-reach/shared/client"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -42,17 +43,13 @@ func Start(t *testing.T, options serve.Options) *Router {
 	options.Listen, options.DataDir, options.AdminKey = "127.0.0.1:0", cmp.Or(options.DataDir, t.TempDir()), AdminKey
 	r := &Router{options: options}
 	r.start(t)
-	proxy := &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) {
+	proxy := &httputil.ReverseProxy{Transport: proxytest.Transport{}, Rewrite: func(p *httputil.ProxyRequest) {
 		target, _ := url.Parse(r.server.Load().URL())
 		p.SetURL(target)
 		p.Out.Host = p.In.Host
 		p.Out.Header.Set("X-Forwarded-Prefix", "/prod")
 	}}
-	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		// Otherwise a stream's first event closes the request's body, and a proxy that still reads that breaks off.
-		_ = http.NewResponseController(w).EnableFullDuplex()
-		http.StripPrefix("/prod", proxy).ServeHTTP(w, req)
-	}))
+	gateway := httptest.NewServer(http.StripPrefix("/prod", proxy))
 	t.Cleanup(func() {
 		require.NoError(t, r.server.Load().Close())
 		gateway.Close()

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os/exec"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 	"github.com/agent-reach/agent-reach/shared/internal/test/inboundtest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -103,7 +103,7 @@ func run(t *testing.T, command string) <-chan string {
 func withoutDiscovery(t *testing.T, endpoint string) string {
 	target, err := url.Parse(endpoint)
 	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: target.Scheme, Host: target.Host})
+	proxy := proxytest.New(&url.URL{Scheme: target.Scheme, Host: target.Host})
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Mcp-Method") == "server/discover" {
 			http.Error(w, "Bad Request: Missing session ID", http.StatusBadRequest)

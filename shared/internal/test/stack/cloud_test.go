@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"path"
 	"slices"
@@ -17,6 +16,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
 )
 
 const (
@@ -90,7 +91,7 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(&c.stack.frames, "%s\n", bytes.TrimSpace(body))
 	default:
 		moto, _ := url.Parse(c.stack.Endpoint)
-		httputil.NewSingleHostReverseProxy(moto).ServeHTTP(w, r)
+		proxytest.New(moto).ServeHTTP(w, r)
 	}
 }
 
