@@ -2,6 +2,9 @@ module github.com/agent-reach/agent-reach
 
 go 1.26.0
 
+// Some npm packages ship Go code, which ./... would otherwise match.
+ignore node_modules
+
 require (
 	github.com/a2aproject/a2a-go v0.3.15
 	github.com/a2aproject/a2a-go/v2 v2.7.0
