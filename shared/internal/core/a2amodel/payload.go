@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lists"
 )
 
 // File is an entry of payload.files. It has a URL, or its bytes in base64.
@@ -120,7 +121,7 @@ func SplitFiles(payload json.RawMessage) (parts []Part, rest json.RawMessage) {
 	if slices.ContainsFunc(files, func(f File) bool { return f.Data != nil }) {
 		rest, _ = sjson.DeleteBytes(bytes.Clone(payload), "files") // The key is there, so this cannot fail.
 	}
-	return convert(files, File.part), rest
+	return lists.Map(files, File.part), rest
 }
 
 // FilesOf gives the entries of payload.files that are files, whatever other fields they have.
@@ -129,7 +130,7 @@ func FilesOf(payload json.RawMessage) []Part {
 	if json.Unmarshal([]byte(gjson.GetBytes(payload, "files").Raw), &files) != nil {
 		return nil
 	}
-	return convert(slices.DeleteFunc(files, File.malformed), File.part)
+	return lists.Map(slices.DeleteFunc(files, File.malformed), File.part)
 }
 
 func (f File) malformed() bool {

@@ -63,10 +63,12 @@ func Unwrap(value gjson.Result) gjson.Result {
 	return value
 }
 
+var stateSpellings = strings.NewReplacer("-", "_", "CANCELLED", "CANCELED")
+
 func (d Dialect) readStatus(value gjson.Result) (Status, error) {
 	name := value.Get("state").Str
 	bare := strings.TrimPrefix(strings.ToUpper(name), "TASK_STATE_")
-	status := Status{State: State("TASK_STATE_" + strings.NewReplacer("-", "_", "CANCELLED", "CANCELED").Replace(bare))}
+	status := Status{State: State("TASK_STATE_" + stateSpellings.Replace(bare))}
 	if status.State.TaskStatus() == "" {
 		return Status{}, fmt.Errorf("its task has the unknown state %.40q", name)
 	}
@@ -170,9 +172,11 @@ func onceEncoded(text string) string {
 	return string(inner)
 }
 
+var toStandardAlphabet = strings.NewReplacer("-", "+", "_", "/")
+
 // DecodeBytes reads base64 in either alphabet, padded or not, as the JSON of Protocol Buffers allows.
 func DecodeBytes(text string) (decoded []byte, ok bool) {
-	standard := strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(text, "=\r\n"))
+	standard := toStandardAlphabet.Replace(strings.TrimRight(text, "=\r\n"))
 	decoded, err := base64.RawStdEncoding.DecodeString(standard)
 	return decoded, err == nil
 }

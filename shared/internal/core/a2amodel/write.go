@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lists"
 )
 
 // The legacy types are A2A 0.3. Their own fields hide those of the 1.0 type that they embed.
@@ -70,15 +71,15 @@ func WriteLegacyTask(t Task) json.RawMessage {
 	if t.Status.Message != nil {
 		status.Message = new(d.legacyMessage(*t.Status.Message))
 	}
-	artifact := func(a Artifact) legacyArtifact { return legacyArtifact{a, convert(a.Parts, d.legacyPart)} }
+	artifact := func(a Artifact) legacyArtifact { return legacyArtifact{a, lists.Map(a.Parts, d.legacyPart)} }
 	return jsontext.Raw(legacyTask{
 		Task: t, Kind: "task", Status: status,
-		Artifacts: convert(t.Artifacts, artifact), History: convert(t.History, d.legacyMessage),
+		Artifacts: lists.Map(t.Artifacts, artifact), History: lists.Map(t.History, d.legacyMessage),
 	})
 }
 
 func (d Dialect) legacyMessage(m Message) legacyMessage {
-	parts := convert(m.Parts, d.legacyPart)
+	parts := lists.Map(m.Parts, d.legacyPart)
 	if d.REST {
 		return legacyMessage{Message: m, Content: parts}
 	}
@@ -120,12 +121,4 @@ func (d Dialect) legacyFile(p Part) *legacyFile {
 		file.WithURI = p.URL
 	}
 	return file
-}
-
-func convert[From, To any](list []From, one func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = one(item)
-	}
-	return converted
 }

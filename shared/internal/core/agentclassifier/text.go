@@ -2,12 +2,12 @@ package agentclassifier
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 )
 
 // maxTextBytes bounds the text that is searched for an answer, not counting the model's reasoning.
@@ -17,18 +17,14 @@ const reasoningTag = `(?:think|thinking|thought|reasoning)>`
 
 // The patterns are compiled at their first use, because most routers have no classifier agent.
 var (
-	reasoningBlock = pattern(`(?is)<` + reasoningTag + `.*?</` + reasoningTag)
+	reasoningBlock = lazyregexp.New(`(?is)<` + reasoningTag + `.*?</` + reasoningTag)
 	// A chat template may open the block itself, and a limit on tokens may cut it off.
-	halfReasoningBlock = pattern(`(?is)^.*</` + reasoningTag + `|<` + reasoningTag + `.*$`)
-	labelledIntent     = pattern(`(?i)(?:\bintent|意图|意圖)["'*]*\s*(?:[:=：]|is\b:?|是|为|為)\s*([^\n;(，。；（]+)`)
-	labelledConfidence = pattern(`(?i)(?:confidence|score|置信度)(?:\W|is|of)*?(\d*\.?\d+ ?%?|high|medium|low)`)
-	trailingConfidence = pattern(`[(（]\s*(\d*\.?\d+ ?%?)\s*[)）]|(\d*\.?\d+ ?%)`)
-	doubt              = pattern(`(?i)\b(?:no|not|none|neither|nor|cannot|unsure|unclear)\b|n['’]t\b|[不没沒无無非?？]`)
+	halfReasoningBlock = lazyregexp.New(`(?is)^.*</` + reasoningTag + `|<` + reasoningTag + `.*$`)
+	labelledIntent     = lazyregexp.New(`(?i)(?:\bintent|意图|意圖)["'*]*\s*(?:[:=：]|is\b:?|是|为|為)\s*([^\n;(，。；（]+)`)
+	labelledConfidence = lazyregexp.New(`(?i)(?:confidence|score|置信度)(?:\W|is|of)*?(\d*\.?\d+ ?%?|high|medium|low)`)
+	trailingConfidence = lazyregexp.New(`[(（]\s*(\d*\.?\d+ ?%?)\s*[)）]|(\d*\.?\d+ ?%)`)
+	doubt              = lazyregexp.New(`(?i)\b(?:no|not|none|neither|nor|cannot|unsure|unclear)\b|n['’]t\b|[不没沒无無非?？]`)
 )
-
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
 
 // fromText reads what a model wrote. It tries the clearest form first, and stops at the first that the text has.
 func (r reader) fromText(text string) (Answer, bool) {

@@ -7,17 +7,19 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 )
 
 const jsonString = `"(?:[^"\\]|\\.)*"`
 
 var (
 	// jsonAction is the start of an object whose first key is one of an action's.
-	jsonAction = pattern(`\{\s*"(?:thought|action|action_input|name|arguments)"`)
-	finishName = pattern(`^` + finishTool + `$`)
+	jsonAction = lazyregexp.New(`\{\s*"(?:thought|action|action_input|name|arguments)"`)
+	finishName = lazyregexp.New(`^` + finishTool + `$`)
 	// textInput is an action's input, in which models often leave line breaks unescaped.
-	textInput  = pattern(`"(?:action_input|answer)"\s*:\s*` + jsonString)
-	finishCall = pattern(`(?m)(?:^[ \t]*final_answer|` + label(actionWords) + `[ \t]*` + finishTool + `)` +
+	textInput  = lazyregexp.New(`"(?:action_input|answer)"\s*:\s*` + jsonString)
+	finishCall = lazyregexp.New(`(?m)(?:^[ \t]*final_answer|` + label(actionWords) + `[ \t]*` + finishTool + `)` +
 		`\((?:answer=)?(` + jsonString + `)\)[ \t]*$`)
 )
 

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
 )
 
@@ -21,14 +21,14 @@ const (
 )
 
 var (
-	finalOnOwnLine  = pattern(lineStart + label(finalWords))
-	finalAnywhere   = pattern(label(finalWords))
-	finalInCapitals = pattern(label(`(?-i:Final Answer|FINAL ANSWER)|最终答案|最终回答`))
+	finalOnOwnLine  = lazyregexp.New(lineStart + label(finalWords))
+	finalAnywhere   = lazyregexp.New(label(finalWords))
+	finalInCapitals = lazyregexp.New(label(`(?-i:Final Answer|FINAL ANSWER)|最终答案|最终回答`))
 	// noToolNeeded is how LangChain's conversational agent ends. The label after it is the agent's name.
-	noToolNeeded  = pattern(`Do I need to use a tool\? No\.?\s*\n[\pL ]{1,20}:`)
-	bareAnswer    = pattern(lineStart + label(`answer|答案`))
-	finishBracket = pattern(label(actionWords) + "[ \t`]*" + finishTool + `[ \t]*\[`)
-	finishInput   = pattern(label(actionWords) + `[ \t]*` + finishTool + `\s*\n` + lineStart + label(inputWords))
+	noToolNeeded  = lazyregexp.New(`Do I need to use a tool\? No\.?\s*\n[\pL ]{1,20}:`)
+	bareAnswer    = lazyregexp.New(lineStart + label(`answer|答案`))
+	finishBracket = lazyregexp.New(label(actionWords) + "[ \t`]*" + finishTool + `[ \t]*\[`)
+	finishInput   = lazyregexp.New(label(actionWords) + `[ \t]*` + finishTool + `\s*\n` + lineStart + label(inputWords))
 )
 
 // label matches the words and a colon, in bold or not.
@@ -37,11 +37,6 @@ func label(words string) string {
 	bold := `[*_]{1,3}` + name + `(?:[*_]{1,3}[ \t]*[:：]|[:：](?:[*_]{1,3})?)`
 	plain := name + `[:：]`
 	return `(?:` + bold + `|` + plain + `)`
-}
-
-// pattern compiles on first use, for a fast start.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // dialects are tried in this order, the least mistakable first.

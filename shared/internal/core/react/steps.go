@@ -1,6 +1,10 @@
 package react
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
+)
 
 const (
 	thoughtWords     = `thought` + stepNumber + `|思考`
@@ -8,19 +12,19 @@ const (
 )
 
 var (
-	stepLabel   = pattern(lineStart + label(thoughtWords+`|`+observationWords))
-	thought     = pattern(lineStart + label(thoughtWords))
-	observation = pattern(lineStart + label(observationWords))
-	question    = pattern(lineStart + label(`question`))
+	stepLabel   = lazyregexp.New(lineStart + label(thoughtWords+`|`+observationWords))
+	thought     = lazyregexp.New(lineStart + label(thoughtWords))
+	observation = lazyregexp.New(lineStart + label(observationWords))
+	question    = lazyregexp.New(lineStart + label(`question`))
 	// toolCall is an action that is written for a program: tool[input], tool(arguments), JSON, or a name and then an
 	// input. "Action: Paracetamol(500 mg) daily" is none.
-	toolCall = pattern(lineStart + label(actionWords) + `(?:` +
+	toolCall = lazyregexp.New(lineStart + label(actionWords) + `(?:` +
 		`[ \t]*[\w.-]+(?:\[.*\][ \t]*$|\((?:["'{)]|\w+=))|` +
 		"\\s*(?:```\\w*\\s*)?\\{|" +
 		`.*\s*\n` + lineStart + label(inputWords) + `)`)
 	// anyLabel is a line such as "Plan: rest" but no URL, and ownLabel one whose label the loop itself uses.
-	anyLabel = pattern(lineStart + label(`\pL[\pL ]{0,20}`) + `(?:[^/]|$)`)
-	ownLabel = pattern(lineStart + label(thoughtWords+`|`+observationWords+`|`+actionWords+`|question`))
+	anyLabel = lazyregexp.New(lineStart + label(`\pL[\pL ]{0,20}`) + `(?:[^/]|$)`)
+	ownLabel = lazyregexp.New(lineStart + label(thoughtWords+`|`+observationWords+`|`+actionWords+`|question`))
 )
 
 // beforeNextStep cuts an answer where the model has gone on with its loop. The loop's labels are everyday words, which

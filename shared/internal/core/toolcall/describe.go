@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/core/slots"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -28,7 +29,7 @@ type Tool struct {
 	Annotations              struct{ ReadOnlyHint, IdempotentHint, DestructiveHint bool }
 }
 
-var madeUpName = regexp.MustCompile(`~\w{8}$`)
+var madeUpName = lazyregexp.New(`~\w{8}$`)
 
 // Capability is the tool's name if a capability may have that. Otherwise it is a cleaned-up name and a digest.
 func (t Tool) Capability() string {
@@ -42,7 +43,7 @@ func (t Tool) Capability() string {
 
 // Known reports whether the registration has all that a call for a capability needs: the tool's name and its schema.
 func Known(agent *protocol.Registration, capability string) bool {
-	return agent.Schemas[capability] != nil && !madeUpName.MatchString(capability)
+	return agent.Schemas[capability] != nil && !madeUpName().MatchString(capability)
 }
 
 // Describe fills in from a server's tools what its registration leaves out. A registration that lists capabilities

@@ -7,6 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lists"
 )
 
 // This file gives the router's A2A objects the SDK's types, which its transports write in the client's dialect.
@@ -38,7 +39,7 @@ func sdkTask(t a2amodel.Task, historyLength *int) *a2a.Task {
 	}
 	return &a2a.Task{
 		ID: a2a.TaskID(t.ID), ContextID: t.ContextID, Status: sdkStatus(t.Status), Metadata: sdkMetadata(t.Metadata),
-		Artifacts: each(t.Artifacts, sdkArtifact), History: each(t.History, sdkMessage),
+		Artifacts: lists.Map(t.Artifacts, sdkArtifact), History: lists.Map(t.History, sdkMessage),
 	}
 }
 
@@ -55,7 +56,7 @@ func sdkStatus(s a2amodel.Status) a2a.TaskStatus {
 
 func sdkArtifact(a a2amodel.Artifact) *a2a.Artifact {
 	return &a2a.Artifact{
-		ID: a2a.ArtifactID(a.ID), Name: a.Name, Description: a.Description, Parts: each(a.Parts, sdkPart),
+		ID: a2a.ArtifactID(a.ID), Name: a.Name, Description: a.Description, Parts: lists.Map(a.Parts, sdkPart),
 		Metadata: sdkMetadata(a.Metadata), Extensions: a.Extensions,
 	}
 }
@@ -63,8 +64,8 @@ func sdkArtifact(a a2amodel.Artifact) *a2a.Artifact {
 func sdkMessage(m a2amodel.Message) *a2a.Message {
 	return &a2a.Message{
 		ID: m.ID, TaskID: a2a.TaskID(m.TaskID), ContextID: m.ContextID, Role: a2a.MessageRole(m.Role),
-		Parts: each(m.Parts, sdkPart), Metadata: sdkMetadata(m.Metadata), Extensions: m.Extensions,
-		ReferenceTasks: each(m.References, func(id string) a2a.TaskID { return a2a.TaskID(id) }),
+		Parts: lists.Map(m.Parts, sdkPart), Metadata: sdkMetadata(m.Metadata), Extensions: m.Extensions,
+		ReferenceTasks: lists.Map(m.References, func(id string) a2a.TaskID { return a2a.TaskID(id) }),
 	}
 }
 
@@ -105,12 +106,4 @@ func exactValue(data json.RawMessage) (value any) {
 	decoder.UseNumber()
 	_ = decoder.Decode(&value) // It was checked when it arrived.
 	return value
-}
-
-func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -73,15 +71,4 @@ func (c a2aContent) fileList(withData bool) json.RawMessage {
 		_ = json.Unmarshal(jsontext.Raw(file), &list[i])
 	}
 	return jsontext.Raw(list)
-}
-
-// firstMember returns the first of the named members that exists.
-func firstMember(object gjson.Result, names ...string) gjson.Result {
-	for _, name := range names {
-		value := object.Get(name)
-		if value.Exists() {
-			return value
-		}
-	}
-	return gjson.Result{}
 }

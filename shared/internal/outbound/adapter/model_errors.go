@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmaxmax/go-sse"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -126,15 +125,11 @@ func failureIn(event sse.Event, data gjson.Result, rule statusRule) error {
 	return failed(rule(statusIn(data)), "the agent reported an error%s", reason)
 }
 
-// These find the kind of an error in its type, code or message. They compile on first use, for a fast start.
+// These find the kind of an error in its type, code or message.
 var (
-	busyWords = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)rate.?limit|too.?many.?requests|overloaded|resource.?exhausted|throttl|` +
-			`server.?(is.?)?busy|(service|temporarily).?unavailable|限流|速率限制|繁忙`)
-	})
-	serverErrorWords = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)server.?error|internal.?error|^api_error$`)
-	})
+	busyWords = lazyregexp.New(`(?i)rate.?limit|too.?many.?requests|overloaded|resource.?exhausted|throttl|` +
+		`server.?(is.?)?busy|(service|temporarily).?unavailable|限流|速率限制|繁忙`)
+	serverErrorWords = lazyregexp.New(`(?i)server.?error|internal.?error|^api_error$`)
 )
 
 // statusIn gives the HTTP status that an error in a body stands for, or zero. Some servers put the status in the

@@ -150,3 +150,14 @@ func (r *openResponse) readFailure(err error) error {
 func endedEarly(missing string) error {
 	return failed(protocol.CodeAgentUnreachable, "the agent's stream ended without %s", missing)
 }
+
+// firstMember returns the first of the named members that exists. Unlike jsontext.FirstMember, it counts a null.
+func firstMember(object gjson.Result, names ...string) gjson.Result {
+	for _, name := range names {
+		value := object.Get(name)
+		if value.Exists() {
+			return value
+		}
+	}
+	return gjson.Result{}
+}

@@ -132,7 +132,7 @@ func (s *Session) Tools(ctx context.Context) ([]toolcall.Tool, error) {
 // Call calls a tool, and gives its result as the server wrote it.
 func (s *Session) Call(ctx context.Context, tool string, arguments json.RawMessage) (json.RawMessage, error) {
 	params := &mcp.CallToolParams{Name: tool, Arguments: arguments}
-	if s.tap.listener != nil {
+	if s.tap.options.Listener != nil {
 		params.SetProgressToken("call") // A session has only one call.
 	}
 	_, err := s.sdk.CallTool(ctx, params)

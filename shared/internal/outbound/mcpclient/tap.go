@@ -20,8 +20,7 @@ const versionHeader = "Mcp-Protocol-Version"
 // round the numbers in schemas, drop unknown fields, and refuse a whole result for one unknown kind of content.
 type tap struct {
 	mcp.Connection
-	options  Options
-	listener Listener
+	options Options
 	// cancelSent is closed once a cancel has gone out, or has failed to.
 	cancelSent chan struct{}
 	cancelOnce sync.Once
@@ -41,7 +40,7 @@ type answer struct {
 }
 
 func newTap(o Options) *tap {
-	return &tap{options: o, listener: o.Listener, cancelSent: make(chan struct{})}
+	return &tap{options: o, cancelSent: make(chan struct{})}
 }
 
 // Connect implements mcp.Transport.
@@ -109,11 +108,11 @@ func (t *tap) keep(response *jsonrpc.Response) {
 
 func (t *tap) announce(request *jsonrpc.Request) {
 	switch {
-	case t.listener == nil:
+	case t.options.Listener == nil:
 	case request.Method == "notifications/progress":
-		t.listener.Progress(request.Params)
+		t.options.Listener.Progress(request.Params)
 	case !request.IsCall():
-		t.listener.Alive()
+		t.options.Listener.Alive()
 	}
 }
 
