@@ -128,6 +128,14 @@ type Agent struct {
 	RegisteredAt time.Time `json:"registered_at,omitzero"`
 	// Declared is true when the config, not a registration, describes the agent.
 	Declared bool `json:"declared,omitempty"`
+	// Trouble is set while the agent is offline or faulted, or is online but turns calls away.
+	Trouble *Trouble `json:"trouble,omitempty"`
+}
+
+// Trouble says since when an agent has not been well, and why.
+type Trouble struct {
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
 }
 
 // AgentList answers GET /agents. Like every list, it takes ?limit= and ?cursor=<Next>.

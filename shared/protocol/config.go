@@ -13,7 +13,12 @@ type Config struct {
 	Auth     AuthConfig        `json:"auth,omitzero"`
 	Policies []Policy          `json:"policies,omitempty"`
 	Budgets  []Budget          `json:"budgets,omitempty"`
+	// Traffic splits capabilities between agents.
+	Traffic map[string]Split `json:"traffic,omitempty"`
 }
+
+// Split gives each agent's share of a capability, by the agent's id. An agent with the share 0, or none, gets nothing.
+type Split map[string]float64
 
 // ServerConfig is where `reach serve` listens, and which web pages may call the router on either host.
 type ServerConfig struct {

@@ -20,6 +20,7 @@ type Replay struct {
 
 // Reroute is a request that would go elsewhere, or meet another policy. From and To are targets, or error codes.
 type Reroute struct {
+	// TaskID is empty for a request that was refused, which has no task.
 	TaskID   string `json:"task_id"`
 	Text     string `json:"text,omitempty"`
 	From     string `json:"from"`

@@ -52,11 +52,13 @@ type Rotation struct {
 // DeadLetter is a message that the router could not process or deliver.
 type DeadLetter struct {
 	ID string `json:"id"`
-	// Source is "requests", "priority" or "events" for a queue, or "notices".
+	// Source is "requests", "priority" or "events" for a queue, or "notices" or "cancels" for what the router sent.
 	Source string    `json:"source"`
 	Reason string    `json:"reason"`
 	At     time.Time `json:"at"`
 	TaskID string    `json:"task_id,omitempty"`
+	// Destination is the agent or the URL that the message was going to, if that is known.
+	Destination string `json:"destination,omitempty"`
 	// Body is cut short in lists. GET /dead-letters/{id} gives all of it.
 	Body string `json:"body"`
 }
@@ -111,6 +113,8 @@ type Status struct {
 	DeadLetters int `json:"dead_letters,omitempty"`
 	// StrandedRules are enabled rules none of whose targets is online.
 	StrandedRules []string `json:"stranded_rules,omitempty"`
+	// TroubledAgents are the ids of the agents that have a Trouble, up to 100.
+	TroubledAgents []string `json:"troubled_agents,omitempty"`
 	// Region is set on AWS, for links to X-Ray.
 	Region string `json:"region,omitempty"`
 }

@@ -47,9 +47,13 @@ type Task struct {
 	Stalled bool `json:"stalled,omitempty"`
 	// RetryOf is the task that this one runs again.
 	RetryOf string `json:"retry_of,omitempty"`
-	Stage   Stage  `json:"stage,omitempty"`
-	Rule    string `json:"rule,omitempty"`
-	Intent  string `json:"intent,omitempty"`
+	// RetriedAs is the task that runs this one again.
+	RetriedAs string `json:"retried_as,omitempty"`
+	// AlreadyStarted is true in the answer to a retry that started nothing, because an earlier one had made this task.
+	AlreadyStarted bool   `json:"already_started,omitempty"`
+	Stage          Stage  `json:"stage,omitempty"`
+	Rule           string `json:"rule,omitempty"`
+	Intent         string `json:"intent,omitempty"`
 	// RootSender is given to approvers. It began the chain, and is empty if Sender did.
 	RootSender string `json:"root_sender,omitempty"`
 	// OnBehalfOf is the end user, if the request has one.
@@ -120,6 +124,9 @@ type Hop struct {
 	Stage        Stage  `json:"stage,omitempty"`
 	Rule         string `json:"rule,omitempty"`
 	Intent       string `json:"intent,omitempty"`
+	// RetryOf and RetriedAs are those of the hop's task.
+	RetryOf   string `json:"retry_of,omitempty"`
+	RetriedAs string `json:"retried_as,omitempty"`
 	// Reason says in a sentence why the hop went where it did.
 	Reason    string     `json:"reason,omitempty"`
 	Status    TaskStatus `json:"status"`
