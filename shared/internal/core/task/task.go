@@ -79,6 +79,8 @@ type Task struct {
 	HistoryDropped int `json:"history_dropped,omitempty"`
 	// SeenReports holds digests of recent reports, so that duplicates are recognized.
 	SeenReports []string `json:"heard,omitempty"`
+	// RetriedAs is the task that runs this one again.
+	RetriedAs string `json:"retried_as,omitempty"`
 }
 
 // Terms are set when a task is admitted.

@@ -24,6 +24,7 @@ func Summary(t *task.Task) protocol.Task {
 		XRayTraceID:   t.XRayTraceID,
 		ParentTaskID:  message.ParentTaskID,
 		RetryOf:       t.RetryOf,
+		RetriedAs:     t.RetriedAs,
 		Intent:        intentOf(message),
 		Error:         t.ErrorAt(t.FinishedAt),
 		Attempts:      attempts(t, func(task.Attempt) bool { return true }),
@@ -97,6 +98,7 @@ func hop(t *task.Task, step task.Step, index, depth int, now time.Time) protocol
 		Status: protocol.TaskSucceeded, StartedAt: start, LatencyMS: Milliseconds(end.Sub(start)),
 		Attempts:  attempts(t, func(a task.Attempt) bool { return a.Step == index }),
 		Approvals: approvalsOfStep(t, index), Usage: t.Ledger.OfStep(index),
+		RetryOf: t.RetryOf, RetriedAs: t.RetriedAs,
 	}
 	if len(hop.Attempts) > 0 {
 		last := hop.Attempts[len(hop.Attempts)-1]
