@@ -59,18 +59,13 @@ func (c configRoutes) readConfig(w http.ResponseWriter, r *http.Request, by auth
 	return writeDocument(w, r, version, config.RedactWithQueries(cfg))
 }
 
-func (c configRoutes) listVersions(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
+func (c configRoutes) listVersions(w http.ResponseWriter, r *http.Request, _ auth.Principal) error {
 	p := params{request: r}
 	cursor, limit := p.page()
 	if p.err != nil {
 		return p.err
 	}
 	list, err := c.configs.Versions(r.Context(), cursor, limit)
-	if !by.Admin() {
-		for i, version := range list.Versions {
-			list.Versions[i].Diff = config.RedactDiffQueries(version.Diff)
-		}
-	}
 	return answer(w, list, err)
 }
 

@@ -23,9 +23,7 @@ func TestOnlyAdminsSeeTheValuesInAQuery(t *testing.T) {
 			assert.NotContains(t, got, "hush", route)
 			return got
 		}
-		for _, route := range []string{
-			"GET /config", "GET /config?version=2", "GET /config/versions", "GET /agents", "GET /agents/worker",
-		} {
+		for _, route := range []string{"GET /config", "GET /config?version=2", "GET /agents", "GET /agents/worker"} {
 			assert.Contains(t, asDeployer(route, ""), "https://worker.test?key=[redacted]", route)
 			assert.Contains(t, f.must(t, route, "").Body.String(), "https://worker.test?key=hush2", route)
 		}
@@ -42,7 +40,9 @@ func TestOnlyAdminsSeeTheValuesInAQuery(t *testing.T) {
 		assert.Equal(t, 4, strings.Count(stored.Body.String(), "hush"))
 
 		assert.Contains(t, asDeployer("POST /config/rollback", `{"version":1}`), "key=[redacted]")
-		assert.Contains(t, f.must(t, "GET /config/versions?limit=1", "").Body.String(), "hush4")
+		history := f.must(t, "GET /config/versions", "").Body.String()
+		assert.Contains(t, history, "https://worker.test?key=[redacted]")
+		assert.NotContains(t, history, "hush", "a diff ends up in logs, even if an admin asked for it")
 
 		const copied = `{"id":"copy","endpoint":"https://worker.test?key=[redacted]"}`
 		assert.Equal(t, "400 INVALID_PARAMS", f.send("POST /register", copied).refusal())

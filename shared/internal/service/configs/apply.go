@@ -117,13 +117,9 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 		}
 		warnings = append(warnings, more...)
 	}
-	fullDiff, err := diff(old, cfg)
+	applied.Diff, err = diff(old, cfg)
 	if err != nil {
 		return applied, nil, err
-	}
-	applied.Diff = fullDiff
-	if !change.allows(auth.Administer) {
-		applied.Diff = config.RedactDiffQueries(fullDiff)
 	}
 	if !change.DryRun {
 		applied.Version++
@@ -141,7 +137,7 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 	file := cmp.Or(change.fileDigest, base.entry.File)
 	next := entry{Version: cfg.Version, Author: change.Author, At: now.UTC(), Note: change.Note, File: file}
 	since := rulesSince(base, cfg.Rules, now)
-	if err := s.commit(ctx, &next, body{cfg, since}, fullDiff); err != nil {
+	if err := s.commit(ctx, &next, body{cfg, since}, applied.Diff); err != nil {
 		return protocol.Applied{}, nil, fmt.Errorf("write config version %d: %w", next.Version, err)
 	}
 	s.install(base, &cached{next, snapshot, since, now.Add(cacheFor)})

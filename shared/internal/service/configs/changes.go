@@ -60,7 +60,7 @@ func (c Change) actor() string {
 	return c.Author
 }
 
-// changedSections names the top-level keys that differ. Unlike a diff, it also notices a new secret.
+// changedSections names the top-level keys that differ.
 func changedSections(old, next protocol.Config) []string {
 	old.Version = next.Version
 	before, after := gjson.ParseBytes(jsontext.Raw(old)).Map(), gjson.ParseBytes(jsontext.Raw(next)).Map()

@@ -5,10 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
-
-	udiff "github.com/aymanbagabas/go-udiff"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
@@ -132,6 +129,7 @@ func (s *Store) Versions(ctx context.Context, cursor string, limit int) (protoco
 		if err != nil {
 			return list, fmt.Errorf("read the diff of config version %d: %w", e.Version, err)
 		}
+		diff = config.RedactDiffQueries(diff) // An earlier release stored those values.
 		version := protocol.ConfigVersion{Version: e.Version, Author: e.Author, At: e.At, Note: e.Note, Diff: diff}
 		list.Versions = append(list.Versions, version)
 	}
@@ -154,28 +152,4 @@ func (s *Store) Rollback(ctx context.Context, n int64, author string) Change {
 		return err
 	}
 	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: restore, action: "config.rollback"}
-}
-
-// maxDiffBytes lets a page of versions, each with its diff, fit in one response.
-const maxDiffBytes = 64 << 10
-
-// diff compares two configs as YAML, without their secrets. The diff library limits its search, so configs that
-// differ widely get a diff that is correct but may not be the shortest.
-func diff(old, next protocol.Config) (string, error) {
-	from, to := fmt.Sprint("version ", old.Version), fmt.Sprint("version ", old.Version+1)
-	var texts [2]string
-	for i, cfg := range []protocol.Config{old, next} {
-		cfg.Version = 0
-		text, err := config.YAML(config.Redact(cfg))
-		if err != nil {
-			return "", err
-		}
-		texts[i] = string(text)
-	}
-	text, err := udiff.ToUnified(from, to, texts[0], udiff.Lines(texts[0], texts[1]), udiff.DefaultContextLines)
-	if len(text) > maxDiffBytes {
-		end := strings.LastIndexByte(text[:maxDiffBytes], '\n') + 1
-		text = fmt.Sprintf("%s… %d more lines\n", text[:end], strings.Count(text[end:], "\n"))
-	}
-	return text, err
 }
