@@ -6,6 +6,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/match"
 	"github.com/agent-reach/agent-reach/shared/internal/core/policy"
+	"github.com/agent-reach/agent-reach/shared/internal/core/traffic"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -16,6 +17,7 @@ type Snapshot struct {
 	Settings Settings
 	Rules    *match.Index
 	Policies policy.Set
+	Traffic  traffic.Splits
 	// Agents are those that the config declares, by id.
 	Agents map[string]protocol.Registration
 }
@@ -50,6 +52,7 @@ func Compile(cfg protocol.Config) (*Snapshot, error) {
 	}
 	return &Snapshot{
 		Version: cfg.Version, Config: cfg, Settings: settingsOf(&cfg), Rules: rules, Policies: policies, Agents: agents,
+		Traffic: cfg.Traffic,
 	}, nil
 }
 

@@ -89,6 +89,7 @@ func (c *checker) config(cfg *protocol.Config) {
 	c.issuers(cfg.Auth.Issuers)
 	c.policies(cfg.Policies, cfg.Auth.Issuers)
 	c.budgets(cfg.Budgets)
+	c.traffic(cfg)
 	if c.fault != nil {
 		return
 	}

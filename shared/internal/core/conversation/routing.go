@@ -38,6 +38,18 @@ func (c *Conversation) ForRouting(asking *task.Task) routing.Conversation {
 	return known
 }
 
+// Answerers lists the agents that have answered, the newest first.
+func (c *Conversation) Answerers() (agents []string) {
+	exchanges := slices.Concat([]Exchange{c.ForkedAfter}, c.Exchanges)
+	slices.SortStableFunc(exchanges, func(a, b Exchange) int { return a.AnsweredAt.Compare(b.AnsweredAt) })
+	for _, exchange := range slices.Backward(exchanges) {
+		if exchange.Agent != "" && !slices.Contains(agents, exchange.Agent) {
+			agents = append(agents, exchange.Agent)
+		}
+	}
+	return agents
+}
+
 // AsOf gives the conversation without the exchanges that were answered after a time.
 func (c *Conversation) AsOf(at time.Time) *Conversation {
 	later := func(e Exchange) bool { return e.AnsweredAt.After(at) }

@@ -76,6 +76,9 @@ func Decide(question Question, world World) Answer {
 		!d.byCapability(protocol.StageCapability) && !d.byMeaning() && !d.byConversation() && !d.byDefault() {
 		d.Refusal = d.noRoute()
 	}
+	if split := d.Config.Traffic.For(d.Action.Target, nil); split.Capability != "" {
+		d.addNote("traffic." + split.Capability + " chooses the agent")
+	}
 	return d.Answer
 }
 

@@ -101,6 +101,8 @@ type Terms struct {
 	Scope       Scope    `json:"scope,omitzero"`
 	RetryOf     string   `json:"retry_of,omitempty"`
 	XRayTraceID string   `json:"xray,omitempty"`
+	// Sides are the agents of traffic splits that had answered the task's conversation, the newest first.
+	Sides []string `json:"sides,omitempty"`
 	// SubmittedBy lists those who have sent or retried in the chain under another's name, and so may not approve.
 	SubmittedBy []string `json:"submitted_by,omitempty"`
 	// PayerIssuer is the end user's issuer once the proof of that has lapsed. Only bills and budgets go by it.

@@ -52,8 +52,12 @@ func (e *Editor) Apply(ctx context.Context, change Change) (protocol.Applied, er
 		const warning = "the classifier has yet to learn these examples; the next sweep teaches it"
 		applied.Warnings = append(applied.Warnings, warning)
 	}
-	for _, agent := range changed[:min(len(changed), mostWoken)] {
-		e.Jobs.WakeAgent(ctx, agent.ID, 0)
+	woken := old.Traffic.Gained(cfg.Traffic)
+	for _, agent := range changed {
+		woken = append(woken, agent.ID)
+	}
+	for _, id := range woken[:min(len(woken), mostWoken)] {
+		e.Jobs.WakeAgent(ctx, id, 0)
 	}
 	return applied, nil
 }

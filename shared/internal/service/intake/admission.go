@@ -126,6 +126,9 @@ func (a *admission) newTask(related related) *task.Task {
 
 func (a *admission) newTurn(c *conversation.Snapshot, terms task.Terms, now time.Time) *task.Task {
 	shared, carried := c.Carryover.Start(a.request.Context, a.request.Sender)
+	if len(a.config.Traffic) > 0 {
+		terms.Sides = a.config.Traffic.Sides(c.Answerers())
+	}
 	t := task.New(a.request, shared, terms, now)
 	t.Carried = carried
 	t.Join(c.ID.Sender)

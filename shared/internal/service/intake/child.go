@@ -17,6 +17,7 @@ func (a *admission) newChild(parent *taskstore.Handle, terms task.Terms, now tim
 	inherited := parent.Message()
 	a.inherit(inherited)
 	terms.Continue(parent.Task)
+	terms.Sides = parent.Sides
 	terms.Path = append(slices.Clip(inherited.Metadata.Path), a.request.Sender)
 	if terms.Sync {
 		terms.Deadline = task.Earliest(terms.Deadline, parent.Deadline)

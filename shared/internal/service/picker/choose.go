@@ -25,6 +25,8 @@ type Candidate struct {
 	tried   trial
 	// secondary says that the wanted capability is not the agent's main one.
 	secondary bool
+	// inSplit says that a traffic split has given the agent its place, and not the strategy.
+	inSplit bool
 }
 
 // trial says whether an agent has had an attempt in the current step. The lower is preferred.
@@ -55,6 +57,8 @@ type Choice struct {
 	// Online is in order of preference. Down lists the agents that fit but are not online.
 	Online []Candidate
 	Down   []agents.Agent
+	// excluded are the agents that fit, but that a traffic split gives nothing.
+	excluded []string
 	// Ruling lists the policies that stand in the way of the best agent. If it is not denied, it needs approval.
 	Ruling policy.Ruling
 }
@@ -122,14 +126,21 @@ func (p *Picker) choose(
 	message := t.Message()
 	path := message.Metadata.Path
 	scoped := isScoped(t, message)
+	movesOn, err := p.staysWithoutShare(ctx, cfg, t.Step().Decision, age)
+	if err != nil {
+		return Choice{}, err
+	}
 	var barred error
 	for i, target := range t.Step().Targets() {
-		found, err := p.Agents.Find(ctx, cfg, target, age)
+		if i == 0 && movesOn {
+			continue
+		}
+		found, err := p.find(ctx, cfg, target, age)
 		if err != nil {
 			return Choice{}, err
 		}
-		var online []agents.Agent
-		for _, agent := range found {
+		var online, down []agents.Agent
+		for _, agent := range found.agents {
 			switch {
 			case slices.Contains(path, agent.ID):
 				cause := agent.ID + " is already handling this chain"
@@ -139,14 +150,19 @@ func (p *Picker) choose(
 			case agent.Online():
 				online = append(online, agent)
 			default:
-				choice.Down = append(choice.Down, agent)
+				down = append(down, agent)
 			}
 		}
 		p.orderByStrategy(strategyOf(cfg, t), online)
+		orderBySplit(found.split, t, online)
+		orderBySplit(found.split, t, down)
+		choice.Down = append(choice.Down, down...)
+		choice.excluded = append(choice.excluded, found.excluded...)
 		for _, agent := range online {
+			inSplit := found.split.Governs(agent.Registration)
 			choice.Online = append(choice.Online, Candidate{
 				Agent: agent, Target: i, ejected: p.Balancer.Ejected(agent.ID, p.Now()), tried: trialOf(t, agent.ID),
-				secondary: target.Role != "" && agent.MainCapability != target.Role,
+				secondary: target.Role != "" && agent.MainCapability != target.Role && !inSplit, inSplit: inSplit,
 			})
 		}
 		if far == untilPromising && slices.ContainsFunc(choice.Online, Candidate.promising) {
@@ -225,6 +241,9 @@ func (p *Picker) TakeTurn(t *task.Task, choice Choice, chosen Candidate) {
 // already has a place comes first.
 func (c Choice) Peers(t *task.Task) []Candidate {
 	best := c.Online[0]
+	if best.inSplit {
+		return c.Online[:1] // An overflow would give the other side more than its share, and move conversations.
+	}
 	peers := slices.DeleteFunc(slices.Clone(c.Online), func(other Candidate) bool {
 		return other.ejected != best.ejected || other.Target != best.Target
 	})
@@ -242,7 +261,7 @@ func (c Choice) Unavailable(t *task.Task) *protocol.Error {
 	if step.Rule != "" {
 		err.Message += " (rule " + step.Rule + ")"
 	}
-	if len(c.Down) == 0 {
+	if len(c.Down)+len(c.excluded) == 0 {
 		err.Message += ": none is registered"
 	}
 	for _, agent := range c.Down[:min(len(c.Down), 3)] {
@@ -250,6 +269,9 @@ func (c Choice) Unavailable(t *task.Task) *protocol.Error {
 		if agent.Detail != "" {
 			err.Message += ": " + agent.Detail
 		}
+	}
+	if len(c.excluded) > 0 {
+		err.Message += "; traffic gives no share to " + strings.Join(c.excluded[:min(len(c.excluded), 3)], ", ")
 	}
 	return err
 }

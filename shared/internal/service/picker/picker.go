@@ -53,14 +53,14 @@ type world struct {
 }
 
 func (w *world) Count(target protocol.Target) (known, online int) {
-	found, err := w.picker.Agents.Find(w.ctx, w.config, target, w.freshness)
+	found, err := w.picker.find(w.ctx, w.config, target, w.freshness)
 	w.err = cmp.Or(w.err, err)
-	for _, agent := range found {
+	for _, agent := range found.agents {
 		if agent.Online() {
 			online++
 		}
 	}
-	return len(found), online
+	return len(found.agents) + len(found.excluded), online
 }
 
 func (w *world) Classify(turn topic.Turn) routing.Classification {
@@ -113,16 +113,16 @@ func (p *Picker) Branches(ctx context.Context, t *task.Task) ([]string, error) {
 	}
 	var branches []string
 	for _, target := range t.Step().Action.Targets {
-		var found []agents.Agent
+		var found pool
 		if target.Agent == "" {
-			if found, err = p.Agents.Find(ctx, cfg, target, agents.Cached); err != nil {
+			if found, err = p.find(ctx, cfg, target, agents.Cached); err != nil {
 				return nil, err
 			}
 		}
-		if !slices.ContainsFunc(found, agents.Agent.Online) {
+		if !slices.ContainsFunc(found.agents, agents.Agent.Online) {
 			branches = append(branches, target.String())
 		}
-		for _, agent := range found {
+		for _, agent := range found.agents {
 			if agent.Online() {
 				branches = append(branches, agent.ID)
 			}

@@ -50,7 +50,7 @@ func screen(policies policy.Set, t *task.Task, choice Choice) (Choice, error) {
 		return Choice{Online: []Candidate{best}, Ruling: rulings[best.ID]}, nil
 	}
 	// The engine may take any online agent that has a free permit, so none that needs approval may stay.
-	return Choice{Online: permitted.without(inTheWay).Online, Down: permitted.Down}, nil
+	return Choice{Online: permitted.without(inTheWay).Online, Down: permitted.Down, excluded: choice.excluded}, nil
 }
 
 // mayPassOverFirst reports whether the task can do without its first choice, which is denied. Another agent of the
@@ -88,9 +88,10 @@ func (p *Picker) rulingOnTarget(
 	if len(cfg.Policies) == 0 || target.IsZero() {
 		return nil, nil
 	}
-	found, err := p.Agents.Find(ctx, cfg, target, agents.Cached)
+	found, err := p.find(ctx, cfg, target, agents.Cached)
 	check := cfg.Policies.For(t)
-	for _, agent := range found {
+	orderBySplit(found.split, t, found.agents)
+	for _, agent := range found.agents {
 		if ruling = check.Rule(agent.Registration); !ruling.Denies() {
 			break
 		}

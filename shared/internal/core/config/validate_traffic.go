@@ -1,0 +1,52 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/match"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+const (
+	maxSplits        = 1000
+	maxAgentsInSplit = 100
+	maxShare         = 1e6
+)
+
+func (c *checker) traffic(cfg *protocol.Config) {
+	if !c.limit(path{"traffic"}, len(cfg.Traffic), maxSplits, "traffic splits") {
+		return
+	}
+	for _, capability := range slices.Sorted(maps.Keys(cfg.Traffic)) {
+		c.split(path{"traffic", capability}, capability, cfg.Traffic[capability])
+		c.warnOfRulesAround(capability, cfg)
+	}
+}
+
+func (c *checker) split(at path, capability string, shares protocol.Split) {
+	c.name(at, capability)
+	if !c.limit(at, len(shares), maxAgentsInSplit, "agents in a split") {
+		return
+	}
+	total := 0.0
+	for _, agent := range slices.Sorted(maps.Keys(shares)) {
+		c.id(at.key(agent), agent)
+		inRange(c, at.key(agent), shares[agent], 0, maxShare)
+		total += shares[agent]
+	}
+	if total == 0 {
+		c.failf(at, "needs an agent with a share above 0; to refuse these requests, use a policy with effect: deny")
+	}
+}
+
+// warnOfRulesAround names the rules that would go on sending to one side of a split, whatever its share.
+func (c *checker) warnOfRulesAround(capability string, cfg *protocol.Config) {
+	for _, rule := range cfg.Rules {
+		agent := rule.Action.Target.Agent
+		if _, named := cfg.Traffic[capability][agent]; named && match.Enabled(&rule) {
+			c.warnf("rule %q names %s, so traffic.%s does not split its requests; the target role:%[3]s would",
+				rule.Name, agent, capability)
+		}
+	}
+}
