@@ -23,7 +23,7 @@ rules:
 }
 
 func canary(t *testing.T, shares string) (r *host, v1, v2 *agent) {
-	r = clusterRouter(t, splitting(shares))
+	r = clusterRouter(t, splitting(shares)).host
 	billing := obj{"labels": obj{"team": "billing"}}
 	v1 = r.agent("v1", answers, can("refunds"), billing)
 	// Without a split, an agent that has refunds as a second capability would get none.
