@@ -36,8 +36,14 @@ type BulkResult struct {
 	Matched int `json:"matched"`
 	// Started counts those that this call retried or cancelled.
 	Started int `json:"started"`
-	// Children counts the sub-requests that passed the filter of a retry, which takes only roots.
+	// Children counts the sub-requests and branches that pass the filter, and are not matched. A retry takes only
+	// roots, and a cancel leaves a child to its parent if that passes too.
 	Children int `json:"children,omitempty"`
+	// FailedAgain counts the retries that an earlier call started for tasks that pass the filter, and that have failed
+	// or been cancelled too. They are not matched, so that repeating a call starts nothing.
+	FailedAgain int `json:"failed_again,omitempty"`
+	// FailedAgainSince is when the first of those was started. A filter with this Since takes them.
+	FailedAgainSince time.Time `json:"failed_again_since,omitzero"`
 	// Refused are the matched tasks that could not be retried.
 	Refused []BulkRefusal `json:"refused,omitempty"`
 	// Next is set while there are more tasks to look at.

@@ -16,6 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/approvals"
 	"github.com/agent-reach/agent-reach/shared/internal/service/audit"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/batch"
 	"github.com/agent-reach/agent-reach/shared/internal/service/bookmarks"
 	"github.com/agent-reach/agent-reach/shared/internal/service/budgets"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
@@ -79,6 +80,7 @@ type Options struct {
 type Services struct {
 	Intake        *intake.Intake
 	Query         *query.Query
+	Batch         *batch.Service
 	Streams       *streams.Service
 	Conversations *conversations.Service
 	Bookmarks     *bookmarks.Service
@@ -198,7 +200,10 @@ func New(o Options) *Services {
 	}
 	s.Query = &query.Query{
 		Tasks: tasks, Records: o.Store, Configs: versions, Rules: picks, RuleCounter: counter,
-		DeadLetters: letters, Sweeper: s.Sweeper, Now: now, SyncBudget: budget, Running: running,
+		DeadLetters: letters, Sweeper: s.Sweeper, Now: now, SyncBudget: budget, Running: running, Directory: directory,
+	}
+	s.Batch = &batch.Service{
+		Tasks: tasks, Query: s.Query, Intake: s.Intake, Audit: trail, Log: log, Now: now, SyncBudget: budget,
 	}
 	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Examples: trainer}
 	s.ConfigEditor = &configs.Editor{Store: versions, Trainer: trainer, Replayer: replayer, Jobs: queued}

@@ -79,8 +79,8 @@ type Task struct {
 	HistoryDropped int `json:"history_dropped,omitempty"`
 	// SeenReports holds digests of recent reports, so that duplicates are recognized.
 	SeenReports []string `json:"heard,omitempty"`
-	// RetriedAs is the task that runs this one again.
-	RetriedAs string `json:"retried_as,omitempty"`
+	// RetriedAs is the task that runs this one again. It is not stored: a reader that needs it looks for RetryID.
+	RetriedAs string `json:"-"`
 }
 
 // Terms are set when a task is admitted.
@@ -103,6 +103,8 @@ type Terms struct {
 	XRayTraceID string   `json:"xray,omitempty"`
 	// Sides are the agents of traffic splits that had answered the task's conversation, the newest first.
 	Sides []string `json:"sides,omitempty"`
+	// BulkRetry says that the task was started as one of many retries.
+	BulkRetry bool `json:"bulk_retry,omitempty"`
 	// SubmittedBy lists those who have sent or retried in the chain under another's name, and so may not approve.
 	SubmittedBy []string `json:"submitted_by,omitempty"`
 	// PayerIssuer is the end user's issuer once the proof of that has lapsed. Only bills and budgets go by it.

@@ -93,7 +93,8 @@ func (c *call) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.L
 
 // readWindow gives the tasks of a window that the request asks for, the last changed first, and the next window.
 func (c *call) readWindow(ctx context.Context, cursor string, req *a2a.ListTasksRequest) ([]listed, string, error) {
-	filter := taskstore.Filter{Agent: c.agent, CorrelationID: req.ContextID, Cursor: cursor, Limit: windowSize}
+	filter := taskstore.Filter{Cursor: cursor, Limit: windowSize}
+	filter.Agent, filter.CorrelationID = c.agent, req.ContextID
 	state := a2amodel.State(req.Status)
 	if !state.Active() {
 		filter.Status = state.TaskStatus()

@@ -21,6 +21,8 @@ var access = map[string]auth.Permission{
 	"GET /tasks/{id}":               auth.ReadTasks,
 	"GET /tasks/{id}/stream":        auth.ReadTasks,
 	"GET /traces/{id...}":           auth.ReadTasks,
+	"POST /tasks/cancel":            auth.ControlTasks,
+	"POST /tasks/retry":             auth.ControlTasks,
 	"POST /tasks/{id}/cancel":       auth.ControlTasks,
 	"POST /tasks/{id}/retry":        auth.ControlTasks,
 	"GET /conversations/{id...}":    auth.ReadTasks,

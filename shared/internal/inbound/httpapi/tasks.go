@@ -14,7 +14,7 @@ import (
 // maxTaskPage is lower than other lists', because a task brings its attempts and history.
 const maxTaskPage = 200
 
-// taskRoutes read tasks, and act on one by its id.
+// taskRoutes read tasks, and act on them.
 type taskRoutes struct {
 	query     *query.Query
 	intake    *intake.Intake
@@ -25,6 +25,8 @@ func mountTasks(a *API) {
 	tasks := taskRoutes{a.Query, a.Intake, a.Approvals}
 	a.Handle("GET /tasks", tasks.list)
 	a.Handle("GET /tasks/{id}", withPathValue("id", tasks.read))
+	a.Handle("POST /tasks/cancel", inBulk(a.Batch.Cancel))
+	a.Handle("POST /tasks/retry", inBulk(a.Batch.Retry))
 	a.Handle("POST /tasks/{id}/cancel", byID(a.Intake.Cancel))
 	a.Handle("POST /tasks/{id}/retry", withPathValue("id", tasks.retry))
 	a.Handle("GET /traces/{id...}", withPathValue("id", tasks.trace))
@@ -32,13 +34,7 @@ func mountTasks(a *API) {
 
 func (t taskRoutes) list(w http.ResponseWriter, r *http.Request, by auth.Principal) error {
 	p := params{request: r}
-	filter := taskstore.Filter{
-		Agent: p.text("agent"), Sender: p.text("sender"),
-		CorrelationID: p.text("correlation_id"), MsgID: p.text("msg_id"),
-		Status: oneOf(&p, "status", protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted,
-			protocol.TaskRunning, protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed,
-			protocol.TaskCancelled),
-	}
+	filter := taskstore.Filter{TaskFilter: p.taskFilter()}
 	filter.Cursor, filter.Limit = p.page()
 	if p.err != nil {
 		return p.err
@@ -46,6 +42,27 @@ func (t taskRoutes) list(w http.ResponseWriter, r *http.Request, by auth.Princip
 	filter.Limit = min(filter.Limit, maxTaskPage)
 	list, err := t.query.List(r.Context(), by, filter)
 	return answer(w, list, err)
+}
+
+// taskFilterNames are the parameters that taskFilter reads.
+var taskFilterNames = []string{
+	"status", "agent", "sender", "correlation_id", "msg_id", "open", "root", "error_code", "since", "until",
+}
+
+func (p *params) taskFilter() protocol.TaskFilter {
+	filter := protocol.TaskFilter{
+		Status: oneOf(p, "status", protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted,
+			protocol.TaskRunning, protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed,
+			protocol.TaskCancelled),
+		Agent: p.text("agent"), Sender: p.text("sender"),
+		CorrelationID: p.text("correlation_id"), MsgID: p.text("msg_id"),
+		Open: p.flag("open"), Root: p.flag("root"), ErrorCode: protocol.Code(p.text("error_code")),
+		Since: p.moment("since"), Until: p.moment("until"),
+	}
+	if !filter.Until.IsZero() && filter.Until.Before(filter.Since) {
+		p.fail("since", "before until")
+	}
+	return filter
 }
 
 func (t taskRoutes) read(w http.ResponseWriter, r *http.Request, by auth.Principal, id string) error {

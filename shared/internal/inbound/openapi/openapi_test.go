@@ -254,6 +254,10 @@ func (i *inspector) runTasks(shop *inboundtest.Agent) {
 	i.call(200, "POST /tasks/{id}/cancel", "", open)
 	i.call(409, "POST /tasks/{id}/cancel", "", done)
 	i.call(202, "POST /tasks/{id}/retry", "", failed)
+	i.call(202, "POST /tasks/{id}/retry", "", failed)
+	i.call(200, "POST /tasks/retry", `{"filter": {"status": "failed", "since": "2020-01-01T00:00:00Z"}}`)
+	i.call(200, "POST /tasks/cancel", `{"filter": {"open": true}, "dry_run": true}`)
+	i.call(200, "GET /tasks?open=true&root=true&error_code=NO_ROUTE&msg_id=m&since=2020-01-01&until=2020-01-02", "")
 	for _, id := range []string{done, failed, open} {
 		i.call(200, "GET /tasks/{id}?wait=1", "", id)
 	}

@@ -56,6 +56,8 @@ var expectations = map[string]expectation{
 	"GET /tasks/{id}":            {may: taskReaders, id: "<done>"},
 	"GET /tasks/{id}/stream":     {may: taskReaders, id: "<done>"},
 	"GET /traces/{id}":           {may: taskReaders, id: "<trace>", query: "?envelopes"},
+	"POST /tasks/cancel":         {may: cancellers, body: `{"dry_run":true}`},
+	"POST /tasks/retry":          {may: cancellers, body: `{"dry_run":true}`},
 	"POST /tasks/{id}/cancel":    {may: cancellers, id: "<open>"},
 	"POST /tasks/{id}/retry":     {may: cancellers, id: "<failed>"},
 	"GET /conversations/{id}":    {may: taskReaders, id: "<conversation>", query: "?sender=<sender>"},

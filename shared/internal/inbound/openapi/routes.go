@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -80,8 +81,19 @@ func groups() []group {
 		{pattern: "GET /tasks", id: "listTasks", summary: "List tasks, newest first", gives: ok[protocol.TaskList](),
 			params: paged(
 				query[protocol.TaskStatus]("status", ""),
-				query[string]("agent", "Was given the task, or is its target"),
-				query[string]("sender", ""), query[string]("correlation_id", ""), query[string]("msg_id", ""))},
+				query[string]("agent", "Was given the task, or could have served one that found no agent"),
+				query[string]("sender", ""), query[string]("correlation_id", ""),
+				query[string]("msg_id", "Began the task, or followed it up"),
+				query[bool]("open", "Only tasks without an outcome"),
+				query[bool]("root", "No sub-requests or branches"), query[string]("error_code", ""),
+				query[time.Time]("since", "Created at this time or later"),
+				query[time.Time]("until", "Created before this time"))},
+		{pattern: "POST /tasks/retry", id: "retryTasks",
+			summary: "Retry one page of the failed or cancelled roots that pass a filter, each once",
+			takes:   of[protocol.BulkRequest](), gives: ok[protocol.BulkResult]()},
+		{pattern: "POST /tasks/cancel", id: "cancelTasks",
+			summary: "Cancel one page of the open tasks that pass a filter",
+			takes:   of[protocol.BulkRequest](), gives: ok[protocol.BulkResult]()},
 		{pattern: "GET /tasks/{id}", id: "getTask", summary: "Read a task", gives: ok[protocol.Task](),
 			params: []parameter{query[protocol.Seconds]("wait", "Seconds to wait for an outcome or a question")}},
 		{pattern: "POST /tasks/{id}/cancel", id: "cancelTask", summary: "Cancel a task and its children",

@@ -38,8 +38,9 @@ type admission struct {
 	userInherited bool
 	// submitter is the caller's own name, if the request goes under another.
 	submitter string
-	// retryOf is set for a retry.
-	retryOf *task.Task
+	// retryOf is set for a retry, and bulkRetry for one of many.
+	retryOf   *task.Task
+	bulkRetry bool
 	// unrouted is set if nothing fitted the request. created says that a new task has been stored for it.
 	unrouted *routing.Classification
 	created  bool
@@ -103,6 +104,7 @@ func (a *admission) newTask(related related) *task.Task {
 	terms.NoteSubmitter(a.submitter)
 	if a.retryOf != nil {
 		terms.RetryOf, terms.SenderAsOf = a.retryOf.ID, a.retryOf.SenderTime()
+		terms.BulkRetry = a.bulkRetry
 		terms.Continue(a.retryOf)
 	}
 	switch {

@@ -4,6 +4,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"time"
 
@@ -48,6 +49,7 @@ type Intake struct {
 	}
 	Trees interface {
 		Link(ctx context.Context, parent *taskstore.Handle, childID string) error
+		Ancestors(ctx context.Context, t *task.Task) iter.Seq2[*taskstore.Handle, error]
 	}
 	Budgets interface {
 		Check(ctx context.Context, t *task.Task) error

@@ -64,36 +64,3 @@ func (in *Intake) SubmitQueued(ctx context.Context, by auth.Principal, e protoco
 		return open
 	})
 }
-
-// Retry runs a failed or cancelled task's request again, as a new task that is routed afresh. Asking twice gives the
-// same new task. If that fails too, it is the one to retry.
-func (in *Intake) Retry(ctx context.Context, by auth.Principal, id string) (protocol.Task, error) {
-	old, err := in.Tasks.LoadOwnOr(ctx, by, auth.Operate, id)
-	if err != nil {
-		return protocol.Task{}, err
-	}
-	if old.Status != protocol.TaskFailed && old.Status != protocol.TaskCancelled {
-		return protocol.Task{}, protocol.Errorf(protocol.CodeConflict,
-			"task %s is %s; only a failed or cancelled task can be retried", id, old.Status)
-	}
-	request := old.Request
-	request.MsgID = id + ".retry"
-	request.TaskID, request.ParentTaskID, request.Timestamp = "", "", time.Time{}
-	sender, scope := by, by.Reach()
-	if !by.Account().Sent(old.Task) {
-		// For this one request an operator may use the sender's name, as an admin does. The sender's scope stays.
-		sender, scope = auth.Principal{Name: by.Name, Role: protocol.RoleAdmin}, old.Scope
-	}
-	a := in.admissionOf(ctx, sender, request, engine.Worker{})
-	a.retryOf, a.scope, a.submitter = old.Task, scope, by.NameBehind(request.Sender)
-	a.request.Extra = request.Extra // An A2A client's request was checked when it first came.
-	a.inheritUser(userOfRetry(by, old.Task))
-	t, err := a.submit(ctx)
-	if err != nil {
-		return protocol.Task{}, err
-	}
-	if a.created {
-		in.Audit.Record(ctx, by.Name, "task.retry", id, "as "+t.ID)
-	}
-	return by.View(t.Task), nil
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/cursor"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
@@ -19,10 +20,13 @@ import (
 
 // Query reads.
 type Query struct {
-	Tasks   *taskstore.Store
-	Records store.Store
-	Configs *configs.Store
-	Rules   interface {
+	Tasks     *taskstore.Store
+	Records   store.Store
+	Configs   *configs.Store
+	Directory interface {
+		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
+	}
+	Rules interface {
 		StrandedRules(ctx context.Context, cfg *config.Snapshot) ([]string, error)
 	}
 	RuleCounter interface {
@@ -43,6 +47,9 @@ type Query struct {
 // Task reads a task. It waits for the task's outcome or question as long as it is asked to, within the sync budget.
 func (q *Query) Task(ctx context.Context, by auth.Principal, id string, patience time.Duration) (protocol.Task, error) {
 	t, err := q.Await(ctx, by, id, min(patience, q.SyncBudget), cursor.AtResult)
+	if err == nil {
+		err = q.Tasks.FindRetries(ctx, t)
+	}
 	if err != nil {
 		return protocol.Task{}, err
 	}
@@ -83,7 +90,31 @@ func (q *Query) Await(
 
 // List gives a page of the tasks that the principal may see, newest first.
 func (q *Query) List(ctx context.Context, by auth.Principal, filter taskstore.Filter) (protocol.TaskList, error) {
+	filter, err := q.WithOffering(ctx, by, filter)
+	if err != nil {
+		return protocol.TaskList{}, err
+	}
+	filter.WithRetries = true
 	tasks := []protocol.Task{}
 	next, err := q.Tasks.Search(ctx, by, filter, func(t *task.Task) { tasks = append(tasks, taskview.Summary(t)) })
 	return protocol.TaskList{Tasks: tasks, Next: next}, err
+}
+
+// WithOffering adds to a filter what its agent offers, online or not. In place of an agent it takes "role:<capability>",
+// which also serves for an agent that has been removed.
+func (q *Query) WithOffering(ctx context.Context, by auth.Principal, f taskstore.Filter) (taskstore.Filter, error) {
+	if f.Agent == "" {
+		return f, nil
+	}
+	f.Offering = &protocol.Registration{ID: f.Agent}
+	if role := protocol.ParseTarget(f.Agent).Role; role != "" {
+		f.Offering.Capabilities = []string{role}
+		return f, nil
+	}
+	agent, err := q.Directory.Get(ctx, f.Agent, agents.Cached)
+	// A key learns nothing here about an agent that it may not see.
+	if err == nil && agent.Exists() && by.Reach().Allows(agent.Registration) {
+		f.Offering = agent.Registration
+	}
+	return f, err
 }

@@ -41,6 +41,10 @@ func (q *Query) Trace(ctx context.Context, by auth.Principal, id string, envelop
 		if !by.Sees(t) {
 			continue
 		}
+		// A retry stays in its task's trace.
+		if t.MayBeRetried() && listed.Has(t.RetryID()) {
+			t.RetriedAs = t.RetryID()
+		}
 		hops := taskview.Hops(t, q.Now())
 		for i := range hops {
 			hop := &hops[i]

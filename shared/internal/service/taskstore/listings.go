@@ -1,7 +1,6 @@
 package taskstore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -77,11 +76,22 @@ type Entry struct {
 	Branch, Child bool
 	// Agents were given the task, or are named as its target.
 	Agents []string
-	sort   string
+	// awaited holds the targets of a task that has found no agent, as a parked task's sort key does.
+	awaited string
+	sort    string
 }
 
 // Names reports whether the agent was given the task, or is its target.
 func (e Entry) Names(agent string) bool { return slices.Contains(e.Agents, agent) }
+
+// mayAwait reports whether the task may have waited for an agent with these traits. An entry that names neither an
+// agent nor a target leaves that to the record.
+func (e Entry) mayAwait(has traitSet) bool {
+	if e.awaited == "" {
+		return e.Names("")
+	}
+	return e.awaited == anyTarget || slices.ContainsFunc(strings.Split(e.awaited, partSeparator), has.fits)
+}
 
 // OwnIDDigest is a short digest of an envelope's payload.task_id, or empty.
 func OwnIDDigest(e protocol.Envelope) string {
@@ -106,13 +116,54 @@ func noteOf(t *task.Task) string {
 	} else if !t.IsRoot() {
 		marks += "c"
 	}
-	names := cmp.Or(strings.Join(t.GivenTo, "\t"), t.Step().Action.Target.Agent)
-	return t.Request.Sender + "\t" + OwnIDDigest(t.Request) + "\t" + marks + "\t" + names
+	names := strings.Join(namesOf(t), "\t")
+	return t.Request.Sender + "\t" + OwnIDDigest(t.Request) + "\t" + marks + "\t" + names + awaitedNote(t)
+}
+
+// namesOf lists the agents that were given the task, or else the one that is its target.
+func namesOf(t *task.Task) []string {
+	if len(t.GivenTo) > 0 {
+		return t.GivenTo
+	}
+	return []string{t.Step().Action.Target.Agent}
+}
+
+const (
+	// awaitedField begins a note's last field. An earlier release takes that for one more name, which no agent has.
+	awaitedField = "\t "
+	// anyTarget stands for targets that are too many to list.
+	anyTarget = "*"
+)
+
+// awaitedNote names the targets of a task that has had trouble finding an agent, unless its note names them already.
+func awaitedNote(t *task.Task) string {
+	var targets []protocol.Target
+	hasFailed := func(attempt task.Attempt) bool { return attempt.Error != nil }
+	switch {
+	case !t.Open():
+		targets = t.Awaited()
+	case t.Phase == task.Parked || slices.ContainsFunc(t.Attempts, hasFailed):
+		targets = t.Wanted() // These stay during a call, so that an agent's refusals do not each change the note.
+	}
+	isNamed := func(target protocol.Target) bool {
+		return target.Agent != "" && slices.Contains(namesOf(t), target.Agent)
+	}
+	keys := strings.Join(targetKeys(slices.DeleteFunc(targets, isNamed)), partSeparator)
+	switch {
+	case keys == "":
+		return ""
+	case len(keys) > maxTargetBytes:
+		return awaitedField + anyTarget
+	default:
+		return awaitedField + keys
+	}
 }
 
 func entryOf(listed store.Entry) Entry {
 	e := Entry{ID: strings.TrimPrefix(listed.Key.Partition, keyPrefix), sort: listed.Sort}
-	if fields := strings.Split(listed.Note, "\t"); len(fields) >= 4 {
+	note, awaited, _ := strings.Cut(listed.Note, awaitedField)
+	e.awaited = awaited
+	if fields := strings.Split(note, "\t"); len(fields) >= 4 {
 		e.Sender, e.OwnID, e.Agents = fields[0], fields[1], fields[3:]
 		e.Asking = strings.Contains(fields[2], "?")
 		e.Working = strings.Contains(fields[2], "w")
@@ -133,6 +184,11 @@ func (entries Entries) First(limit int, fits func(Entry) bool) (picked Entries) 
 		}
 	}
 	return picked
+}
+
+// Has reports whether a task is among the entries.
+func (entries Entries) Has(id string) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.ID == id })
 }
 
 // List reads a part of a listing.

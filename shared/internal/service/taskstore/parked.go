@@ -45,6 +45,13 @@ func traitsOf(target protocol.Target) (traits []string) {
 	return traits
 }
 
+func targetKeys(targets []protocol.Target) (keys []string) {
+	for _, target := range targets {
+		keys = append(keys, strings.Join(traitsOf(target), traitSeparator))
+	}
+	return keys
+}
+
 // parkedPosition gives a parked task's position. A task that stands in the line of its only possible agent needs none.
 func parkedPosition(t *task.Task, created string) (store.Position, bool) {
 	action := t.Step().Action
@@ -53,11 +60,7 @@ func parkedPosition(t *task.Task, created string) (store.Position, bool) {
 		inItsOnlyLine := t.Permit != "" && t.Permit == action.Target.Agent
 		return store.Position{Listing: parkedFor(action.Target), Sort: sort}, !inItsOnlyLine
 	}
-	var targets []string
-	for _, target := range t.Step().Targets() {
-		targets = append(targets, strings.Join(traitsOf(target), traitSeparator))
-	}
-	if joined := strings.Join(targets, partSeparator); len(joined) <= maxTargetBytes {
+	if joined := strings.Join(targetKeys(t.Step().Targets()), partSeparator); len(joined) <= maxTargetBytes {
 		sort += partSeparator + joined
 	}
 	return store.Position{Listing: parkedForAny, Sort: sort}, true

@@ -37,31 +37,8 @@ func checkCursor(cursor string) error {
 	return nil
 }
 
-// Filter selects tasks. Its empty fields select all.
-type Filter struct {
-	Status protocol.TaskStatus
-	// Agent was given the task, or is its target.
-	Agent, Sender, CorrelationID string
-	// MsgID began the task.
-	MsgID  string
-	Cursor string
-	Limit  int
-}
-
-func (f Filter) listing() store.Listing {
-	if f.CorrelationID != "" {
-		return InConversation(f.CorrelationID)
-	}
-	if listing, ok := withStatus(f.Status); ok {
-		return listing
-	}
-	return recentTasks
-}
-
-func (f Filter) fits(e Entry) bool {
-	return (f.Agent == "" || e.Names(f.Agent)) && (f.Sender == "" || e.Sender == f.Sender) &&
-		(f.MsgID == "" || e.ID == task.ID(e.Sender, f.MsgID) || e.ID == task.SecondID(e.Sender, f.MsgID))
-}
+// CursorAt gives the cursor of the page that begins with a task. It sorts just above that task.
+func CursorAt(t *task.Task) string { return sortAt(t.CreatedAt, t) + "0" }
 
 // MayBeSeenBy spares the read of a task that the principal certainly may not see.
 func (e Entry) MayBeSeenBy(by auth.Principal) bool {
@@ -73,22 +50,58 @@ func (s *Store) Search(ctx context.Context, by auth.Principal, filter Filter, vi
 	if err := checkCursor(filter.Cursor); err != nil {
 		return "", err
 	}
-	batch := store.Range{Below: filter.Cursor, Descending: true, Limit: filter.Limit + 1}
-	var listed, read, found int
-	for listed < entriesPerPage && read < readsPerPage {
-		entries, err := s.List(ctx, filter.listing(), batch)
+	passes, listings := filter.entryTest(), filter.listings()
+	q := &search{
+		tasks: s, by: by, filter: filter, source: s.merged(listings), messages: map[string][]string{},
+		mayFit: func(e Entry) bool { return e.MayBeSeenBy(by) && passes(e) },
+	}
+	if filter.Open && listings[0] == recentTasks {
+		if err := q.narrowToOpen(ctx); err != nil {
+			return "", err
+		}
+	}
+	return q.page(ctx, visit)
+}
+
+// search is the work on one page.
+type search struct {
+	tasks  *Store
+	by     auth.Principal
+	filter Filter
+	source source
+	// mayFit fails for the entries whose tasks need not be read.
+	mayFit func(Entry) bool
+	// messages gives, by sender, the tasks that the filter's msg_id leads to.
+	messages map[string][]string
+	// reads counts the records that have been read.
+	reads int
+}
+
+func (q *search) page(ctx context.Context, visit func(*task.Task)) (next string, _ error) {
+	batch := q.filter.span()
+	batch.Limit = q.filter.Limit + 1
+	var listed, found int
+	for listed < entriesPerPage && q.reads < readsPerPage {
+		if batch.Below != "" && batch.Below <= batch.Above {
+			return "", nil
+		}
+		entries, err := q.source(ctx, batch)
 		if err != nil {
 			return "", err
 		}
-		fitting := entries.First(batch.Limit, func(e Entry) bool { return e.MayBeSeenBy(by) && filter.fits(e) })
-		for t, err := range s.Read(ctx, fitting) {
-			switch {
-			case err != nil:
+		fitting, err := q.withMessage(ctx, entries.First(batch.Limit, q.mayFit))
+		if err != nil {
+			return "", err
+		}
+		for chunk := range slices.Chunk(fitting, parallelReads) {
+			selected, err := q.read(ctx, chunk)
+			if err != nil {
 				return "", err
-			case filter.Status != "" && t.Status != filter.Status || !by.Sees(t):
-			case found == filter.Limit:
-				return sortAt(t.CreatedAt, t) + "0", nil // This sorts just above the first task of the next page.
-			default:
+			}
+			for _, t := range selected {
+				if found == q.filter.Limit {
+					return CursorAt(t), nil
+				}
 				found++
 				visit(t)
 			}
@@ -97,11 +110,28 @@ func (s *Store) Search(ctx context.Context, by auth.Principal, filter Filter, vi
 			return "", nil
 		}
 		listed += len(entries)
-		read += len(fitting)
 		batch.Below = entries[len(entries)-1].sort
 		batch.Limit = min(batch.Limit*4, 1000)
 	}
 	return batch.Below, nil
+}
+
+// read gives those of the listed tasks that the filter selects and the principal may see.
+func (q *search) read(ctx context.Context, entries Entries) (selected []*task.Task, _ error) {
+	q.reads += len(entries)
+	tasks, err := q.tasks.LoadAll(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tasks {
+		if q.by.Sees(t.Task) && q.filter.selectsApartFromMsgID(t.Task) {
+			selected = append(selected, t.Task)
+		}
+	}
+	if q.filter.WithRetries {
+		err = q.tasks.FindRetries(ctx, selected...)
+	}
+	return selected, err
 }
 
 // Read yields the listed tasks in order. It holds only a few in memory at a time, and ends at the first error.

@@ -31,7 +31,7 @@ func (s *Trees) Link(ctx context.Context, parent *taskstore.Handle, childID stri
 	if parent.Status == protocol.TaskCancelled {
 		return protocol.Errorf(protocol.CodeTaskCancelled, "the parent task %s was cancelled", parent.ID)
 	}
-	for ancestor, err := range s.ancestors(ctx, parent.Task) {
+	for ancestor, err := range s.Ancestors(ctx, parent.Task) {
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func cancelledAbove(id string) string { return "task " + id + ", which led to th
 // ReasonToCancel says why a stored task must not start, or is empty if it may. If it is empty, any later cancel of an
 // ancestor finds the task on its way down.
 func (s *Trees) ReasonToCancel(ctx context.Context, t *task.Task) (string, error) {
-	for ancestor, err := range s.ancestors(ctx, t) {
+	for ancestor, err := range s.Ancestors(ctx, t) {
 		switch {
 		case err != nil:
 			return "", err

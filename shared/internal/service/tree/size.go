@@ -44,7 +44,7 @@ type place struct {
 
 func (s *Trees) placeOf(ctx context.Context, t *task.Task, retention time.Duration) (p place, _ error) {
 	root, awaited := t, true
-	for ancestor, err := range s.ancestors(ctx, t) {
+	for ancestor, err := range s.Ancestors(ctx, t) {
 		if err != nil {
 			return p, err
 		}

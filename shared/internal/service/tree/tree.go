@@ -34,9 +34,9 @@ type Trees struct {
 	failing singleflight.Group
 }
 
-// ancestors yields a task's parent, then that one's parent, and so on. It ends at the root, at a task that is past its
+// Ancestors yields a task's parent, then that one's parent, and so on. It ends at the root, at a task that is past its
 // retention, or after an error.
-func (s *Trees) ancestors(ctx context.Context, t *task.Task) iter.Seq2[*taskstore.Handle, error] {
+func (s *Trees) Ancestors(ctx context.Context, t *task.Task) iter.Seq2[*taskstore.Handle, error] {
 	return func(yield func(*taskstore.Handle, error) bool) {
 		// An id can be used again once its task is gone, so the parents could form a circle.
 		seen := map[string]bool{t.ID: true}
