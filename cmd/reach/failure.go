@@ -39,8 +39,11 @@ func (a *app) fail(cmd *cobra.Command, err error) int {
 		if left, ok := errors.AsType[leftStreamError](err); ok {
 			advice = left.advice()
 		}
-		if cmd.Name() == "login" {
+		switch cmd.Name() {
+		case "login", "backup", "restore":
 			advice = "Nothing was saved."
+		case "restore-table":
+			advice = "Run it again to go on."
 		}
 		a.notes.Linef("Interrupted. %s", advice)
 		return exitInterrupted

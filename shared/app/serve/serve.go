@@ -33,6 +33,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/bulk"
 	"github.com/agent-reach/agent-reach/shared/internal/service/signin"
 	"github.com/agent-reach/agent-reach/shared/internal/service/workers"
+	"github.com/agent-reach/agent-reach/shared/internal/store/datafolder"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 )
 
@@ -63,6 +64,7 @@ const (
 type Server struct {
 	url    string
 	log    *slog.Logger
+	folder *datafolder.Folder
 	store  *pebblestore.Store
 	queue  *localqueue.Queue
 	router *service.Services
@@ -128,7 +130,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	}
 	s.startWorkers(pool)
 
-	options := httpapi.Options{Services: s.router, Log: s.log}
+	options := httpapi.Options{Services: s.router, Log: s.log, Backups: s.folder}
 	options.SignIn = &signin.Service{
 		Configs: s.router.Configs, Records: s.store, Client: oidc.New(policy), Log: s.log, Now: time.Now,
 	}
@@ -151,22 +153,12 @@ func (s *Server) start(ctx context.Context, o Options) error {
 }
 
 func (s *Server) open(dir string) (err error) {
-	if dir == "" {
-		return errors.New("no data folder is given")
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("make the data folder: %w", err)
-	}
-	s.store, err = pebblestore.Open(filepath.Join(dir, "store"), time.Now, s.log)
+	s.folder, err = datafolder.Open(dir, time.Now, s.log)
 	if err != nil {
 		return err
 	}
-	s.onClose(s.store.Close)
-	s.queue, err = localqueue.Open(filepath.Join(dir, "queue"), s.log)
-	if err != nil {
-		return err
-	}
-	s.onClose(s.queue.Close)
+	s.onClose(s.folder.Close)
+	s.store, s.queue = s.folder.Store, s.folder.Queue
 	return nil
 }
 

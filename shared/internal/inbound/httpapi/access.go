@@ -62,6 +62,8 @@ var access = map[string]auth.Permission{
 	"DELETE /keys/{name}":      auth.Administer,
 	"POST /keys/{name}/rotate": auth.Administer,
 
+	"POST /backup": auth.Administer,
+
 	"GET /dead-letters":               auth.ReadAll,
 	"GET /dead-letters/{id}":          auth.ReadAll,
 	"POST /dead-letters/{id}/redrive": auth.Operate,

@@ -31,6 +31,7 @@ func (a *API) MountAdmin() {
 	a.Handle("GET /dead-letters/{id}", byID(admin.readDeadLetter))
 	a.Handle("POST /dead-letters/{id}/redrive", admin.audited("id", letterRedriven, a.DeadLetters.Redrive))
 	a.Handle("DELETE /dead-letters/{id}", admin.audited("id", letterDiscarded, a.DeadLetters.Discard))
+	a.Handle("POST /backup", admin.backUp)
 	mountApprovalList(a)
 	mountSignIn(a)
 	mountUsage(a)

@@ -31,6 +31,8 @@ type Options struct {
 	SocketURL string
 	// Region is the AWS region, for links to X-Ray.
 	Region string
+	// Backups copies the router's data. It is nil on AWS, which has backups of its own.
+	Backups Backups
 }
 
 // API serves the routes that were mounted on it, and answers everything else with an error envelope.

@@ -156,6 +156,10 @@ func (r route) operation(in group, types *catalog) operation {
 		maps.Copy(kinds, op.Responses["200"].Content)
 		op.Responses["200"] = body{Description: http.StatusText(http.StatusOK), Content: kinds}
 	}
+	if r.download != "" {
+		file := map[string]media{r.download: {&schema{Type: "string", Format: "binary"}}}
+		op.Responses["200"] = body{Description: http.StatusText(http.StatusOK), Content: file}
+	}
 	failure := types.schemaOf(of[errorEnvelope]())
 	if in.tag == "a2a" {
 		a2aError := &schema{Type: "object", Description: "An A2A error", Required: []string{"error"}}

@@ -139,6 +139,8 @@ func (i *inspector) as(key string, status int, request, body string, values ...s
 	switch {
 	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/event-stream"):
 		assert.True(i, operation.Get("responses."+answer+".content.text/event-stream").Exists(), request)
+	case got.Header.Get("Content-Type") == "application/gzip":
+		assert.True(i, operation.Get("responses."+answer+".content.application/gzip").Exists(), request)
 	case operation.Get("responses." + answer + ".content").Exists():
 		assert.Equal(i, "application/json", got.Header.Get("Content-Type"), request)
 		i.validate(name, "responses/"+answer, got.Body)

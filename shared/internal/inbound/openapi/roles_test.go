@@ -96,6 +96,8 @@ var expectations = map[string]expectation{
 	"DELETE /keys/{name}":      {may: adminOnly, id: "<key>"},
 	"POST /keys/{name}/rotate": {may: adminOnly, id: "<key>"},
 
+	"POST /backup": {may: adminOnly},
+
 	"GET /dead-letters":               {may: viewers},
 	"GET /dead-letters/{id}":          {may: viewers, id: "<letter>"},
 	"POST /dead-letters/{id}/redrive": {may: operators, id: "<letter>"},

@@ -21,6 +21,8 @@ type route struct {
 	gives                answers
 	// events describes the server-sent events with which the route may answer 200.
 	events string
+	// download is the media type of the file with which the route answers 200.
+	download string
 }
 
 // answers are a route's bodies by status. A nil type is no body.
@@ -176,6 +178,8 @@ func groups() []group {
 		{pattern: "GET /reports/unrouted", id: "reportUnrouted",
 			summary: "Report the newest texts that got NO_ROUTE or the default target",
 			gives:   ok[protocol.UnroutedReport]()},
+		{pattern: "POST /backup", id: "backUp", download: "application/gzip",
+			summary: "Download all the data of reach serve, secrets included; on AWS it answers NOT_FOUND"},
 		{pattern: "GET /audit", id: "listAudit", summary: "List who changed or decided what, newest first",
 			gives: ok[protocol.AuditLog](), params: paged(
 				query[string]("actor", ""), query[string]("action", "Such as key.create, or key for all on keys"),

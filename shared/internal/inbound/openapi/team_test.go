@@ -37,5 +37,6 @@ func (i *inspector) runTeam() {
 		i.as(ann, 200, decision, `{"reason":"checked","number":1}`, id)
 	}
 	i.call(200, "GET /traces/{id}", "", "refunds")
+	i.call(200, "POST /backup", "")
 	i.call(200, "GET /audit?actor=user:corp:ann", "")
 }

@@ -32,6 +32,8 @@ type Queue struct {
 	serial atomic.Uint64
 	// syncing counts the calls that use the journal without holding mu.
 	syncing sync.WaitGroup
+	// checkpointing makes the sends that are not lazy wait for a Checkpoint.
+	checkpointing sync.RWMutex
 
 	mu       sync.Mutex
 	closed   bool
@@ -95,6 +97,10 @@ func (q *Queue) Close() error {
 func (q *Queue) Send(ctx context.Context, to queue.Name, sent queue.Message) error {
 	if err := errors.Join(ctx.Err(), queue.CheckBody(sent.Body)); err != nil {
 		return err
+	}
+	if !sent.Lazy {
+		q.checkpointing.RLock()
+		defer q.checkpointing.RUnlock()
 	}
 	m := &message{
 		id:        fmt.Sprintf("%016x-%012x", q.opened, q.serial.Add(1)),

@@ -67,6 +67,18 @@ func (s *Store) Close() error {
 	return errors.Join(s.flushBuffer(), s.db.Close())
 }
 
+// Checkpoint makes dir a copy of the store, with every write that has returned. It holds up no other call.
+func (s *Store) Checkpoint(ctx context.Context, dir string) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.leave()
+	if err := s.flushBuffer(); err != nil {
+		return err
+	}
+	return s.db.Checkpoint(dir)
+}
+
 // enter fails if the store is closed, and otherwise keeps it open until leave is called.
 func (s *Store) enter(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
