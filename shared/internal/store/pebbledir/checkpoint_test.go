@@ -50,6 +50,7 @@ func TestACheckpointOpensThoughAWriterOvertookTheCopyOfItsLog(t *testing.T) {
 	db, err := Open(t.TempDir(), options)
 	require.NoError(t, err)
 	defer db.Close()
+	require.NoError(t, db.Flush()) // The first log of a new database is in an older format, which hides a gap.
 	value := bytes.Repeat([]byte("x"), 10<<10)
 	write := func(prefix string, count int) {
 		for i := range count {
