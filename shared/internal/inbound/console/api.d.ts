@@ -9,6 +9,7 @@ declare namespace API {
   interface Status {
     caller: string; role: string; roles?: string[]; user?: User; open: boolean;
     config_version?: number; dead_letters?: number; stranded_rules?: string[]; region?: string;
+    troubled_agents?: string[]; stalled_tasks?: string[]; sweep_fault?: string; last_sweep?: string;
   }
 
   interface SignInOption {
@@ -45,15 +46,21 @@ declare namespace API {
   interface Routed {
     task_id: string; status: string; sender: string; stage?: string; rule?: string; intent?: string;
     error?: Failure; attempts: Attempt[]; xray_trace_id?: string; request?: Envelope; result?: Envelope; usage?: Usage;
+    parent_task_id?: string; retry_of?: string; retried_as?: string;
   }
   interface Task extends Routed {
-    receiver: string; correlation_id: string; trace_id: string; parent_task_id?: string; retry_of?: string;
-    root_sender?: string;
+    receiver: string; correlation_id: string; trace_id: string; root_sender?: string; already_started?: boolean;
     stalled?: boolean; history: HistoryEntry[]; created_at: string; deadline: string; finished_at?: string;
     on_behalf_of?: User; approval?: Approval;
   }
   interface HeldTask extends Task { approval: Approval; request: Envelope }
   interface TaskList { tasks: Task[]; next?: string }
+  interface TaskFilter {
+    status?: string; agent?: string; sender?: string; correlation_id?: string; msg_id?: string; open?: boolean;
+    root?: boolean; error_code?: string; since?: string; until?: string;
+  }
+  interface BulkRefusal { task_id: string; error: Failure }
+  interface BulkResult { matched: number; started: number; children?: number; refused?: BulkRefusal[]; next?: string }
   interface Hop extends Routed {
     depth: number; agent?: string; reason?: string; started_at: string; queued_ms: number; latency_ms: number;
     first_piece_ms?: number; approvals?: Approval[]; total_usage?: Usage;
@@ -73,7 +80,7 @@ declare namespace API {
 
   interface Agent {
     id: string; status: string; detail?: string; description?: string; endpoint?: string; format?: string;
-    capabilities?: string[]; load?: number; last_heartbeat?: string;
+    capabilities?: string[]; load?: number; last_heartbeat?: string; trouble?: { since: string; reason: string };
   }
   interface AgentTraffic { id: string; attempts: number; errors: number; error_rate: number; mean_latency_ms: number }
   interface Call { from: string; to: string; calls: number; errors: number }
@@ -98,7 +105,9 @@ declare namespace API {
   interface Applied { version: number; diff?: string; warnings?: string[]; replay?: Replay }
   interface Version { version: number; author: string; at: string; note?: string; diff?: string }
 
-  interface DeadLetter { id: string; source: string; reason: string; at: string; task_id?: string; body: string }
+  interface DeadLetter {
+    id: string; source: string; reason: string; at: string; task_id?: string; destination?: string; body: string;
+  }
 }
 
 interface JSON {

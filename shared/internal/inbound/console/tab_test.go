@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -19,7 +21,7 @@ import (
 const (
 	patience     = time.Minute
 	pollInterval = 25 * time.Millisecond
-	phoneWidth   = 375
+	phoneWidth   = 360
 )
 
 // chromium is the one browser in which every test opens a tab.
@@ -115,15 +117,88 @@ func (b tab) seeNo(selector string, words ...string) {
 	until[bool](b, `(selector, words) => !`+find+` || null`, selector, append([]string{}, words...))
 }
 
-func (b tab) click(selector string, words ...string) {
+// point is a place in the window.
+type point struct{ X, Y float64 }
+
+// hover moves the mouse onto an element, and follows it if a refresh has moved it meanwhile.
+func (b tab) hover(selector string, words ...string) point {
 	b.t.Helper()
-	at := until[struct{ X, Y float64 }](b, `(selector, words) => {
-		const element = `+find+`;
+	const locate = `(selector, words) => {
+		const element = ` + find + `;
 		element.scrollIntoView({block: "nearest"});
 		const box = element.getClientRects()[0];
 		return {X: box.x + box.width / 2, Y: box.y + box.height / 2};
-	}`, selector, append([]string{}, words...))
-	b.do(chromedp.MouseClickXY(at.X, at.Y))
+	}`
+	words = append([]string{}, words...)
+	for at := until[point](b, locate, selector, words); ; {
+		// A hand comes from somewhere. A second click with no move before it is half of a double click.
+		b.moveTo(point{at.X - 10, at.Y})
+		b.moveTo(at)
+		now := until[point](b, locate, selector, words)
+		if now == at {
+			return at
+		}
+		at = now
+	}
+}
+
+func (b tab) mouse(event input.DispatchMouseEventParams) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchMouseEvent, event)
+	require.NoError(b.t, err)
+}
+
+func (b tab) moveTo(at point) {
+	b.t.Helper()
+	b.mouse(input.DispatchMouseEventParams{Type: "mouseMoved", X: at.X, Y: at.Y})
+}
+
+// lookAway takes the mouse and the focus off the page, so that nothing is held back.
+func (b tab) lookAway() {
+	b.t.Helper()
+	b.moveTo(point{1, 1})
+	until[bool](b, `() => (document.activeElement.blur(), true)`)
+}
+
+// clickAt clicks without moving. The second click of a double click has the count 2.
+func (b tab) clickAt(at point, count int64) {
+	b.t.Helper()
+	b.mouse(input.DispatchMouseEventParams{Type: "mousePressed", X: at.X, Y: at.Y, Button: "left", ClickCount: count})
+	b.mouse(input.DispatchMouseEventParams{Type: "mouseReleased", X: at.X, Y: at.Y, Button: "left", ClickCount: count})
+}
+
+func (b tab) click(selector string, words ...string) point {
+	b.t.Helper()
+	at := b.hover(selector, words...)
+	b.clickAt(at, 1)
+	return at
+}
+
+// doubleClick gives the place, for a further click after the answer has come.
+func (b tab) doubleClick(selector string, words ...string) point {
+	b.t.Helper()
+	at := b.click(selector, words...)
+	b.clickAt(at, 2)
+	return at
+}
+
+// holdEnter sends what a keyboard does while Enter stays down.
+func (b tab) holdEnter() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13, AutoRepeat: new(true),
+	})
+	require.NoError(b.t, err)
+}
+
+// skip puts the page's clock forward, so that a refresh or another try is due.
+func (b tab) skip(d time.Duration) {
+	b.t.Helper()
+	until[bool](b, `(ms) => {
+		const before = Date.now;
+		Date.now = () => before() + ms;
+		return true;
+	}`, d.Milliseconds())
 }
 
 func (b tab) press(keys string, modifiers ...chromedp.Modifier) {
@@ -161,4 +236,14 @@ func (b tab) open(place string) {
 		location.hash = "#/" + place;
 		if (location.href === before) resolve(true);
 	})`, place)
+}
+
+// goTo opens the console of a router, and signs in if there is a key.
+func (b tab) goTo(router, key string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(router + "/console/"))
+	if key != "" {
+		b.enter("key", key)
+		b.press(kb.Enter)
+	}
 }

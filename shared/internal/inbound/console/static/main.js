@@ -1,7 +1,10 @@
 import { get, onUnauthenticated } from "./lib/api.js";
-import { fill, h } from "./lib/dom.js";
+import { fill, h, redraw } from "./lib/dom.js";
+import { arrive, forgetBookmarks, leave } from "./lib/navigation.js";
 import { returnFromIssuer } from "./lib/oidc.js";
 import { currentPlace, place } from "./lib/places.js";
+import { poll } from "./lib/poll.js";
+import { ignoreRepeats } from "./lib/repeats.js";
 import { may } from "./lib/roles.js";
 import { currentSession } from "./lib/session.js";
 import { agentsPage } from "./pages/agents.js";
@@ -21,7 +24,7 @@ import { unroutedPage } from "./pages/unrouted.js";
 import { usagePage } from "./pages/usage.js";
 import { announceFailure } from "./parts/actions.js";
 import { drawBar } from "./parts/bar.js";
-import { empty, failure } from "./parts/states.js";
+import { empty, failure, loading } from "./parts/states.js";
 
 /**
  * @typedef {object} Page
@@ -52,16 +55,8 @@ const pages = [
 ];
 
 const main = /** @type {HTMLElement} */ (document.getElementById("page"));
-let leaving = new AbortController();
 /** @type {API.Status | undefined} */
 let status;
-
-/** Stops what the page was doing, and gives the signal for the next one. */
-function leave() {
-  leaving.abort();
-  leaving = new AbortController();
-  return leaving.signal;
-}
 
 /** @param {import("./lib/places.js").Visit} visit */
 function show(visit) {
@@ -77,26 +72,30 @@ function show(visit) {
   return asked.draw(visit);
 }
 
-async function open() {
+function open() {
   const signal = leave();
-  try {
-    status ??= /** @type {API.Status} */ (await get("status", { signal }));
-  } catch (error) {
-    if (signal.aborted) return;
-    drawBar();
-    fill(main, failure(error, open));
-    return;
+  /** @param {API.Status} reader */
+  function draw(reader) {
+    status = reader;
+    fill(main, show({ query: currentPlace().query, signal, status }));
+    arrive();
   }
-  fill(main, show({ query: currentPlace().query, signal, status }));
-  /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-  scrollTo(0, 0);
+  if (status) return draw(status);
+
+  drawBar();
+  fill(main, loading());
+  const reload = poll({
+    signal, loaded: draw,
+    load: () => get("status", { signal }),
+    failed: (error) => redraw(main, failure(error, reload)),
+  });
 }
 
 /** @param {HTMLElement | null} problem */
 function askToSignIn(problem) {
   status = undefined;
+  forgetBookmarks();
   drawBar();
-  document.querySelector("dialog")?.close();
   fill(main, signInPage(problem, leave(), open));
   main.querySelector("input")?.focus();
 }
@@ -108,9 +107,10 @@ async function start() {
     if (!currentSession()) return askToSignIn(failure(error));
     announceFailure(error); // A stray link signs nobody out.
   }
-  await open();
+  open();
 }
 
+ignoreRepeats();
 onUnauthenticated((refused) => askToSignIn(refused && refusedNotice(refused)));
 addEventListener("hashchange", open);
 start();

@@ -12,9 +12,18 @@ export function onUnauthenticated(listener) {
   unauthenticated = listener;
 }
 
+/** Tells of each call's end: "answered" by the router, "unanswered", and "changed" if the call may have written. */
+export const calls = new EventTarget();
+
+// API Gateway gives up after 29 seconds. A stream that it buffers begins only then, and a dry run on a laptop, which
+// may wait for an embedding model, has no gateway to stop it.
+export const timeLimits = { read: 15, search: 30, write: 30, stream: 40, dryRun: 90 };
+
 export class Refusal extends Error {
-  /** The HTTP status. It is 0 if there was no answer. */
+  /** The HTTP status. It is 0 if there was no answer, or none that could be read. */
   status = 0;
+  /** It is true if the call was to change something, and may have done so although it failed. */
+  outcomeUnknown = false;
 
   /**
    * @param {string} code
@@ -35,6 +44,8 @@ export class Refusal extends Error {
  * @property {Record<string, string>} [headers]
  * @property {AbortSignal} [signal]
  * @property {boolean} [anonymous] The route is public, so the call goes without the credential.
+ * @property {number} [seconds] The time limit, if not the usual one for such a call.
+ * @property {boolean} [readOnly] The call changes nothing, although it is no GET.
  */
 
 /**
@@ -68,7 +79,7 @@ export function isPassing(error) {
  */
 export async function redeem(grant) {
   /** @type {{token: string, refresh_token?: string}} */
-  const answer = await call("POST", "auth/token", { body: JSON.stringify(grant), anonymous: true });
+  const answer = await call("POST", "auth/token", { body: JSON.stringify(grant), anonymous: true, readOnly: true });
   return { issuer: grant.issuer, token: answer.token, refresh_token: answer.refresh_token ?? grant.refresh_token };
 }
 
@@ -91,12 +102,35 @@ async function renew({ issuer, token, refresh_token: refreshToken }) {
 }
 
 /**
+ * What stands in for the router's answer is never shown: it may be a whole web page.
+ * @param {Response} response
+ */
+function foreignAnswer({ ok, status }) {
+  const message = `A proxy or gateway answered in place of the router at ${base}.`;
+  return new Refusal(ok ? "NO_ANSWER" : `HTTP ${status}`, message);
+}
+
+/**
+ * @param {Response} response
+ * @param {string} text An error envelope, unless a gateway or proxy answered for the router.
+ */
+function refusalOf(response, text) {
+  try {
+    const envelope = parse(text);
+    const { error_code: code = `HTTP ${response.status}`, error_message: message } = envelope.payload;
+    return new Refusal(code, message, envelope);
+  } catch {
+    return foreignAnswer(response);
+  }
+}
+
+/**
  * Gives a successful response, whose body is still to be read.
  * @param {string} method
  * @param {string} path
  * @param {Options} options
  */
-export async function begin(method, path, { query = {}, body, headers, signal, anonymous }) {
+async function respond(method, path, { query = {}, body, headers, signal, anonymous }) {
   const send = (/** @type {Session | null} */ session) => overNetwork(fetch(base + path + queryText(query), {
     method, body, signal, headers: { ...(session && { Authorization: `Bearer ${session.token}` }), ...headers },
   }), signal);
@@ -110,6 +144,7 @@ export async function begin(method, path, { query = {}, body, headers, signal, a
     // The router did nothing for the refused call, so it is safe to repeat.
     if (renewed && renewed.token !== session.token) response = await send(renewed);
   }
+  if (response.ok && response.headers.get("Content-Type")?.startsWith("text/html")) throw foreignAnswer(response);
   if (response.ok) return response;
 
   const text = await overNetwork(response.text(), signal);
@@ -122,26 +157,58 @@ export async function begin(method, path, { query = {}, body, headers, signal, a
 }
 
 /**
+ * Makes a call within its time limit, which ends when `read` is done with the response.
+ * @template T
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ * @param {(response: Response) => Promise<T>} read
+ */
+async function request(method, path, options, read) {
+  const isDryRun = Boolean(options.query?.dry_run);
+  const writes = method !== "GET" && path !== "explain" && !isDryRun && !options.readOnly;
+  const usual = method === "GET" ? timeLimits.read : timeLimits.write;
+  const seconds = options.seconds ?? (isDryRun ? timeLimits.dryRun : usual);
+  const limit = AbortSignal.timeout(seconds * 1000);
+  const late = new AbortController();
+  const giveUp = () => late.abort();
+  limit.addEventListener("abort", giveUp);
+  const signal = options.signal ? AbortSignal.any([options.signal, late.signal]) : late.signal;
+  try {
+    const answer = await read(await respond(method, path, { ...options, signal }));
+    calls.dispatchEvent(new Event("answered"));
+    return answer;
+  } catch (caught) {
+    if (options.signal?.aborted) throw caught;
+    const error = late.signal.aborted
+      ? new Refusal("NO_ANSWER", `The router at ${base} did not answer within ${seconds} seconds.`)
+      : caught;
+    if (error instanceof Refusal) noteFailure(error, writes);
+    throw error;
+  } finally {
+    limit.removeEventListener("abort", giveUp);
+    if (writes) calls.dispatchEvent(new Event("changed"));
+  }
+}
+
+/**
+ * @param {Refusal} refusal
+ * @param {boolean} writes
+ */
+function noteFailure(refusal, writes) {
+  // The router's own 500 or 503 may follow a write too, as may the 504 that API Gateway gives in its name.
+  refusal.outcomeUnknown = writes && (refusal.status === 0 || refusal.status >= 500);
+  calls.dispatchEvent(new Event(refusal.envelope ? "answered" : "unanswered"));
+}
+
+/**
+ * Gives a successful response, whose body is still to be read. The time limit covers only its beginning.
  * @param {string} method
  * @param {string} path
  * @param {Options} options
  */
-async function request(method, path, options) {
-  const response = await begin(method, path, options);
-  return { response, text: await overNetwork(response.text(), options.signal) };
-}
-
-/**
- * @param {Response} response
- * @param {string} text An error envelope, unless a gateway or proxy answered for the router.
- */
-function refusalOf(response, text) {
-  try {
-    const envelope = parse(text);
-    return new Refusal(envelope.payload.error_code ?? `HTTP ${response.status}`, envelope.payload.error_message, envelope);
-  } catch {
-    return new Refusal(`HTTP ${response.status}`, text.slice(0, 300));
-  }
+export function begin(method, path, options) {
+  return request(method, path, { seconds: timeLimits.stream, ...options }, async (response) => response);
 }
 
 /**
@@ -151,9 +218,33 @@ function refusalOf(response, text) {
  * @param {Options} options
  * @returns {Promise<T>}
  */
-export async function call(method, path, options = {}) {
-  const { text } = await request(method, path, options);
-  return text ? parse(text) : /** @type {T} */ (undefined);
+export function call(method, path, options = {}) {
+  return request(method, path, options, async (response) => {
+    const text = await overNetwork(response.text(), options.signal);
+    if (!text && method !== "GET") return undefined;
+    try {
+      return parse(text);
+    } catch {
+      throw foreignAnswer(response);
+    }
+  });
+}
+
+/**
+ * Waits for a call that changes something. If its answer is lost, `findOut` looks whether it took effect.
+ * @template T
+ * @param {Promise<T>} change
+ * @param {() => Promise<T | false | undefined>} findOut Gives what stands for the answer, or nothing if it cannot tell.
+ * @returns {Promise<T>}
+ */
+export async function ascertained(change, findOut) {
+  try {
+    return await change;
+  } catch (error) {
+    const found = error instanceof Refusal && error.outcomeUnknown && (await findOut().catch(() => undefined));
+    if (!found) throw error;
+    return found;
+  }
 }
 
 /**
@@ -169,9 +260,11 @@ export const get = (path, options) => call("GET", path, options);
  * @param {string} path
  * @param {AbortSignal} signal
  */
-export async function getYAML(path, signal) {
-  const { response, text } = await request("GET", path, { signal, headers: { Accept: "application/yaml" } });
-  return { text, version: Number(response.headers.get("ETag")?.replace(/\D/g, "")) };
+export function getYAML(path, signal) {
+  return request("GET", path, { signal, headers: { Accept: "application/yaml" } }, async (response) => ({
+    text: await overNetwork(response.text(), signal),
+    version: Number(response.headers.get("ETag")?.replace(/\D/g, "")),
+  }));
 }
 
 /**

@@ -1,5 +1,7 @@
 // Every node is made here. A string always becomes a text node, so no data is ever read as markup.
 
+import { placeIn } from "./spots.js";
+
 /**
  * @typedef {Node | string | number | false | null | undefined} Leaf
  * @typedef {Leaf | (Leaf | Leaf[])[]} Child
@@ -57,22 +59,13 @@ export function fill(element, ...children) {
 }
 
 /**
- * Replaces an element's children, and keeps the reader's place: the focus and the open <details>
- * return to the elements with the same data-key, or for a link the same address.
+ * Replaces an element's children, and keeps the reader's place: focus, scrolling, open <details> and typed text.
  * @param {Element} element
  * @param {Child} children
  */
 export function redraw(element, children) {
-  const keyOf = (/** @type {Element} */ e) => e.getAttribute("data-key") ?? e.getAttribute("href");
-  const twins = (/** @type {string | null} */ key) => [...element.querySelectorAll("[data-key], [href]")].filter((e) => keyOf(e) === key);
-  const focused = element.contains(document.activeElement) ? document.activeElement : null;
-  const position = focused ? twins(keyOf(focused)).indexOf(focused) : -1;
-  const opened = new Set([...element.querySelectorAll("details[open] > summary")].map(keyOf));
-
+  const place = placeIn(element);
   fill(element, children);
-
-  for (const summary of element.querySelectorAll("summary[data-key]")) {
-    if (opened.has(keyOf(summary))) summary.parentElement?.setAttribute("open", "");
-  }
-  if (focused) /** @type {HTMLElement | undefined} */ (twins(keyOf(focused))[position])?.focus({ preventScroll: true });
+  place.restore(element);
+  place.refocus(element);
 }

@@ -1,66 +1,115 @@
+// The one way in which a page loads what it shows, and keeps it fresh.
+
+import { freshnessNotes } from "../parts/freshness.js";
 import { failure, loading } from "../parts/states.js";
-import { fill, h, redraw } from "./dom.js";
+import { anchorsIn, isInUse } from "./attention.js";
+import { h } from "./dom.js";
+import { onTick, poll } from "./poll.js";
+import { focusOn } from "./spots.js";
+import { Steady } from "./steady.js";
 
-/** Whether pages refresh by themselves. The bar has a switch for it. */
-export const refreshing = { on: true };
+// Data counts as old once its refresh is this late.
+const graceMS = 5000;
 
 /**
- * Gives a function that draws data into an element, unless it is the data that is shown.
  * @template T
- * @param {HTMLElement} element
- * @param {(data: T) => import("./dom.js").Child} draw
+ * @typedef {object} Options
+ * @property {AbortSignal} signal
+ * @property {() => Promise<T>} load
+ * @property {(data: T, refresh: () => Promise<void>) => import("./dom.js").Child} draw It makes new nodes each time,
+ *   which may never be shown. It marks each row of a list with data-row, and calls refresh after the reader's action.
+ * @property {(data: T) => number} [every] Seconds until the next load.
+ * @property {string} [noun] What a row is, as in "3 new tasks".
  */
-function whenChanged(element, draw) {
-  let shown = "";
-  return (/** @type {T} */ data) => {
+
+/**
+ * Loads data and draws it, with a loading state and an error state. What would move under the reader is held back and
+ * announced. When a later load fails or is overdue, the last data stays, marked with its age.
+ * @template T
+ * @param {Options<T>} options
+ */
+export function liveView({ signal, load, draw, every, noun = "row" }) {
+  const view = new Steady();
+  const notes = freshnessNotes({ noun, signal, show: showAll });
+  /**
+   * The newest data, for as long as some of it is not shown.
+   * @type {{data: T, interrupted?: boolean} | undefined}
+   */
+  let held;
+  let newest = "", asked = false, awaitsAnswer = false;
+  let shownAt = 0, loadedAt = 0, oldAt = Infinity;
+
+  /** @param {T} data */
+  function loaded(data) {
     const text = JSON.stringify(data);
-    if (text !== shown) redraw(element, draw(data));
-    shown = text;
-  };
+    const seconds = every?.(data) ?? 0;
+    [loadedAt, oldAt] = [Date.now(), seconds ? Date.now() + seconds * 1000 + graceMS : Infinity];
+    asked ||= awaitsAnswer;
+    awaitsAnswer = false;
+    if (text !== newest || !shownAt) held = { data };
+    newest = text;
+    notes.recovered();
+    if (!shownAt) replace();
+    else if (held) offer();
+    else upToDate();
+  }
+
+  /** @param {unknown} error */
+  function failed(error) {
+    if (shownAt) notes.failed(failure(error, reload), shownAt);
+    else view.replace(failure(error, reload));
+  }
+
+  function upToDate() {
+    [held, asked, shownAt] = [undefined, false, loadedAt];
+    notes.current();
+  }
+
+  function replace() {
+    if (held) view.replace(draw(held.data, refresh));
+    upToDate();
+  }
+
+  function offer() {
+    if (!held) return;
+    held.interrupted = isInUse(view.shown);
+    const { whole, backlog } = view.offer(draw(held.data, refresh), asked);
+    if (whole) return upToDate();
+    if (!backlog) {
+      shownAt = loadedAt;
+      notes.current();
+    } else if (!asked || !held.interrupted) {
+      notes.heldBack(backlog.added, shownAt);
+    }
+    asked &&= held.interrupted;
+  }
+
+  /** @param {boolean} takeFocus */
+  function showAll(takeFocus) {
+    if (held) replace();
+    else refresh();
+    if (takeFocus) focusOn(view.shown);
+  }
+
+  function refresh() {
+    awaitsAnswer = true;
+    return reload();
+  }
+
+  onTick(signal, () => {
+    if (!held && Date.now() > oldAt) notes.old(shownAt);
+    if (!held || isInUse(view.shown) || notes.isAttended()) return;
+    if (held.interrupted || anchorsIn(view.shown).length === 0) offer();
+  });
+
+  view.replace(loading());
+  const reload = poll({ signal, load, every, loaded, failed });
+  return { element: h("div", { class: "live" }, notes.above, view.element, notes.below), reload };
 }
 
 /**
- * Loads data and draws it, with a loading state and an error state. When a later load fails, the
- * last data stays below the error.
+ * A liveView for a page that needs only its element.
  * @template T
- * @param {object} options
- * @param {AbortSignal} options.signal
- * @param {() => Promise<T>} options.load
- * @param {(data: T, refresh: () => Promise<void>) => import("./dom.js").Child} options.draw
- * @param {(data: T) => number} [options.every] Seconds until the next load.
+ * @param {Options<T>} options
  */
-export function live({ signal, load, draw, every }) {
-  const problem = h("div");
-  const content = h("div", { class: "stack" }, loading());
-  const show = whenChanged(content, (/** @type {T} */ data) => draw(data, refresh));
-  let timer = 0, newest = 0, seconds = 0, drawn = false;
-
-  /** @returns {Promise<void>} */
-  async function refresh() {
-    clearTimeout(timer);
-    const mine = ++newest;
-    const superseded = () => signal.aborted || mine !== newest;
-    try {
-      const data = await load();
-      if (superseded()) return;
-      show(data);
-      fill(problem);
-      [drawn, seconds] = [true, every?.(data) ?? 0];
-    } catch (error) {
-      if (superseded()) return;
-      if (!drawn) fill(content);
-      redraw(problem, failure(error, refresh));
-    }
-    if (seconds) timer = setTimeout(tick, seconds * 1000);
-  }
-
-  // Each load costs store reads, so a hidden tab makes none. A redraw would drop the reader's selection.
-  function tick() {
-    if (signal.aborted) return;
-    if (refreshing.on && !document.hidden && getSelection()?.isCollapsed !== false) refresh();
-    else timer = setTimeout(tick, 500);
-  }
-
-  refresh();
-  return h("div", { class: "stack" }, problem, content);
-}
+export const live = (options) => liveView(options).element;

@@ -1,7 +1,7 @@
-import { at, call } from "../lib/api.js";
+import { ascertained, at, call, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { isOpen } from "../lib/format.js";
-import { traceOf } from "../lib/places.js";
+import { place } from "../lib/places.js";
 import { failure } from "./states.js";
 
 /** @param {string} text */
@@ -24,24 +24,44 @@ function toast(notice, seconds) {
 }
 
 /**
- * A button that ignores presses while its work is under way, and reports a failure.
+ * Does a button's work, unless it is under way already, and reports a failure. Meanwhile no refresh replaces the
+ * button. A double click that outlasts the work is caught by lib/repeats.js.
+ * @param {HTMLElement} button
+ * @param {() => Promise<unknown>} work
+ */
+export async function act(button, work) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = button.ariaDisabled = "true"; // "disabled" would drop the keyboard's focus
+  await work().catch(announceFailure);
+  button.ariaBusy = button.ariaDisabled = null;
+}
+
+/**
+ * A button that acts once for each press that is meant.
  * @param {string} label
  * @param {import("../lib/dom.js").Attributes} attributes
- * @param {() => Promise<unknown>} work
+ * @param {(button: HTMLElement) => Promise<unknown>} work
  */
 export function action(label, attributes, work) {
   const button = h("button", { type: "button", ...attributes }, label);
-  button.addEventListener("click", async () => {
-    if (button.ariaDisabled) return;
-    button.ariaDisabled = "true"; // "disabled" would drop the keyboard's focus
-    await work().catch(announceFailure);
-    button.ariaDisabled = null;
-  });
+  button.addEventListener("click", () => act(button, () => work(button)));
   return button;
 }
 
 /**
- * Opens a modal dialog, which leaves the page when it closes.
+ * Puts what came of an action in the place of its buttons, for as long as their row is still shown.
+ * @param {Element} buttons
+ * @param {import("../lib/dom.js").Child} result
+ */
+export function showResult(buttons, result) {
+  const hadKeyboard = buttons.matches(":focus-visible, :has(:focus-visible)");
+  const note = h("span", { class: "result", tabindex: -1, "--height": `${buttons.clientHeight}px` }, result);
+  buttons.replaceWith(note);
+  if (hadKeyboard) note.focus({ preventScroll: true });
+}
+
+/**
+ * Opens a modal dialog, which leaves the page when it closes. It closes when the reader goes to another page.
  * @param {string} title
  * @param {import("../lib/dom.js").Attributes} attributes
  * @param {import("../lib/dom.js").Child[]} children
@@ -70,23 +90,68 @@ export function confirmed(question, consequence, verb) {
 }
 
 /**
- * Cancel for an open task, Retry for one that failed or was cancelled.
- * @param {{task_id: string, status: string}} task
+ * @param {string} id
+ * @returns {Promise<API.Task>}
+ */
+const readTask = (id) => get(at`tasks/${id}`);
+
+/**
+ * @param {string} id
  * @param {() => unknown} changed
  */
-export function taskAction({ task_id: id, status }, changed) {
-  const attributes = { "data-key": `act ${id}` };
-  if (isOpen(status)) {
-    return action("Cancel", attributes, async () => {
-      if (!(await confirmed("Cancel this task?", "Its agent is told to stop, and the tasks that it started are cancelled too.", "Cancel the task"))) return;
-      await call("POST", at`tasks/${id}/cancel`).finally(changed);
-      announce("The task is cancelled.");
-    });
-  }
-  return status !== "succeeded" && action("Retry", attributes, async () => {
-    location.hash = traceOf(await call("POST", at`tasks/${id}/retry`));
-    announce("The request runs again, as a new task.");
+function cancelButton(id, changed) {
+  const findOut = async () => (await readTask(id)).status === "cancelled";
+  return action("Cancel", { "data-key": `cancel ${id}` }, async (button) => {
+    const consequence = "Its agent is told to stop, and the tasks that it started are cancelled too.";
+    if (!(await confirmed("Cancel this task?", consequence, "Cancel the task"))) return;
+    await ascertained(call("POST", at`tasks/${id}/cancel`), findOut).finally(() => void changed());
+    showResult(button, "Cancelled");
+    announce("The task is cancelled.");
   });
+}
+
+/**
+ * @param {string} id
+ * @param {(retry?: API.Task) => unknown} changed
+ */
+function retryButton(id, changed) {
+  async function findOut() {
+    const { retried_as: retryID } = await readTask(id);
+    return retryID ? readTask(retryID) : undefined;
+  }
+  return action("Retry", { "data-key": `retry ${id}` }, async (button) => {
+    /** @type {API.Task | undefined} */
+    let retry;
+    try {
+      retry = /** @type {API.Task} */ (await ascertained(call("POST", at`tasks/${id}/retry`), findOut));
+      showResult(button, retriedLink(retry.task_id));
+      announce(retry.already_started
+        ? "This task was already retried, so nothing new was started."
+        : "The request runs again, as a new task.");
+    } finally {
+      changed(retry);
+    }
+  });
+}
+
+/** @param {string} retryID */
+function retriedLink(retryID) {
+  return h("a", { href: place("search", { id: retryID }), title: `Retried as ${retryID}` }, "Retried →");
+}
+
+/**
+ * Cancel for an open task. For one that failed or was cancelled it is Retry, or a link to the retry that it has had.
+ * A sub-request leads to its root instead: the root's retry makes it again, so its own would repeat the work.
+ * @param {{task_id: string, status: string, retried_as?: string, parent_task_id?: string}} task
+ * @param {(retry?: API.Task) => unknown} changed
+ */
+export function taskAction({ task_id: id, status, retried_as: retryID, parent_task_id: parent }, changed) {
+  if (isOpen(status)) return cancelButton(id, changed);
+  if (status === "succeeded") return null;
+  if (retryID) return retriedLink(retryID);
+  if (!parent) return retryButton(id, changed);
+  const title = "A chain is retried once, from its first request";
+  return h("a", { href: place("search", { root_of: id }), title }, "Go to root");
 }
 
 /**

@@ -1,5 +1,5 @@
 import { h, redraw } from "../lib/dom.js";
-import { refreshing } from "../lib/live.js";
+import { refreshing } from "../lib/poll.js";
 import { place } from "../lib/places.js";
 import { may } from "../lib/roles.js";
 import { currentSession, forgetSession } from "../lib/session.js";
@@ -63,7 +63,7 @@ export function drawBar(status, sections = [], current) {
     h("div", { class: "row end" },
       status && may(status, "readTasks") && form(find, { role: "search" }, search),
       status && liveSwitch(),
-      h("button", { class: "quiet", onclick: switchTheme }, "Theme"),
+      h("button", { class: "quiet", "data-repeatable": true, onclick: switchTheme }, "Theme"),
       !status?.open && currentSession() && signOutButton(status)),
   ]);
 }

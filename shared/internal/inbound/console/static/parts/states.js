@@ -39,15 +39,27 @@ export function fault({ error_code: code, error_message: message }, action) {
 }
 
 /**
+ * @param {unknown} error
+ * @returns {API.Failure}
+ */
+function described(error) {
+  if (!(error instanceof Refusal)) {
+    return { error_code: "The console failed", error_message: `${error}. Reload the page.` };
+  }
+  if (!error.outcomeUnknown) return { error_code: error.code, error_message: error.message };
+  const advice = "It may or may not have been done, so look before you try again.";
+  return { error_code: "The outcome is unknown", error_message: `${error.code}: ${error.message}\n${advice}` };
+}
+
+/**
  * A call of the console's own that failed.
  * @param {unknown} error
  * @param {() => unknown} [retry]
  */
 export function failure(error, retry) {
-  const notice = fault(
-    error instanceof Refusal ? { error_code: error.code, error_message: error.message } : { error_code: "The console failed", error_message: `${error}. Reload the page.` },
-    retry && h("button", { "data-key": "again", onclick: () => retry() }, "Try again"),
-  );
+  const again = retry && h("button", { "data-key": "again", "data-repeatable": true, onclick: () => retry() },
+    "Try again");
+  const notice = fault(described(error), again);
   notice.role = "alert";
   return notice;
 }

@@ -55,12 +55,18 @@ export function heading(title, subtitle, ...actions) {
  * @template T
  * @param {T[]} items
  * @param {{title: string, cell: (item: T) => Child, class?: string}[]} columns
+ * @param {(item: T) => string} [keyOf] Names a row from one refresh to the next. Without it, its first link does.
  */
-export function table(items, columns) {
+export function table(items, columns, keyOf) {
+  const rows = items.map((item) => {
+    const row = h("tr", {}, columns.map((column) =>
+      h("td", { class: column.class, "data-title": column.title }, h("div", {}, column.cell(item)))));
+    row.dataset.row = keyOf?.(item) ?? row.querySelector("a")?.hash ?? row.cells[0].textContent ?? "";
+    return row;
+  });
   return h("div", { class: "card scroll" }, h("table", {},
     h("thead", {}, h("tr", {}, columns.map((column) => h("th", { scope: "col", class: column.class }, column.title)))),
-    h("tbody", {}, items.map((item) => h("tr", {},
-      columns.map((column) => h("td", { class: column.class, "data-title": column.title }, h("div", {}, column.cell(item)))))))));
+    h("tbody", {}, rows)));
 }
 
 /** @param {Record<string, Child>} values Those that are empty are left out. */
@@ -102,10 +108,11 @@ export function pager(page, query, next, labels = { first: "Newest", onward: "Ol
  * @param {T[]} items
  * @param {string} search
  * @param {(shown: T[]) => Node} draw
+ * @param {(item: T) => string} textOf What the reader sees of an item.
  */
-export function matching(items, search, draw) {
+export function matching(items, search, draw, textOf = JSON.stringify) {
   const most = 200;
-  const matches = items.filter((item) => JSON.stringify(item).toLowerCase().includes(search.toLowerCase()));
+  const matches = items.filter((item) => textOf(item).toLowerCase().includes(search.toLowerCase()));
   if (matches.length === 0) return h("p", { class: "state card" }, `Nothing matches “${search}”. Shorten or clear the filter.`);
   return [draw(matches.slice(0, most)), matches.length > most && h("p", { class: "soft" }, `The first ${most} of ${matches.length}. Use the filter to find the rest.`)];
 }

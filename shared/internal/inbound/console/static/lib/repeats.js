@@ -1,0 +1,90 @@
+// Drops the second half of a double click, and a held or doubled Enter. By then the first half may have put another
+// button in the same place: a confirmation, a new review, or that of the next row.
+
+// Systems take two clicks for a double click if they are this close in time and place.
+const doubleMS = 500;
+const doublePixels = 8;
+
+const controls = "button, a, summary";
+
+/**
+ * When each part of the page was put there.
+ * @type {WeakMap<Node, number>}
+ */
+const arrivals = new WeakMap();
+
+/**
+ * The last click and the last Enter, until the reader shows that the next is meant: by moving, or by another key.
+ * @type {{click?: MouseEvent, control?: Element | null, key?: KeyboardEvent}}
+ */
+let last = {};
+
+/**
+ * Whether an event follows closely on the one before it, or on the arrival of its target.
+ * @param {Event} event
+ * @param {Event} before
+ */
+function isHasty(event, before) {
+  const times = event.composedPath().map((node) => arrivals.get(/** @type {Node} */ (node)) ?? 0);
+  // What comes much later, by a refresh, is no answer to the event before.
+  const answers = times.filter((time) => time - before.timeStamp < 60 * doubleMS);
+  return event.timeStamp - Math.max(before.timeStamp, ...answers) < doubleMS;
+}
+
+/** @param {MouseEvent} event */
+function isNearLastClick({ clientX, clientY }) {
+  const { click } = last;
+  return click !== undefined && Math.hypot(clientX - click.clientX, clientY - click.clientY) <= doublePixels;
+}
+
+/** @param {Event} event */
+const controlOf = ({ target }) => (target instanceof Element ? target.closest(controls) : null);
+
+/** @param {MouseEvent} event */
+function isRepeatedClick(event) {
+  // A click that a key or a script has made counts no presses.
+  if (event.detail === 0 || !last.click || !isNearLastClick(event)) return false;
+  const concernsButton = [last.control, controlOf(event)].some((e) => e?.matches("button:not([data-repeatable])"));
+  return concernsButton && (event.detail > 1 || isHasty(event, last.click));
+}
+
+/** @param {Event} event */
+function drop(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** @param {MouseEvent} event */
+function onClick(event) {
+  if (isRepeatedClick(event)) drop(event);
+  else if (event.detail > 0) last = { click: event, control: controlOf(event) };
+}
+
+/** @param {KeyboardEvent} event */
+function activates({ key, target, ctrlKey, metaKey, isComposing }) {
+  if (!(target instanceof Element) || isComposing) return false;
+  if (key === " ") return target.matches("button");
+  return key === "Enter" && (ctrlKey || metaKey || !target.matches("textarea"));
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (["Control", "Meta", "Shift", "Alt"].includes(event.key)) return;
+  if (!activates(event)) last = {};
+  else if (event.repeat || (last.key && isHasty(event, last.key))) drop(event);
+  else last = { key: event };
+}
+
+export function ignoreRepeats() {
+  new MutationObserver((records) => {
+    const now = performance.now();
+    for (const { addedNodes } of records) addedNodes.forEach((node) => arrivals.set(node, now));
+  }).observe(document.body, { childList: true, subtree: true });
+
+  addEventListener("click", onClick, true);
+  // The second press would move the focus, and select a word.
+  addEventListener("mousedown", (event) => isRepeatedClick(event) && event.preventDefault(), true);
+  addEventListener("pointermove", (event) => isNearLastClick(event) || (last.click = undefined), true);
+  addEventListener("keydown", onKey, true);
+  addEventListener("input", () => (last.key = undefined), true);
+}
