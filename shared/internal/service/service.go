@@ -131,7 +131,7 @@ func New(o Options) *Services {
 		Directory: directory, Configs: versions, Formats: o.Agents, Auth: keys, Trainer: trainer, Jobs: queued,
 		Audit: trail, Log: log, Now: now,
 	}
-	versions.Inspector = registry
+	versions.Inspector, versions.Agents = registry, directory
 
 	// Tasks, and what drives them.
 	counter := governance.NewCounter(o.Store, now, log)

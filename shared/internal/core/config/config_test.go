@@ -46,9 +46,9 @@ func parse(t *testing.T, src string) protocol.Config {
 }
 
 func TestParseNormalizes(t *testing.T) {
-	cfg, warnings, err := Parse([]byte(sample))
+	cfg, source, err := Parse([]byte(sample))
 	require.NoError(t, err)
-	require.Len(t, warnings, 2)
+	require.Len(t, source.Warnings, 2)
 	want := `{"name":"rule1","match":{"labels":{"tier":1,"zip":"007","v":1.10},"payload.id":9007199254740993},` +
 		`"action":{"type":"forward","target":"orders","fallback":["role:care"]}}`
 	require.Equal(t, want, string(jsontext.Raw(cfg.Rules[2])))
@@ -141,9 +141,9 @@ func TestParseRule(t *testing.T) {
 	require.NoError(t, err)
 	forward := protocol.Action{Type: protocol.ActionForward, Target: protocol.Target{Agent: "care"}}
 	require.Equal(t, protocol.Rule{Name: "vip", Action: forward}, rule)
-	_, warnings, err := ParseRule("vip", []byte("{match: {payload.keywords: [投诉，退款]}, target: care}"))
+	_, source, err := ParseRule("vip", []byte("{match: {payload.keywords: [投诉，退款]}, target: care}"))
 	require.NoError(t, err)
-	require.Contains(t, warnings[0], "full-width comma")
+	require.Contains(t, source.Warnings[0], "full-width comma")
 	_, _, err = ParseRule("vip", []byte("{name: other, target: care}"))
 	require.ErrorContains(t, err, `saved as "vip"`)
 }

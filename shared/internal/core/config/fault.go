@@ -63,6 +63,10 @@ func (f *fault) asError(code protocol.Code, document *node) error {
 	if f == nil {
 		return nil
 	}
+	return protocol.Errorf(cmp.Or(f.code, code), "%s", f.describe(document))
+}
+
+func (f *fault) describe(document *node) string {
 	var parts []string
 	line := f.line
 	if line == 0 && document != nil && len(f.at) > 0 {
@@ -77,8 +81,11 @@ func (f *fault) asError(code protocol.Code, document *node) error {
 	if len(f.at) > 0 {
 		parts = append(parts, f.at.String())
 	}
-	return protocol.Errorf(cmp.Or(f.code, code), "%s", strings.Join(append(parts, f.message), ": "))
+	return strings.Join(append(parts, f.message), ": ")
 }
+
+// ownerName names a rule, an agent or the like in a message.
+func ownerName(noun, name string) string { return fmt.Sprintf("%s %.128q", noun, name) }
 
 // suggest proposes the known word that is nearest to a misspelled one, or lists them all if none is near.
 func suggest(wrong string, known []string) string {

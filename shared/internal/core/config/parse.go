@@ -14,11 +14,11 @@ import (
 )
 
 // Parse reads and validates a config in JSON or YAML. It returns the config in long form (with every shorthand
-// expanded) and any warnings. It fails with INVALID_CONFIG or TOO_LARGE.
-func Parse(src []byte) (protocol.Config, []string, error) {
+// expanded) and its source, which has any warnings. It fails with INVALID_CONFIG or TOO_LARGE.
+func Parse(src []byte) (protocol.Config, *Source, error) {
 	var cfg protocol.Config
-	var c checker
 	root, f := readDocument(src)
+	c := checker{root: root}
 	if f == nil {
 		f = c.normalizeAliases(root)
 	}
@@ -32,14 +32,14 @@ func Parse(src []byte) (protocol.Config, []string, error) {
 	if f != nil {
 		return protocol.Config{}, nil, f.asError(protocol.CodeInvalidConfig, root)
 	}
-	return cfg, c.warnings, nil
+	return cfg, c.sourceOfConfig(&cfg), nil
 }
 
 // ParseRule reads one rule as Parse would. The source may leave out the name.
-func ParseRule(name string, src []byte) (protocol.Rule, []string, error) {
+func ParseRule(name string, src []byte) (protocol.Rule, *Source, error) {
 	rule := protocol.Rule{Name: name}
-	var c checker
 	root, f := readDocument(src)
+	c := checker{root: root}
 	if f == nil {
 		f = decode(root, reflect.ValueOf(&rule).Elem())
 	}
@@ -55,7 +55,7 @@ func ParseRule(name string, src []byte) (protocol.Rule, []string, error) {
 	if f != nil {
 		return protocol.Rule{}, nil, f.asError(protocol.CodeInvalidConfig, root)
 	}
-	return rule, c.warnings, nil
+	return rule, c.sourceOfRule(&rule), nil
 }
 
 // ParseRegistration reads the JSON body of POST /register, and fills in its defaults.
@@ -128,8 +128,10 @@ func readDocument(src []byte) (*node, *fault) {
 // router.rules and router.agents to the top level.
 func (c *checker) normalizeAliases(root *node) *fault {
 	registry := root.member("registry")
-	if registry != nil && registry.take("storage_backend") != nil {
-		c.warnf("registry.storage_backend has no effect: reach serve uses its embedded store, and Lambda uses DynamoDB")
+	if registry != nil && registry.member("storage_backend") != nil {
+		c.warnf(path{"registry", "storage_backend"},
+			"registry.storage_backend has no effect: reach serve uses its embedded store, and Lambda uses DynamoDB")
+		registry.take("storage_backend")
 	}
 	router := root.member("router")
 	if router == nil {

@@ -23,15 +23,19 @@ var Strategies = []string{
 	string(protocol.StrategyWeightedRoundRobin), string(protocol.StrategyFastest), string(protocol.StrategyCheapest),
 }
 
-// Validate rewrites cfg in long form and checks it, as Parse does. It returns warnings.
-func Validate(cfg *protocol.Config) ([]string, error) {
+// Validate rewrites cfg in long form and checks it, as Parse does. The source that it returns has no lines.
+func Validate(cfg *protocol.Config) (*Source, error) {
 	var c checker
 	c.config(cfg)
-	return c.warnings, c.fault.asError(protocol.CodeInvalidConfig, nil)
+	if c.fault != nil {
+		return nil, c.fault.asError(protocol.CodeInvalidConfig, nil)
+	}
+	return c.sourceOfConfig(cfg), nil
 }
 
 // checker normalizes values in place, and keeps the first fault.
 type checker struct {
+	root     *node // the document that the values came from, or nil
 	fault    *fault
 	warnings []string
 	owner    string // the rule, agent or other named item that is being checked
@@ -44,9 +48,10 @@ func (c *checker) failf(at path, format string, args ...any) {
 	}
 }
 
-func (c *checker) warnf(format string, args ...any) {
+// warnf adds a warning, with the line of the value at a path. The message must name what it is about.
+func (c *checker) warnf(at path, format string, args ...any) {
 	if len(c.warnings) < maxWarnings {
-		c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+		c.warnings = append(c.warnings, c.root.withLine(at, fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -111,7 +116,7 @@ func eachNamed[T any](
 		at := list.item(i)
 		item := &items[i]
 		if nameOf(item) != "" {
-			c.owner = fmt.Sprintf("%s %.128q", noun, nameOf(item))
+			c.owner = ownerName(noun, nameOf(item))
 		}
 		check(at, item)
 		name := nameOf(item) // The check may have trimmed it.

@@ -78,7 +78,8 @@ func (c *checker) issuer(at path, i *protocol.Issuer) {
 	}
 	c.signInRole(at.key("default_role"), &i.DefaultRole)
 	if i.DefaultRole == protocol.RoleAdmin {
-		c.warnf("issuer %q makes an admin of everyone who can get a token for its audience", i.Name)
+		c.warnf(at.key("default_role"),
+			"issuer %q makes an admin of everyone who can get a token for its audience", i.Name)
 	}
 	// People write scopes as OAuth does, in one text with spaces.
 	separates := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }

@@ -22,9 +22,10 @@ func (c *checker) policies(policies []protocol.Policy, issuers []protocol.Issuer
 	at := path{"policies"}
 	c.limit(at, len(policies), maxPolicies, "policies")
 	eachNamed(c, at, "policy", "name", policies, c.policy, func(p *protocol.Policy) string { return p.Name })
-	for _, p := range policies {
+	for i, p := range policies {
 		if len(issuers) > 1 && p.Match["on_behalf_of.groups"] != nil && p.Match["on_behalf_of.issuer"] == nil {
-			c.warnf("policy %q takes the groups of any issuer; add a policy on on_behalf_of.issuer", p.Name)
+			c.warnf(at.item(i).key("match", "on_behalf_of.groups"),
+				"policy %q takes the groups of any issuer; add a policy on on_behalf_of.issuer", p.Name)
 		}
 	}
 }
@@ -56,10 +57,10 @@ func (c *checker) policyMatch(at path, p *protocol.Policy) {
 	case err != nil:
 		c.matchFault(at, p.Match, fault, slices.Concat(matchKeys, match.FactKeys))
 	case len(p.Match) == 0:
-		c.warnf("policy %q has no match, so it applies to every call", p.Name)
+		c.warnf(at, "policy %q has no match, so it applies to every call", p.Name)
 	case p.Match["on_behalf_of.id"] != nil && p.Match["on_behalf_of.issuer"] == nil:
-		c.warnf("policy %q matches on_behalf_of.id, which any key may state; only groups and issuer prove a sign-in",
-			p.Name)
+		c.warnf(at.key("on_behalf_of.id"),
+			"policy %q matches on_behalf_of.id, which any key may state; only groups and issuer prove a sign-in", p.Name)
 	}
 }
 

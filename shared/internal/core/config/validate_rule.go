@@ -36,11 +36,12 @@ func (c *checker) rule(at path, r *protocol.Rule) {
 	}
 	switch strings.ToLower(strings.TrimRight(r.Name, "0123456789_-. ")) {
 	case "", "r", "rule", "route", "test", "tmp", "temp", "new", "new_rule", "规则":
-		c.warnf("rule %q: the name does not say what the rule is for; prefer one like vip_complaints", r.Name)
+		c.warnf(at.key("name"),
+			"rule %q: the name does not say what the rule is for; prefer one like vip_complaints", r.Name)
 	}
 	c.match(at.key("match"), r.Match)
 	if bytes.ContainsAny(slices.Concat(r.Match["payload.keywords"], r.Match["payload.words"]), "，、") {
-		c.warnf("rule %q: a keyword holds a full-width comma, which does not separate keywords; "+
+		c.warnf(at.key("match"), "rule %q: a keyword holds a full-width comma, which does not separate keywords; "+
 			"use an ASCII comma for that", r.Name)
 	}
 	c.expandShorthand(at, r)
@@ -108,7 +109,7 @@ func (c *checker) action(at path, a *protocol.Action) {
 	oneOf(c, at.key("strategy"), &a.Strategy, Strategies)
 	inRange(c, at.key("min_confidence"), a.MinConfidence, 0, 1)
 	if a.MinConfidence > 0 && len(a.Fallback) == 0 {
-		c.warnf("%s: min_confidence has no fallback to turn to", at)
+		c.warnf(at.key("min_confidence"), "%s: min_confidence has no fallback to turn to", at)
 	}
 	oneOf(c, at.key("set", "priority"), &a.Set.Priority, []string{"normal", "high"})
 	c.duration(at.key("set", "timeout"), a.Set.Timeout, protocol.MaxTaskTimeout)

@@ -42,10 +42,11 @@ func (c *checker) split(at path, capability string, shares protocol.Split) {
 
 // warnOfRulesAround names the rules that would go on sending to one side of a split, whatever its share.
 func (c *checker) warnOfRulesAround(capability string, cfg *protocol.Config) {
-	for _, rule := range cfg.Rules {
+	for i, rule := range cfg.Rules {
 		agent := rule.Action.Target.Agent
 		if _, named := cfg.Traffic[capability][agent]; named && match.Enabled(&rule) {
-			c.warnf("rule %q names %s, so traffic.%s does not split its requests; the target role:%[3]s would",
+			c.warnf(path{"rules"}.item(i).key("action", "target"),
+				"rule %q names %s, so traffic.%s does not split its requests; the target role:%[3]s would",
 				rule.Name, agent, capability)
 		}
 	}

@@ -94,20 +94,18 @@ func (c configRoutes) putConfig(w http.ResponseWriter, r *http.Request, by auth.
 	if err != nil {
 		return err
 	}
-	next, warnings, err := config.Parse(body)
+	next, source, err := config.Parse(body)
 	if err != nil {
 		return err
 	}
-	return c.change(w, r, by, warnings, configs.Change{Edit: func(cfg *protocol.Config) error {
+	return c.change(w, r, by, configs.Change{Source: source, Edit: func(cfg *protocol.Config) error {
 		*cfg = next
 		return nil
 	}})
 }
 
 // change applies a caller's change under the request's If-Match and dry_run.
-func (c configRoutes) change(
-	w http.ResponseWriter, r *http.Request, by auth.Principal, warnings []string, change configs.Change,
-) error {
+func (c configRoutes) change(w http.ResponseWriter, r *http.Request, by auth.Principal, change configs.Change) error {
 	change.Author, change.By = by.Name, &by
 	p := params{request: r}
 	change.IfVersion, change.DryRun = p.ifVersion(), p.flag("dry_run")
@@ -118,10 +116,6 @@ func (c configRoutes) change(
 	if err != nil {
 		return err
 	}
-	warnings = slices.DeleteFunc(warnings, func(warning string) bool {
-		return slices.Contains(applied.Warnings, warning)
-	})
-	applied.Warnings = append(warnings, applied.Warnings...)
 	setETag(w, applied.Version)
 	return WriteJSON(w, http.StatusOK, applied)
 }
@@ -131,7 +125,7 @@ func (c configRoutes) rollback(w http.ResponseWriter, r *http.Request, by auth.P
 	if err != nil {
 		return err
 	}
-	return c.change(w, r, by, nil, c.configs.Rollback(r.Context(), body.Version, by.Name))
+	return c.change(w, r, by, c.configs.Rollback(r.Context(), body.Version, by.Name))
 }
 
 func (c configRoutes) listRules(ctx context.Context, cursor string, limit int) (protocol.RuleList, error) {
@@ -182,7 +176,7 @@ func (c configRoutes) putRule(w http.ResponseWriter, r *http.Request, by auth.Pr
 	if err != nil {
 		return err
 	}
-	rule, warnings, err := config.ParseRule(name, body)
+	rule, source, err := config.ParseRule(name, body)
 	if err != nil {
 		return err
 	}
@@ -194,7 +188,7 @@ func (c configRoutes) putRule(w http.ResponseWriter, r *http.Request, by auth.Pr
 		}
 		return nil
 	}
-	return c.change(w, r, by, warnings, configs.Change{Note: "put rule " + name, Edit: put})
+	return c.change(w, r, by, configs.Change{Note: "put rule " + name, Source: source, Edit: put})
 }
 
 func (c configRoutes) deleteRule(w http.ResponseWriter, r *http.Request, by auth.Principal, name string) error {
@@ -205,5 +199,5 @@ func (c configRoutes) deleteRule(w http.ResponseWriter, r *http.Request, by auth
 		}
 		return err
 	}
-	return c.change(w, r, by, nil, configs.Change{Note: "delete rule " + name, Edit: remove})
+	return c.change(w, r, by, configs.Change{Note: "delete rule " + name, Edit: remove})
 }

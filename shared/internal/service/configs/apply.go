@@ -8,9 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -20,8 +18,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
-
-const maxShadowWarnings = 20
 
 // Change is a request for a new version.
 type Change struct {
@@ -34,6 +30,8 @@ type Change struct {
 	DryRun bool
 	// Edit changes a private copy of the newest config. It runs again if another writer was faster.
 	Edit func(*protocol.Config) error
+	// Source, if not nil, is what the author wrote. The warnings are about that.
+	Source *config.Source
 	// fileDigest is set by ApplyFile. If it is that of the last file applied, Apply returns store.ErrUnchanged.
 	fileDigest string
 	// action is the audit log's word for the change, if that is not config.apply.
@@ -41,7 +39,7 @@ type Change struct {
 }
 
 // Apply stores a new version, and this instance routes by it at once. It returns the snapshot of the changed config,
-// even in a dry run. The warnings include those of config.Validate.
+// even in a dry run.
 func (s *Store) Apply(ctx context.Context, change Change) (protocol.Applied, *config.Snapshot, error) {
 	if err := s.writing.Acquire(ctx, 1); err != nil {
 		return protocol.Applied{}, nil, err
@@ -61,22 +59,20 @@ func (s *Store) Apply(ctx context.Context, change Change) (protocol.Applied, *co
 // ApplyFile applies a config file, unless it has the same content as the last file that was applied. That way a
 // restart does not undo changes made through the API. It reports whether it made a new version.
 func (s *Store) ApplyFile(ctx context.Context, src []byte, author string) (protocol.Applied, bool, error) {
-	cfg, warnings, err := config.Parse(src)
+	cfg, source, err := config.Parse(src)
 	if err != nil {
 		return protocol.Applied{}, false, err
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(jsontext.Raw(cfg)))
-	change := Change{Author: author, Note: "config file", Edit: replaceWith(cfg), fileDigest: digest}
+	change := Change{Author: author, Note: "config file", Edit: replaceWith(cfg), Source: source, fileDigest: digest}
 	applied, _, err := s.Apply(ctx, change)
 	if errors.Is(err, store.ErrUnchanged) {
-		applied.Warnings = warnings
+		applied.Warnings = source.Warnings
 		return applied, false, nil
 	}
 	if err != nil {
 		return protocol.Applied{}, false, err
 	}
-	repeated := func(warning string) bool { return slices.Contains(applied.Warnings, warning) }
-	applied.Warnings = append(slices.DeleteFunc(warnings, repeated), applied.Warnings...)
 	return applied, true, nil
 }
 
@@ -103,19 +99,19 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 		return applied, nil, store.ErrUnchanged
 	}
 	old := base.snapshot.Config
-	cfg, warnings, err := applyEdit(base.snapshot, change.Edit)
+	cfg, err := applyEdit(base.snapshot, change.Edit)
 	if err != nil {
 		return applied, nil, err
 	}
 	if err := change.checkAuthority(old, cfg); err != nil {
 		return applied, nil, err
 	}
+	var inspected []string
 	if s.Inspector != nil {
-		more, err := s.Inspector.InspectConfig(ctx, old, &cfg)
+		inspected, err = s.Inspector.InspectConfig(ctx, old, &cfg)
 		if err != nil {
 			return applied, nil, err
 		}
-		warnings = append(warnings, more...)
 	}
 	applied.Diff, err = diff(old, cfg)
 	if err != nil {
@@ -129,7 +125,11 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 	if err != nil {
 		return applied, nil, err
 	}
-	applied.Warnings = slices.Concat(warnings, shadowWarnings(snapshot.Rules))
+	warnings, err := s.review(ctx, change, base.snapshot, snapshot)
+	if err != nil {
+		return applied, nil, err
+	}
+	applied.Warnings = slices.Concat(warnings, inspected)
 	if change.DryRun {
 		return applied, snapshot, nil
 	}
@@ -146,25 +146,24 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 	return applied, snapshot, nil
 }
 
-// applyEdit returns the edited and validated config, with warnings. The config is copied through JSON, so it shares
-// no memory with old or with what edit put in, and is exactly what other instances will read from the store.
-func applyEdit(old *config.Snapshot, edit func(*protocol.Config) error) (protocol.Config, []string, error) {
+// applyEdit returns the edited and validated config. The config is copied through JSON, so it shares no memory
+// with old or with what edit put in, and is exactly what other instances will read from the store.
+func applyEdit(old *config.Snapshot, edit func(*protocol.Config) error) (protocol.Config, error) {
 	cfg, err := clone(old.Config)
 	if err != nil {
-		return cfg, nil, err
+		return cfg, err
 	}
 	if err := edit(&cfg); err != nil {
-		return cfg, nil, err
+		return cfg, err
 	}
 	cfg, err = clone(cfg)
 	if err != nil {
-		return cfg, nil, err
+		return cfg, err
 	}
-	warnings, err := config.Validate(&cfg)
-	if err != nil {
-		return cfg, nil, err
+	if _, err := config.Validate(&cfg); err != nil {
+		return cfg, err
 	}
-	return cfg, warnings, restoreSecrets(&cfg, old)
+	return cfg, restoreSecrets(&cfg, old)
 }
 
 func clone(cfg protocol.Config) (copied protocol.Config, err error) {
@@ -195,18 +194,4 @@ func rulesSince(base *cached, rules []protocol.Rule, now time.Time) map[string]i
 		}
 	}
 	return since
-}
-
-func shadowWarnings(rules *match.Index) []string {
-	shadowed := rules.ShadowedBy()
-	var warnings []string
-	for i, name := range slices.Sorted(maps.Keys(shadowed)) {
-		if i == maxShadowWarnings {
-			rest := fmt.Sprintf("%d more rules are shadowed; the rule report lists them", len(shadowed)-i)
-			return append(warnings, rest)
-		}
-		shadowers := strings.Join(shadowed[name], ", ")
-		warnings = append(warnings, fmt.Sprintf("rule %q can never win: it is shadowed by %s", name, shadowers))
-	}
-	return warnings
 }

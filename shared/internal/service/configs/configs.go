@@ -36,6 +36,10 @@ type Store struct {
 	Inspector interface {
 		InspectConfig(ctx context.Context, old protocol.Config, next *protocol.Config) (warnings []string, err error)
 	}
+	// Agents, if not nil, gives the agents with whose names a change's targets are compared.
+	Agents interface {
+		Registrations(ctx context.Context, cfg *config.Snapshot) ([]protocol.Registration, error)
+	}
 
 	store store.Store
 	now   func() time.Time

@@ -146,10 +146,15 @@ func (s *Store) Rollback(ctx context.Context, n int64, author string) Change {
 	if n < 1 {
 		err = protocol.Errorf(protocol.CodeInvalidParams, "version is required, and the first is 1")
 	}
+	var source *config.Source
+	if err == nil {
+		source, err = config.Validate(&old)
+	}
 	// The edit reports the error, so that a stale If-Match is refused first.
 	restore := func(cfg *protocol.Config) error {
 		*cfg = old
 		return err
 	}
-	return Change{Author: author, Note: fmt.Sprint("rollback to version ", n), Edit: restore, action: "config.rollback"}
+	note := fmt.Sprint("rollback to version ", n)
+	return Change{Author: author, Note: note, Edit: restore, Source: source, action: "config.rollback"}
 }
