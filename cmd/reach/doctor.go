@@ -11,6 +11,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/login"
+	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -127,23 +128,32 @@ func checkKey(status protocol.Status) check {
 }
 
 func checkAgents(agents []protocol.Agent) check {
-	var down, starting []string
+	var down, failing, starting []string
 	for _, agent := range agents {
-		switch agent.Status {
-		case protocol.AgentOnline:
-		case protocol.AgentRegistering:
+		switch {
+		case agent.Status == protocol.AgentRegistering:
 			starting = append(starting, agent.ID)
-		default:
-			down = append(down, fmt.Sprintf("%s (%s)", agent.ID, agent.Status))
+		case agent.Status != protocol.AgentOnline:
+			state := strings.TrimSpace(string(agent.Status) + " " + view.Trouble(agent))
+			down = append(down, fmt.Sprintf("%s (%s)", agent.ID, state))
+		case agent.Trouble != nil:
+			failing = append(failing, fmt.Sprintf("%s (%s)", agent.ID, view.Trouble(agent)))
 		}
 	}
+	const seeTasks = "`reach tasks --agent AGENT` shows what that has done to their tasks."
 	switch {
 	case len(agents) == 0:
 		const advice = "An agent joins by POST /register, or under `agents` in the config."
 		return check{"agents", warned, "there are none", advice}
 	case len(down) > 0:
 		detail := fmt.Sprintf("%d of %d down: %s", len(down), len(agents), joinFirstFew(down))
-		return check{"agents", failed, detail, "`reach agents show AGENT` says why."}
+		if len(failing) > 0 {
+			detail += "; online but failing: " + joinFirstFew(failing)
+		}
+		return check{"agents", failed, detail, seeTasks}
+	case len(failing) > 0:
+		detail := fmt.Sprintf("%d of %d online but failing: %s", len(failing), len(agents), joinFirstFew(failing))
+		return check{"agents", warned, detail, seeTasks}
 	case len(starting) > 0:
 		const advice = "They get work after their first heartbeat."
 		return check{"agents", warned, "not ready yet: " + joinFirstFew(starting), advice}

@@ -11,16 +11,31 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Agents writes a table of agents.
+// Agents writes a table of agents. Those in trouble come first.
 func Agents(p *display.Printer, agents []protocol.Agent) {
-	var rows []row
+	var troubled, well []row
 	for _, agent := range agents {
-		rows = append(rows, row{
+		detail := display.Clip(cmp.Or(Trouble(agent), agent.Detail), noteWidth)
+		line := row{
 			agent.ID, string(agent.Status), display.Clip(commas(agent.Capabilities), noteWidth), format(agent),
-			display.Ago(agent.LastHeartbeat, time.Now()), agent.Endpoint, display.Clip(agent.Detail, noteWidth),
-		})
+			display.Ago(agent.LastHeartbeat, time.Now()), agent.Endpoint, detail,
+		}
+		if agent.Trouble != nil {
+			troubled = append(troubled, line)
+		} else {
+			well = append(well, line)
+		}
 	}
-	p.Table(row{"AGENT", "STATUS", "CAPABILITIES", "FORMAT", "HEARTBEAT", "ENDPOINT", "DETAIL"}, rows)
+	heading := row{"AGENT", "STATUS", "CAPABILITIES", "FORMAT", "HEARTBEAT", "ENDPOINT", "DETAIL"}
+	p.Table(heading, slices.Concat(troubled, well))
+}
+
+// Trouble says for how long an agent has not been well, and why. It is empty for one that is well.
+func Trouble(agent protocol.Agent) string {
+	if agent.Trouble == nil {
+		return ""
+	}
+	return "for " + display.Span(time.Since(agent.Trouble.Since)) + ", " + agent.Trouble.Reason
 }
 
 // Agent writes one agent.
@@ -29,9 +44,15 @@ func Agent(p *display.Printer, agent protocol.Agent) {
 	if agent.Declared {
 		source = "the config"
 	}
+	var since time.Time
+	if agent.Trouble != nil {
+		since = agent.Trouble.Since
+	}
 	p.Fields(
 		row{"Agent", agent.ID},
 		row{"Status", string(agent.Status)},
+		row{"Trouble", Trouble(agent)},
+		row{"Since", display.Time(since)},
 		row{"Detail", agent.Detail},
 		row{"Description", agent.Description},
 		row{"Known from", source},

@@ -159,6 +159,7 @@ func (r response) refusalBy(rule statusRule) error {
 			"register the final URL", r.status)
 	}
 	failure := failed(rule(r.status), "the agent answered HTTP %d%s", r.status, r.reason())
+	failure.HTTPStatus = r.status
 	failure.Untouched = r.status == http.StatusTooManyRequests || r.status == http.StatusServiceUnavailable
 	envelope, err := parseReply(r.body)
 	if err == nil {

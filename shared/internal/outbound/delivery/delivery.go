@@ -108,6 +108,8 @@ type Failure struct {
 	Untouched bool
 	// Ours says that the router's own infrastructure failed. Such a failure does not count as an attempt.
 	Ours bool
+	// HTTPStatus is the status with which the agent refused the call, if it did.
+	HTTPStatus int
 	// Said is what the agent sent all the same, if anything. Only its usage is read.
 	Said *protocol.Envelope
 }

@@ -80,10 +80,11 @@ func (a Agent) probeable(now time.Time) bool {
 
 // viewFor is the agent as the API shows it. Only the agent itself and those who read the config see how it is called,
 // only the agent and admins see the values in its URLs' queries, and nobody sees the values of its headers.
-func (a Agent) viewFor(by auth.Principal) protocol.Agent {
+func (a Agent) viewFor(by auth.Principal, now time.Time) protocol.Agent {
 	view := protocol.Agent{
 		Registration: *a.Registration, Status: a.Status, Detail: a.Detail, Declared: a.Declared,
 		Load: a.heartbeat.Load, LastHeartbeat: a.heartbeat.HeartbeatAt, RegisteredAt: a.heartbeat.RegisteredAt,
+		Trouble: a.trouble(now),
 	}
 	view.Headers = maps.Clone(view.Headers)
 	for name := range view.Headers {

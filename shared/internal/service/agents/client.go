@@ -81,6 +81,9 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 	} else {
 		telemetry.Record(ctx, c.Log, telemetry.Called{Hop: hop})
 	}
+	if call.Purpose == delivery.Work {
+		c.noteOutcome(ctx, call.Agent, began, reply, err)
+	}
 	return reply, err
 }
 
@@ -148,7 +151,7 @@ func (c *Client) Consult(ctx context.Context, cfg *config.Snapshot, question pro
 // Probe checks that an agent works, if that could change its state.
 func (c *Client) Probe(ctx context.Context, agent Agent) ProbeResult {
 	if !agent.probeable(c.Now()) {
-		return NotProbed
+		return ProbeResult{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(agent.CallTimeout(), probeTimeout))
 	defer cancel()
@@ -159,11 +162,11 @@ func (c *Client) Probe(ctx context.Context, agent Agent) ProbeResult {
 	_, err := c.Call(ctx, Call{Agent: agent, Purpose: delivery.Probe, Envelope: ping})
 	switch {
 	case err == nil:
-		return ProbePassed
+		return ProbeResult{Ran: true}
 	case FailureOf(err).Ours:
-		return NotProbed
+		return ProbeResult{}
 	default:
-		return ProbeFailed
+		return ProbeResult{Ran: true, Failure: reasonOf(err)}
 	}
 }
 
@@ -184,5 +187,8 @@ func FailureOf(err error) task.Failure {
 	if failure.Ours {
 		failure.Err.RetryAfter = outagePause
 	}
-	return task.Failure(*failure)
+	return task.Failure{
+		Err: failure.Err, FromAgent: failure.FromAgent, Untouched: failure.Untouched, Ours: failure.Ours,
+		Said: failure.Said,
+	}
 }

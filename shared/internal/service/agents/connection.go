@@ -37,7 +37,7 @@ func (h *heartbeatRecord) endConnection(ending Ending, now time.Time) {
 	if ending == EndedByAgent && now.Sub(h.ConnectedAt) < MaxConnectionAge-time.Minute {
 		h.LastDrop = Drop{Connection: h.Connection, At: now}
 	}
-	h.Connection = ""
+	h.Connection, h.DisconnectedAt = "", now
 }
 
 // Connect records a WebSocket agent's new connection, which replaces any other.

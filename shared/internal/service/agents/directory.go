@@ -37,6 +37,8 @@ type Directory struct {
 	listed  reading
 	listing chan struct{}
 	ticks   atomic.Uint64
+	// noting holds the ids of the agents whose failures are being stored just now.
+	noting sync.Map
 }
 
 // NewDirectory makes a Directory with an empty cache.

@@ -1,11 +1,13 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
+	"github.com/agent-reach/agent-reach/shared/internal/core/trouble"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -35,6 +37,10 @@ type heartbeatRecord struct {
 	ConnectedWith string    `json:"connected_with,omitempty"`
 	ConnectedAt   time.Time `json:"connected_at,omitzero"`
 	LastDrop      Drop      `json:"last_drop,omitzero"`
+	// FaultAt, DisconnectedAt and Failures say since when the agent has been in trouble. Nothing is routed by them.
+	FaultAt        time.Time      `json:"fault_at,omitzero"`
+	DisconnectedAt time.Time      `json:"disconnected_at,omitzero"`
+	Failures       trouble.Streak `json:"failures,omitzero"`
 	// Recorded is the state that the sweep last saw, unless that was online. Nothing is routed by it.
 	Recorded protocol.AgentStatus `json:"recorded,omitempty"`
 }
@@ -96,14 +102,12 @@ func (d *Directory) updateExisting(
 }
 
 // ProbeResult is the sweep's finding about an agent.
-type ProbeResult int
-
-// The results of a probe.
-const (
-	NotProbed ProbeResult = iota
-	ProbePassed
-	ProbeFailed
-)
+type ProbeResult struct {
+	// Ran is false if there was no probe, or it says nothing about the agent.
+	Ran bool
+	// Failure says why the probe failed. It is empty if it passed.
+	Failure string
+}
 
 // RecordProbe records a probe of the agent as it was seen, and reports whether its state has changed. It writes only
 // what is new. It judges by the stored record, so a heartbeat or registration that races it wins.
@@ -111,19 +115,18 @@ func (d *Directory) RecordProbe(ctx context.Context, seen Agent, result ProbeRes
 	changed := false
 	apply := func(h *heartbeatRecord) error {
 		before := *h
-		switch {
-		case h.Revision != seen.heartbeat.Revision: // The probe was of an earlier registration.
-		case result == ProbePassed:
-			h.FailedProbes = 0
-		case result == ProbeFailed:
-			h.FailedProbes = min(h.FailedProbes+1, probesToFail)
+		if h.Revision == seen.heartbeat.Revision { // Otherwise the probe was of an earlier registration.
+			h.noteProbe(result, d.now())
+		}
+		if seen.Format == protocol.FormatWebSocket && h.Connection == "" {
+			h.DisconnectedAt = cmp.Or(h.DisconnectedAt, h.RegisteredAt, d.now()) // It may never have connected.
 		}
 		h.Recorded, _ = h.status(seen.Config, seen.Format, d.now())
 		if h.Recorded == protocol.AgentOnline {
 			h.Recorded = ""
 		}
 		changed = h.Recorded != before.Recorded
-		if !changed && h.FailedProbes == before.FailedProbes {
+		if *h == before {
 			return store.ErrUnchanged
 		}
 		return nil

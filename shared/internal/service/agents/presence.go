@@ -1,8 +1,10 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -30,6 +32,10 @@ func (r *Registry) Heartbeat(
 			h.HeartbeatAt, h.NotReady, h.Load = r.Now(), false, beat.Load
 			if beat.Status != "" {
 				h.Fault, h.Detail = beat.Status == protocol.HealthFault, beat.Detail
+			}
+			h.FaultAt = time.Time{}
+			if h.Fault {
+				h.FaultAt = cmp.Or(before.FaultAt, r.Now())
 			}
 			return nil
 		})

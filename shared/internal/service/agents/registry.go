@@ -9,6 +9,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/trouble"
 	"github.com/agent-reach/agent-reach/shared/internal/service/audit"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/configs"
@@ -64,6 +65,7 @@ func (r *Registry) Register(
 		h.RegisteredAt = r.Now()
 		h.NotReady = waitsForHeartbeat(&registration)
 		h.Fault, h.Detail, h.FailedProbes = false, "", 0
+		h.FaultAt, h.Failures = time.Time{}, trouble.Streak{}
 	})
 	if err != nil {
 		return registered, err
@@ -131,8 +133,9 @@ func (r *Registry) Rotate(
 		}
 		r.Audit.Record(ctx, by.Name, "agent.rotate", id, "grace "+grace.String())
 		registered, err = r.activate(ctx, cfg, id, grant, func(h *heartbeatRecord) {
-			if grace == 0 {
-				h.Connection = "" // Otherwise a silent holder of the old token would go on getting work.
+			if grace == 0 && h.Connection != "" {
+				// Otherwise a silent holder of the old token would go on getting work.
+				h.endConnection(EndedByRouter, r.Now())
 			}
 		})
 		return err
@@ -179,7 +182,7 @@ func (r *Registry) Get(ctx context.Context, by auth.Principal, id string) (proto
 	if !agent.Exists() || !by.Reach().Allows(agent.Registration) {
 		return protocol.Agent{}, auth.AgentNotFound(id)
 	}
-	return agent.viewFor(by), nil
+	return agent.viewFor(by, r.Now()), nil
 }
 
 // List gives the agents that the principal may see, in the order of their ids: all, or those with a capability.
@@ -192,7 +195,7 @@ func (r *Registry) List(ctx context.Context, by auth.Principal, capability strin
 	views := make([]protocol.Agent, 0, len(found))
 	for _, agent := range found {
 		if by.Reach().Allows(agent.Registration) {
-			views = append(views, agent.viewFor(by))
+			views = append(views, agent.viewFor(by, r.Now()))
 		}
 	}
 	return views, err

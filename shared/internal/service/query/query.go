@@ -24,6 +24,7 @@ type Query struct {
 	Records   store.Store
 	Configs   *configs.Store
 	Directory interface {
+		TroubledIDs(ctx context.Context, cfg *config.Snapshot, fresh agents.Freshness) ([]string, error)
 		Get(ctx context.Context, id string, fresh agents.Freshness) (agents.Agent, error)
 	}
 	Rules interface {

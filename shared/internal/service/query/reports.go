@@ -8,6 +8,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
+	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/governance"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
@@ -86,6 +87,10 @@ func (q *Query) Status(ctx context.Context, by auth.Principal) (protocol.Status,
 	if status.DeadLetters, err = q.DeadLetters.Count(ctx); err != nil {
 		return status, err
 	}
-	status.StrandedRules, err = q.Rules.StrandedRules(ctx, cfg)
+	if status.StrandedRules, err = q.Rules.StrandedRules(ctx, cfg); err != nil {
+		return status, err
+	}
+	// StrandedRules has just read every agent.
+	status.TroubledAgents, err = q.Directory.TroubledIDs(ctx, cfg, agents.Cached)
 	return status, err
 }
