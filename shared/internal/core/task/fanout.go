@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -149,7 +148,7 @@ func (t *Task) Gather(branches []BranchState, now time.Time) bool {
 			results[agent] = protocol.Errorf(protocol.CodeTooLarge,
 				"the results together pass 1 MiB; read this one in task %s", branch.ID).Envelope().Payload
 		default:
-			t.Context = sharedctx.Merge(t.Context, branch.Context, agent)
+			t.mergeContext(branch.Context, agent)
 		}
 	}
 	t.enter(Ready, now) // Leaving Gathering keeps finish from cancelling the branches again.

@@ -15,7 +15,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
 	"github.com/agent-reach/agent-reach/shared/internal/core/enduser"
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
-	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -111,7 +110,7 @@ func (t *Task) react(report Report, attempt Attempt, retry Retry, now time.Time)
 	}
 	wasStalled := t.AgentBack(report.Agent, now)
 	oldContext, oldRemote := t.Context.Doc, t.Remote
-	t.Context = sharedctx.Merge(t.Context, report.Envelope.Context, report.Agent)
+	t.mergeContext(report.Envelope.Context, report.Agent)
 	t.Remote = cmp.Or(report.Remote, t.Remote)
 	switch {
 	case status == protocol.TaskFailed:
@@ -280,6 +279,7 @@ func (r reaction) toSuccess() {
 		next.Action.Target, next.Action.Fallback = fallbacks[0], fallbacks[1:]
 		next.Changes = Changes{}
 		t.Doubtful = r.message
+		t.keepAnswer(r.message.Payload)
 		r.nextStep(next, Ready, next.Note)
 	default:
 		t.succeed(r.message, r.now)

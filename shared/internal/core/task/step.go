@@ -22,6 +22,7 @@ type Step struct {
 	Branches []string `json:"branches,omitempty"`
 	// BranchHeld says that one of them has had to wait for approval.
 	BranchHeld bool `json:"branch_held,omitempty"`
+	Kept
 }
 
 // Decision says where a message goes, and why.
@@ -153,7 +154,8 @@ func (t *Task) FollowUp(request protocol.Envelope, chainDeadline, now time.Time)
 		decision.Action.Type = protocol.ActionPreprocess
 		decision.Rule, decision.RulePriority = asked.Rule, asked.RulePriority
 	}
-	t.Context = sharedctx.Merge(t.Context, request.Context, request.Sender)
+	t.keepAnswer(t.Latest.Payload)
+	t.mergeContext(request.Context, request.Sender)
 	t.OwnHistory = t.OwnHistory || sharedctx.HasHistory(request.Context)
 	t.Status, t.Latest, t.Queued = protocol.TaskRunning, nil, false
 	t.Sync, t.ChainDeadline = !chainDeadline.IsZero(), chainDeadline
@@ -277,9 +279,7 @@ func mapSize[V string | json.RawMessage](members map[string]V) (size int) {
 
 // dropLargeParts drops the large parts of a message that a later one has replaced.
 func (c *Changes) dropLargeParts() {
-	if len(c.Payload) > maxKeptPayload {
-		c.Payload = json.RawMessage(`"(too large to keep)"`)
-	}
+	c.Payload = keptOr(c.Payload, payloadTooLarge)
 	if mapSize(c.Extra)+mapSize(c.Notes) > maxKeptPayload {
 		c.Extra, c.Notes = nil, nil
 	}

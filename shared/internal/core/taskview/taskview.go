@@ -81,12 +81,16 @@ func Hops(t *task.Task, now time.Time) []protocol.Hop {
 		hops = append(hops, hop(t, task.Step{}, -1, 0, now)) // The task was refused before any decision.
 	}
 	last := &hops[len(hops)-1]
-	last.Status, last.Error, last.Result = t.Status, t.Error, result(t)
+	last.Status, last.Error = t.Status, t.Error
+	if stepOfResult(t) < len(t.Steps)-1 {
+		last.Reason += "; it gave no answer, so the doubtful one stands"
+	}
 	return hops
 }
 
 func hop(t *task.Task, step task.Step, index, depth int, now time.Time) protocol.Hop {
 	message := t.Steps[:index+1].Message(t)
+	message.Context = t.ContextAt(max(index, 0))
 	start, end := cmp.Or(step.StartedAt, t.CreatedAt), cmp.Or(t.FinishedAt, now)
 	if index+1 < len(t.Steps) {
 		end = t.Steps[index+1].StartedAt
@@ -113,6 +117,7 @@ func hop(t *task.Task, step task.Step, index, depth int, now time.Time) protocol
 	if last := len(hop.Approvals) - 1; last >= 0 && hop.Approvals[last].State != protocol.ApprovalApproved {
 		hop.Agent = hop.Approvals[last].Agent
 	}
+	hop.Result = resultOfStep(t, index, hop)
 	return hop
 }
 
