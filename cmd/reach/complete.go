@@ -31,7 +31,7 @@ func (a *app) completeArguments(cmd *cobra.Command) {
 	case argument == "AGENT":
 		describe := func(agent protocol.Agent) (string, string) { return agent.ID, string(agent.Status) }
 		cmd.ValidArgsFunction = completion(a, (*client.Client).Agents, describe)
-	case argument == "TASK" || cmd.Name() == "trace":
+	case strings.Trim(argument, "[.]") == "TASK" || cmd.Name() == "trace":
 		describe := func(task protocol.Task) (string, string) { return task.TaskID, string(task.Status) }
 		cmd.ValidArgsFunction = completion(a, (*client.Client).Tasks, describe)
 	default:

@@ -15,7 +15,7 @@ const day = 24 * time.Hour
 var (
 	// daysOrWeeks matches the units that time.ParseDuration lacks. Four digits of either fit into a Duration.
 	daysOrWeeks = regexp.MustCompile(`^(\d{1,4})([dw])$`)
-	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"}
+	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04"}
 )
 
 // moment is a flag that takes a time, a date, or a span from now such as 24h or 7d. Without a zone, it means UTC.

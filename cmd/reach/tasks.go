@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -17,25 +19,16 @@ func tasksCommand(a *app) *cobra.Command {
 		Use:     "tasks",
 		Aliases: []string{"task"},
 		Short:   "List, follow, cancel and retry tasks",
-		Example: `  reach tasks --status failed --agent orders
+		Example: `  reach tasks --status failed --agent orders --since 30m
   reach tasks --watch
   reach tasks show TASK
   reach tasks show --stream TASK`,
 	}
-	cancel := func(router *client.Client, ctx context.Context, id string) error {
-		_, err := router.Cancel(ctx, id)
-		return err
-	}
-	printRetry := func(p *display.Printer, task protocol.Task) {
-		p.Linef("Started again. Follow it with `reach tasks show --watch %s`.", task.TaskID)
-	}
-	return withList(parent, tasksListCommand(a), tasksShowCommand(a),
-		actionCommand(a, "cancel TASK...", "Cancel tasks and their children", "Cancelled", cancel),
-		showCommand(a, "retry TASK", "Run a failed task again, as a new task", (*client.Client).Retry, printRetry))
+	return withList(parent, tasksListCommand(a), tasksShowCommand(a), tasksCancelCommand(a), tasksRetryCommand(a))
 }
 
 func tasksListCommand(a *app) *cobra.Command {
-	var filter client.TaskFilter
+	var filter protocol.TaskFilter
 	var watch bool
 	list := listing[protocol.Task]{name: "tasks", empty: "No tasks found. `reach send` starts one.", layout: view.Tasks}
 	cmd := &cobra.Command{
@@ -45,20 +38,52 @@ func tasksListCommand(a *app) *cobra.Command {
 			if watch {
 				return a.watchTasks(cmd.Context(), filter, list.limit)
 			}
-			return list.show(a, a.client().Tasks(cmd.Context(), filter))
+			return list.show(a, a.client().FindTasks(cmd.Context(), filter))
 		},
 	}
+	addTaskFilterFlags(cmd, &filter)
+	cmd.Flags().UintVarP(&list.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print a line for each change, until interrupted")
+	return cmd
+}
+
+func addTaskFilterFlags(cmd *cobra.Command, filter *protocol.TaskFilter) {
 	choiceFlag(cmd, &filter.Status, "status", "only tasks in this state",
 		protocol.TaskPending, protocol.TaskSent, protocol.TaskAccepted, protocol.TaskRunning,
 		protocol.TaskInputRequired, protocol.TaskSucceeded, protocol.TaskFailed, protocol.TaskCancelled)
-	flags := cmd.Flags()
-	flags.StringVar(&filter.Agent, "agent", "", "only tasks of the agent with this `ID`")
+	flags, now := cmd.Flags(), time.Now()
+	flags.StringVar(&filter.Agent, "agent", "", "only tasks that went to, or waited for, the agent with this `ID`")
 	flags.StringVar(&filter.Sender, "from", "", "only tasks of the sender with this `ID`")
-	flags.StringVar(&filter.MsgID, "msg-id", "", "only the task of the request with this `ID`")
+	flags.StringVar(&filter.MsgID, "msg-id", "", "only tasks of a request or follow-up with this `ID`")
 	flags.StringVarP(&filter.CorrelationID, "conversation", "c", "", "only tasks of the conversation with this `ID`")
-	flags.UintVarP(&list.limit, "limit", "n", 50, "show the newest `N`; 0 for all")
-	flags.BoolVarP(&watch, "watch", "w", false, "print a line for each change, until interrupted")
-	return cmd
+	flags.BoolVar(&filter.Open, "open", false, "only tasks that have no outcome yet")
+	flags.BoolVar(&filter.Root, "root", false, "only tasks that are no sub-request or branch")
+	flags.StringVar((*string)(&filter.ErrorCode), "error-code", "", "only tasks that ended with this `CODE`")
+	flags.Var(moment{value: &filter.Since, now: now}, "since",
+		"only tasks created since: a span back from now such as 30m or 7d, a date or a time")
+	flags.Var(moment{value: &filter.Until, now: now, endOfDay: true}, "until",
+		"only tasks created before, in the same forms; a date includes its day")
+}
+
+var taskIDForm = regexp.MustCompile(`^t_[a-z2-7]{24}$`)
+
+// findTaskID gives the id of the task that a name means: its own id, or a msg_id that leads to it alone. A name that
+// means nothing is left for the router to refuse.
+func (a *app) findTaskID(ctx context.Context, name string) (string, error) {
+	if name = strings.TrimSpace(name); taskIDForm.MatchString(name) {
+		return name, nil
+	}
+	const mostShown = 20
+	tasks, _, err := take(a.client().FindTasks(ctx, protocol.TaskFilter{MsgID: name}), mostShown)
+	switch {
+	case err != nil || len(tasks) == 0:
+		return name, err
+	case len(tasks) == 1:
+		return tasks[0].TaskID, nil
+	default:
+		view.Tasks(a.notes, tasks)
+		return "", advisedError{fmt.Errorf("more than one task has the msg_id %q", name), "Which one? Give its task id."}
+	}
 }
 
 func tasksShowCommand(a *app) *cobra.Command {
@@ -66,20 +91,25 @@ func tasksShowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show TASK",
 		Short: "Show a task's history, attempts, request and result",
+		Long:  "Show a task's history, attempts, request and result. TASK is its id, or a msg_id.",
 		Args:  arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := a.findTaskID(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
 			if stream {
-				return a.followTask(cmd.Context(), args[0])
+				return a.followTask(cmd.Context(), id)
 			}
 			read := a.client().Task
 			if watch {
 				read = a.watchTask
 			}
-			task, err := read(cmd.Context(), args[0])
+			task, err := read(cmd.Context(), id)
 			if err := show(a, task, err, view.Task); err != nil {
 				return err
 			}
-			if watch && (task.Status == protocol.TaskFailed || task.Status == protocol.TaskCancelled) {
+			if watch && endedBadly(task) {
 				return fmt.Errorf("the task ended as %s", task.Status)
 			}
 			return nil
@@ -98,7 +128,7 @@ func traceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trace ID",
 		Short: "Show a request's call tree, with timings and reasons",
-		Long:  "Show a request's call tree. ID is a trace_id, or the id of any task in the trace.",
+		Long:  "Show a request's call tree. ID is a trace_id, or the id or msg_id of any task in the trace.",
 		Example: `  reach trace checkout-1042
   reach trace TASK --envelopes`,
 		Args: arguments(1, 1),
@@ -111,14 +141,18 @@ func traceCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// findTrace reads a trace by its own id, or by the id of one of its tasks.
+// findTrace reads a trace by its own id, or by the id or msg_id of one of its tasks.
 func (a *app) findTrace(ctx context.Context, id string, opts client.TraceOptions) (protocol.Trace, error) {
 	router := a.client()
 	trace, err := router.Trace(ctx, id, opts)
 	if protocol.CodeOf(err) != protocol.CodeNotFound {
 		return trace, err
 	}
-	task, err := router.Task(ctx, id)
+	taskID, err := a.findTaskID(ctx, id)
+	if err != nil {
+		return trace, err
+	}
+	task, err := router.Task(ctx, taskID)
 	if protocol.CodeOf(err) == protocol.CodeTaskNotFound {
 		err = protocol.Errorf(protocol.CodeTaskNotFound, "no trace or task has the id %q", id)
 	}

@@ -36,11 +36,11 @@ func (a *app) watchTask(ctx context.Context, id string) (protocol.Task, error) {
 }
 
 // watchTasks prints each task that is new or has changed state, until ctx ends.
-func (a *app) watchTasks(ctx context.Context, filter client.TaskFilter, limit uint) error {
+func (a *app) watchTasks(ctx context.Context, filter protocol.TaskFilter, limit uint) error {
 	router := a.client()
 	var shown statusByTask
 	for a.out.Err() == nil {
-		tasks, _, err := take(router.Tasks(ctx, filter), limit)
+		tasks, _, err := take(router.FindTasks(ctx, filter), limit)
 		if err == nil {
 			tasks, err = appendUnlisted(ctx, router, tasks, shown)
 		}

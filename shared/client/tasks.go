@@ -66,9 +66,24 @@ func (c *Client) wait(ctx context.Context, id string, approval *protocol.Approva
 
 // Tasks lists the tasks that the caller may see, newest first, without their envelopes.
 func (c *Client) Tasks(ctx context.Context, filter TaskFilter) iter.Seq2[protocol.Task, error] {
+	return c.FindTasks(ctx, protocol.TaskFilter{
+		Status: filter.Status, Agent: filter.Agent, Sender: filter.Sender,
+		CorrelationID: filter.CorrelationID, MsgID: filter.MsgID,
+	})
+}
+
+// FindTasks is Tasks with every filter that the router has.
+func (c *Client) FindTasks(ctx context.Context, filter protocol.TaskFilter) iter.Seq2[protocol.Task, error] {
 	query := map[string]string{
 		"status": string(filter.Status), "agent": filter.Agent, "sender": filter.Sender,
-		"correlation_id": filter.CorrelationID, "msg_id": filter.MsgID,
+		"correlation_id": filter.CorrelationID, "msg_id": filter.MsgID, "error_code": string(filter.ErrorCode),
+		"since": timestamp(filter.Since), "until": timestamp(filter.Until),
+	}
+	if filter.Open {
+		query["open"] = "true"
+	}
+	if filter.Root {
+		query["root"] = "true"
 	}
 	return list(ctx, c, "/tasks", query, func(p protocol.TaskList) ([]protocol.Task, string) { return p.Tasks, p.Next })
 }
@@ -78,9 +93,27 @@ func (c *Client) Cancel(ctx context.Context, id string) (protocol.Task, error) {
 	return call[protocol.Task](ctx, c, post(taskPath(id)+"/cancel", nil))
 }
 
-// Retry runs a failed or cancelled task again, and returns the new task.
+// Retry runs a failed or cancelled task again, and returns the new task. That has AlreadyStarted set if an
+// earlier call made it.
 func (c *Client) Retry(ctx context.Context, id string) (protocol.Task, error) {
 	return call[protocol.Task](ctx, c, post(taskPath(id)+"/retry", nil))
+}
+
+// RetryTasks retries one page of the failed or cancelled roots that pass a filter. While the result has a Next, call it
+// again with that as the Cursor. It retries each task once, so it is safe to call again after an error.
+func (c *Client) RetryTasks(ctx context.Context, request protocol.BulkRequest) (protocol.BulkResult, error) {
+	return c.inBulk(ctx, "/tasks/retry", request)
+}
+
+// CancelTasks cancels one page of the open tasks that pass a filter. Its pages are like those of RetryTasks.
+func (c *Client) CancelTasks(ctx context.Context, request protocol.BulkRequest) (protocol.BulkResult, error) {
+	return c.inBulk(ctx, "/tasks/cancel", request)
+}
+
+func (c *Client) inBulk(ctx context.Context, path string, request protocol.BulkRequest) (protocol.BulkResult, error) {
+	req := post(path, request)
+	req.repeatable = request.DryRun // Otherwise a repeat would not count what the lost call did.
+	return call[protocol.BulkResult](ctx, c, req)
 }
 
 // TraceOptions says how much of a trace to read.

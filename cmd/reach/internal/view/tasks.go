@@ -15,10 +15,10 @@ func Tasks(p *display.Printer, tasks []protocol.Task) {
 	for _, task := range tasks {
 		rows = append(rows, row{
 			task.TaskID, statusLabel(task), task.Sender, task.Receiver, routeLabel(task.Stage, task.Rule),
-			display.Ago(task.CreatedAt, time.Now()), taskDuration(task), errorCode(task),
+			display.Ago(task.CreatedAt, time.Now()), taskDuration(task), errorCode(task), task.RetriedAs,
 		})
 	}
-	p.Table(row{"TASK", "STATUS", "SENDER", "RECEIVER", "ROUTE", "CREATED", "TOOK", "ERROR"}, rows)
+	p.Table(row{"TASK", "STATUS", "SENDER", "RECEIVER", "ROUTE", "CREATED", "TOOK", "ERROR", "RETRIED AS"}, rows)
 }
 
 // statusLabel is a task's status, with the mark of one that is stalled or waits for approval.
@@ -72,6 +72,7 @@ func Task(p *display.Printer, task protocol.Task) {
 		row{"Trace", task.TraceID},
 		row{"Parent", task.ParentTaskID},
 		row{"Retry of", task.RetryOf},
+		row{"Retried as", task.RetriedAs},
 		row{"Created", display.Time(task.CreatedAt)},
 		row{"Deadline", display.Time(deadline)},
 		row{"Took", taskDuration(task)},

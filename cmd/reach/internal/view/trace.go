@@ -91,6 +91,12 @@ func notes(hop protocol.Hop) []string {
 	if hop.Error != nil {
 		lines = append(lines, "error: "+hop.Error.Error())
 	}
+	if hop.RetryOf != "" {
+		lines = append(lines, "retry of "+hop.RetryOf)
+	}
+	if hop.RetriedAs != "" {
+		lines = append(lines, "retried as "+hop.RetriedAs)
+	}
 	if hop.XRayTraceID != "" && hop.Depth == 0 {
 		lines = append(lines, "X-Ray: "+hop.XRayTraceID)
 	}

@@ -17,7 +17,7 @@ func (t *Task) Awaited() []protocol.Target {
 }
 
 // taken reports whether the current step's newest attempt is under way, or is what the task ended with. An agent that
-// was unavailable has taken nothing.
+// was unavailable or unreachable has taken nothing.
 func (t *Task) taken() bool {
 	attempt := t.Attempt()
 	switch {
@@ -27,14 +27,16 @@ func (t *Task) taken() bool {
 		return true
 	default:
 		endedTheTask := !t.Open() && !attempt.EndedAt.Before(t.FinishedAt)
-		return endedTheTask && attempt.Error.Code != protocol.CodeAgentUnavailable
+		code := attempt.Error.Code
+		return endedTheTask && code != protocol.CodeAgentUnavailable && code != protocol.CodeAgentUnreachable
 	}
 }
 
 // Wanted lists the targets that could serve the task's current step.
 func (t *Task) Wanted() []protocol.Target {
-	if approval := t.Approvals.Newest(); approval.Number > 0 && approval.Step == len(t.Steps)-1 &&
-		approval.State != protocol.ApprovalApproved {
+	approval := t.Approvals.Newest()
+	ofThisStep := approval.Number > 0 && approval.Step == len(t.Steps)-1
+	if ofThisStep && approval.State != protocol.ApprovalApproved {
 		return []protocol.Target{{Agent: approval.Agent}}
 	}
 	step := t.Step()

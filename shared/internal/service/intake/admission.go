@@ -44,6 +44,8 @@ type admission struct {
 	// unrouted is set if nothing fitted the request. created says that a new task has been stored for it.
 	unrouted *routing.Classification
 	created  bool
+	// decision is where the request was routed. It is kept for a queued request that is refused after that.
+	decision *task.Decision
 	// firstAction is what the engine planned when it stored the task.
 	firstAction engine.Action
 }

@@ -235,6 +235,7 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 		}
 		return nil, answer.Refusal
 	}
+	a.decision = &answer.Decision
 	t.Route(answer.Decision, t.CreatedAt)
 	if a.worker.Waits() {
 		t.HoldNotices(a.holdNoticesUntil())

@@ -55,8 +55,12 @@ func (in *Intake) SubmitQueued(ctx context.Context, by auth.Principal, e protoco
 	if _, err := in.Addresses.ReplyTo(a.request.ReplyTo); err != nil {
 		a.request.ReplyTo = ""
 	}
+	failed := a.newTask(related{})
+	if a.decision != nil {
+		failed.Route(*a.decision, failed.CreatedAt) // So it is found by the agent that had no room for it.
+	}
 	// If another consumer records the refusal first, this one finds the task finished.
-	return in.Tasks.Apply(ctx, taskstore.NewHandle(a.newTask(related{})), func(t *task.Task, now time.Time) bool {
+	return in.Tasks.Apply(ctx, taskstore.NewHandle(failed), func(t *task.Task, now time.Time) bool {
 		open := t.Open()
 		if open {
 			t.Refuse(refusal, now)
