@@ -120,9 +120,10 @@ func DeadLetters(p *display.Printer, letters []protocol.DeadLetter) {
 	var rows []row
 	for _, letter := range letters {
 		age := display.Ago(letter.At, time.Now())
-		rows = append(rows, row{letter.ID, letter.Source, age, letter.TaskID, display.Clip(letter.Reason, noteWidth)})
+		to, reason := display.Clip(letter.Destination, noteWidth), display.Clip(letter.Reason, noteWidth)
+		rows = append(rows, row{letter.ID, letter.Source, to, age, letter.TaskID, reason})
 	}
-	p.Table(row{"ID", "SOURCE", "WHEN", "TASK", "REASON"}, rows)
+	p.Table(row{"ID", "SOURCE", "TO", "WHEN", "TASK", "REASON"}, rows)
 }
 
 // DeadLetter writes one dead letter with its body.
@@ -130,6 +131,7 @@ func DeadLetter(p *display.Printer, letter protocol.DeadLetter) {
 	p.Fields(
 		row{"Dead letter", letter.ID},
 		row{"Source", letter.Source},
+		row{"To", letter.Destination},
 		row{"When", display.Time(letter.At)},
 		row{"Task", letter.TaskID},
 		row{"Reason", letter.Reason},

@@ -225,6 +225,12 @@ func (o *Outbox) remove(unwanted func(OutboxEntry) bool) {
 	}
 }
 
+// NoteCancelNotTaken tells those who read the history that an agent may still be at work. The entry has no agent of its
+// own, since after the outcome that marks a late result.
+func (t *Task) NoteCancelNotTaken(agent string, now time.Time) {
+	t.record(now, "", "agent "+agent+" did not take the cancel, which became a dead letter", nil)
+}
+
 // HoldNotices notes that a caller waits for the answer, so that it does not also get it as a notice.
 func (t *Task) HoldNotices(until time.Time) {
 	if t.Notify && t.Request.ReplyTo == "" {

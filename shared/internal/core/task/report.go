@@ -159,8 +159,9 @@ type reaction struct {
 // toLateResult keeps the first result that came after a failure or cancel, so that the work can still be read.
 func (r reaction) toLateResult() bool {
 	t := r.task
-	// Only a late result is ever recorded after the outcome.
-	alreadyKept := t.History[len(t.History)-2].Status.Terminal()
+	// After the outcome, only a late result is recorded under an agent's name.
+	outcome := slices.IndexFunc(t.History, func(e protocol.HistoryEntry) bool { return e.Status.Terminal() })
+	alreadyKept := slices.ContainsFunc(t.History[outcome+1:], func(e protocol.HistoryEntry) bool { return e.Agent != "" })
 	if alreadyKept || t.Status == protocol.TaskSucceeded {
 		return false
 	}

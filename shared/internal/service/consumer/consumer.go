@@ -3,11 +3,12 @@ package consumer
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
@@ -41,11 +42,11 @@ type Consumer struct {
 		Ingest(ctx context.Context, by auth.Principal, event protocol.Envelope) (protocol.Envelope, error)
 	}
 	Outbox interface {
-		Notify(ctx context.Context, notice protocol.Envelope, replyTo string) error
+		Resend(ctx context.Context, letter deadletter.Letter) error
 	}
 	DeadLetters interface {
 		Keep(ctx context.Context, letter deadletter.Letter) error
-		Get(ctx context.Context, id string) (deadletter.Letter, error)
+		Claim(ctx context.Context, id, job string) (deadletter.Letter, bool, error)
 		Discard(ctx context.Context, id string) error
 	}
 	Log *slog.Logger
@@ -128,15 +129,12 @@ func (c *Consumer) dispatch(ctx context.Context, message queue.Received, worker 
 
 // redrive handles a dead letter as it first came, with its first id and its producer's identity.
 func (c *Consumer) redrive(ctx context.Context, id string, message queue.Received, worker engine.Worker) error {
-	letter, err := c.DeadLetters.Get(ctx, id)
-	if err != nil || !letter.Redriven {
-		return unlessGone(err) // Another consumer has handled it.
+	letter, claimed, err := c.DeadLetters.Claim(ctx, id, message.ID)
+	if !claimed {
+		return unlessGone(err) // Another consumer has the letter, or has handled it.
 	}
-	if letter.Source == deadletter.Notices {
-		var notice protocol.Envelope
-		if err = json.Unmarshal([]byte(letter.Body), &notice); err == nil {
-			err = c.notifyAgain(ctx, letter, notice, worker)
-		}
+	if letter.Outgoing() {
+		err = c.resend(ctx, letter, worker)
 	} else {
 		message.Queue, message.Body = queue.Name(letter.Source), []byte(letter.Body)
 		message.ID, message.SenderID = letter.MessageID, letter.SenderID
@@ -152,16 +150,14 @@ func (c *Consumer) redrive(ctx context.Context, id string, message queue.Receive
 	return unlessGone(c.DeadLetters.Discard(ctx, id))
 }
 
-func (c *Consumer) notifyAgain(
-	ctx context.Context, letter deadletter.Letter, notice protocol.Envelope, worker engine.Worker,
-) error {
-	share := engine.NoticeShare(notice.Receiver, letter.ReplyTo)
+func (c *Consumer) resend(ctx context.Context, letter deadletter.Letter, worker engine.Worker) error {
+	share := engine.NoticeShare(gjson.Get(letter.Body, "receiver").Str, letter.ReplyTo)
 	if err := worker.Turn.Take(workers.Need{Share: share, ID: letter.ID, Bytes: len(letter.Body)}); err != nil {
 		return err
 	}
 	calling, cancel := wait.Within(ctx, worker.Stop, outbox.RoundTime)
 	defer cancel()
-	return c.Outbox.Notify(calling, notice, letter.ReplyTo)
+	return c.Outbox.Resend(calling, letter)
 }
 
 func unlessGone(err error) error {

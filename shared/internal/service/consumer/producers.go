@@ -1,18 +1,15 @@
 package consumer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
-	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
+	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wrapping"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -20,7 +17,7 @@ import (
 // handleEnvelope handles what a producer put on a queue. Its msg_type says what it is. Only if it has none does the
 // queue that it came from decide.
 func (c *Consumer) handleEnvelope(ctx context.Context, message queue.Received) error {
-	body, id := unwrap(message.Body, message.ID)
+	body, id := wrapping.Unwrap(message.Body, message.ID)
 	envelope, err := protocol.ParseEnvelope(body)
 	if err != nil {
 		return poison{err}
@@ -53,25 +50,6 @@ func (c *Consumer) handleEnvelope(ctx context.Context, message queue.Received) e
 		return poison{err}
 	}
 	return err
-}
-
-// unwrap takes an envelope out of an SNS notification or an EventBridge event, or one inside the other.
-// It gives the innermost id, which is the one that a duplicate shares.
-func unwrap(body []byte, id string) ([]byte, string) {
-	for range 2 {
-		wrapper := gjson.ParseBytes(bytes.TrimPrefix(body, []byte("\uFEFF")))
-		switch {
-		case wrapper.Get("payload").Exists(): // This is the envelope itself.
-		case wrapper.Get("Type").Str == "Notification" && wrapper.Get("Message").Exists():
-			body, id = []byte(wrapper.Get("Message").Str), cmp.Or(wrapper.Get("MessageId").Str, id)
-		case wrapper.Get("detail-type").Exists() && wrapper.Get("detail").IsObject():
-			body, id = []byte(wrapper.Get("detail").Raw), cmp.Or(wrapper.Get("id").Str, id)
-		}
-	}
-	if (protocol.Envelope{MsgID: id, Payload: []byte("0")}).Validate() != nil {
-		id = task.Digest(id) // The id is not fit to be a msg_id.
-	}
-	return body, id
 }
 
 // producerOf trusts whoever IAM let write to the queue, unless router.producers says who may send as whom.

@@ -17,12 +17,17 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Notices is the Source of a notice that its receiver would not take.
-const Notices = "notices"
+// The sources of what the router sent, and its receiver would not take. Any other source is a queue.
+const (
+	Notices = "notices"
+	Cancels = "cancels"
+)
 
 const (
 	previewBytes = 512
 	maxCounted   = 100
+	// maxPassedOver bounds the stale entries of the listing that one page reads past.
+	maxPassedOver = 500
 )
 
 // Letter is a dead letter with what it takes to try it again as it first came.
@@ -32,11 +37,18 @@ type Letter struct {
 	SenderID  string `json:"sender_id,omitempty"`
 	// ReplyTo is where a notice was to go, if not to its receiver's endpoint.
 	ReplyTo string `json:"reply_to,omitempty"`
+	// Remote is what the adapter needs to find the work that a cancel is about.
+	Remote string `json:"remote,omitempty"`
 	// Redriven says that the letter is to be tried again.
 	Redriven bool `json:"redriven,omitempty"`
 	// Unqueued says that the job which tries it again may not be in the queue.
 	Unqueued bool `json:"unqueued,omitempty"`
+	// ClaimedBy is the message id of the job that is trying it again.
+	ClaimedBy string `json:"claimed_by,omitempty"`
 }
+
+// Outgoing reports whether the letter is a message of the router's own, rather than one from a queue.
+func (l Letter) Outgoing() bool { return l.Source == Notices || l.Source == Cancels }
 
 // hidden reports whether a job has the letter in hand, so that it needs no operator.
 func (l Letter) hidden() bool { return l.Redriven && !l.Unqueued }
@@ -68,8 +80,8 @@ func key(id string) store.Key { return store.Key{Partition: "dead-letter/" + id}
 func (b *Box) Keep(ctx context.Context, letter Letter) error {
 	letter.ID = "d_" + task.Digest(letter.Source, letter.MessageID)
 	letter.At = b.Now()
-	letter.Redriven, letter.Unqueued = false, false
-	if _, err := b.overwrite(ctx, letter, 0); err != nil {
+	letter.Redriven, letter.Unqueued, letter.ClaimedBy = false, false, ""
+	if err := b.overwrite(ctx, letter); err != nil {
 		return fmt.Errorf("keep dead letter: %w", err)
 	}
 	b.Log.WarnContext(ctx, "dead letter",
@@ -86,13 +98,13 @@ func (b *Box) put(ctx context.Context, letter Letter, version int64) error {
 	return store.Save(ctx, b.Store, record, letter)
 }
 
-// overwrite replaces whatever is stored, and gives the new version. The version passed in is only a first guess.
-func (b *Box) overwrite(ctx context.Context, letter Letter, version int64) (int64, error) {
-	for {
+// overwrite replaces whatever is stored.
+func (b *Box) overwrite(ctx context.Context, letter Letter) error {
+	for version := int64(0); ; {
 		err := b.put(ctx, letter, version)
 		conflict, ok := errors.AsType[*store.Conflict](err)
 		if !ok {
-			return version + 1, err
+			return err
 		}
 		version = conflict.Current.Version
 	}
@@ -100,35 +112,17 @@ func (b *Box) overwrite(ctx context.Context, letter Letter, version int64) (int6
 
 // Get reads a letter, or returns NOT_FOUND.
 func (b *Box) Get(ctx context.Context, id string) (Letter, error) {
+	letter, _, err := b.load(ctx, id)
+	letter.Destination = letter.destination()
+	return letter, err
+}
+
+func (b *Box) load(ctx context.Context, id string) (Letter, int64, error) {
 	letter, version, err := store.Load[Letter](ctx, b.Store, key(id))
 	if err == nil && version == 0 {
 		err = protocol.Errorf(protocol.CodeNotFound, "no dead letter has the id %q", id)
 	}
-	return letter, err
-}
-
-// Redrive has a letter tried again. It leaves the list, and comes back if it fails again.
-func (b *Box) Redrive(ctx context.Context, id string) error {
-	letter, err := b.Get(ctx, id)
-	if err != nil {
-		return err
-	}
-	// The letter stays listed until its job is queued, or a crash in between would hide it for good.
-	letter.Redriven, letter.Unqueued = true, true
-	version, err := b.overwrite(ctx, letter, 1)
-	if err != nil {
-		return err
-	}
-	if err := b.Jobs.Redrive(ctx, id); err != nil {
-		return err
-	}
-	letter.Unqueued = false
-	err = b.put(ctx, letter, version)
-	// A conflict means that the job is done already. After any other failure the job still removes the letter.
-	if _, done := errors.AsType[*store.Conflict](err); err != nil && !done {
-		b.Log.WarnContext(ctx, "a redriven letter stays listed until it is handled", "id", id, "error", err)
-	}
-	return nil
+	return letter, version, err
 }
 
 // Collect moves what the queues have given up on into the box, where it can be listed. It gives the Count.
@@ -172,28 +166,39 @@ func (b *Box) Count(ctx context.Context) (int, error) {
 	return len(entries), err
 }
 
-// List gives a page of letters, newest first, their bodies cut short.
+// List gives a page of letters, newest first, their bodies cut short. The listing may still name letters that have
+// been redriven or discarded, so it reads on until the page is full.
 func (b *Box) List(ctx context.Context, cursor string, limit int) (protocol.DeadLetterList, error) {
 	list := protocol.DeadLetterList{DeadLetters: []protocol.DeadLetter{}}
-	entries, err := b.Store.List(ctx, listing, store.Range{Below: cursor, Descending: true, Limit: limit + 1})
+	within := store.Range{Below: cursor, Descending: true, Limit: limit + maxPassedOver}
+	entries, err := b.Store.List(ctx, listing, within)
 	if err != nil {
 		return list, fmt.Errorf("list dead letters: %w", err)
 	}
-	if len(entries) > limit {
-		entries, list.Next = entries[:limit], entries[limit-1].Sort
-	}
-	for _, entry := range entries {
+	for i, entry := range entries {
 		letter, version, err := store.Load[Letter](ctx, b.Store, entry.Key)
-		if err != nil {
+		switch {
+		case err != nil:
 			return list, err
+		case version == 0 || letter.hidden():
+		case len(list.DeadLetters) == limit:
+			list.Next = entries[i-1].Sort
+			return list, nil
+		default:
+			list.DeadLetters = append(list.DeadLetters, letter.preview())
 		}
-		if version == 0 || letter.hidden() {
-			continue
-		}
-		if len(letter.Body) > previewBytes {
-			letter.Body = strings.ToValidUTF8(letter.Body[:previewBytes], "") + "…"
-		}
-		list.DeadLetters = append(list.DeadLetters, letter.DeadLetter)
+	}
+	if len(entries) == within.Limit {
+		list.Next = entries[len(entries)-1].Sort
 	}
 	return list, nil
+}
+
+// preview is the letter as a list shows it.
+func (l Letter) preview() protocol.DeadLetter {
+	l.Destination = l.destination()
+	if len(l.Body) > previewBytes {
+		l.Body = strings.ToValidUTF8(l.Body[:previewBytes], "") + "…"
+	}
+	return l.DeadLetter
 }

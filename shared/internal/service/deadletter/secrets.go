@@ -1,6 +1,8 @@
 package deadletter
 
 import (
+	"net/url"
+
 	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -15,12 +17,16 @@ const quote, space = `\\*["']`, `(?:\s|\\+[nrt])*`
 // wordWithSlash finds a URL or a path.
 var wordWithSlash = lazyregexp.New(`\S*/\S+`)
 
-// WithoutSecrets hides a letter's reply_to, whose path or query may be a secret of its sender's.
+// WithoutSecrets hides a letter's reply_to, whose path or query may be a secret of its sender's. Only its
+// host is left, as the destination.
 func WithoutSecrets(letter protocol.DeadLetter) protocol.DeadLetter {
 	letter.Body = replyToField().ReplaceAllString(letter.Body, "${1}"+protocol.Redacted+"${2}")
 	if letter.Source == Notices {
 		// The reason quotes the receiver, and many servers repeat the path that they do not know.
 		letter.Reason = wordWithSlash().ReplaceAllString(letter.Reason, protocol.Redacted)
+	}
+	if address, err := url.Parse(letter.Destination); err == nil && address.Host != "" {
+		letter.Destination = address.Scheme + "://" + address.Host
 	}
 	return letter
 }

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
@@ -17,7 +16,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/deadletter"
 	"github.com/agent-reach/agent-reach/shared/internal/service/internal/wait"
 	"github.com/agent-reach/agent-reach/shared/internal/service/taskstore"
-	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -82,6 +80,9 @@ func (o *Outbox) Send(ctx, stop context.Context, t *taskstore.Handle, until time
 	jitter := rand.Float64()
 	_, err = o.Tasks.Update(ctx, t, taskstore.Lazy, func(t *task.Task, now time.Time) bool {
 		t.ResumeCancelling(r.cancelledUpTo)
+		for _, agent := range r.neverCancelled {
+			t.NoteCancelNotTaken(agent, now)
+		}
 		t.Settle(r.done, r.failed, jitter, now)
 		return true
 	})
@@ -115,12 +116,7 @@ func (o *Outbox) send(ctx context.Context, t *task.Task, entry task.OutboxEntry)
 	}
 }
 
-// Notify delivers a notice: to replyTo if that is set, or else to its receiver if that is an agent.
-func (o *Outbox) Notify(ctx context.Context, notice protocol.Envelope, replyTo string) error {
-	hadTheName := func(agent task.Account) bool { return agent.Covers(notice.Timestamp) }
-	return o.tell(ctx, agents.Call{Purpose: delivery.Notify, Envelope: notice}, replyTo, hadTheName)
-}
-
+// tell delivers a message: to replyTo if that is set, or else to its receiver if that is the agent that was meant.
 func (o *Outbox) tell(
 	ctx context.Context, call agents.Call, replyTo string, meant func(task.Account) bool,
 ) (err error) {
@@ -159,22 +155,4 @@ func (o *Outbox) askApprovers(ctx context.Context, t *task.Task, entry task.Outb
 	}
 	notice := agents.Call{Purpose: delivery.Notify, Envelope: task.ApprovalRequestOf(t)}
 	return o.tell(ctx, notice, entry.To, nil)
-}
-
-// giveUp ends the tries of an entry. A notice is kept as a dead letter.
-func (o *Outbox) giveUp(ctx context.Context, t *task.Task, entry task.OutboxEntry, cause error) error {
-	if entry.Kind != task.Notice {
-		if entry.Kind == task.AskApprovers {
-			entry.To = "" // The address may hold a secret.
-		}
-		o.Log.WarnContext(ctx, "gave up delivering",
-			"kind", entry.Kind, "task_id", t.ID, "to", entry.To, "error_code", string(telemetry.Code(cause)))
-		return nil
-	}
-	notice := task.NoticeOf(t, entry)
-	letter := deadletter.Letter{MessageID: notice.MsgID, ReplyTo: t.Request.ReplyTo}
-	letter.DeadLetter = protocol.DeadLetter{
-		Source: deadletter.Notices, Reason: cause.Error(), TaskID: t.ID, Body: string(jsontext.Raw(notice)),
-	}
-	return o.DeadLetters.Keep(ctx, letter)
 }

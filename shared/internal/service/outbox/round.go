@@ -21,6 +21,8 @@ type round struct {
 	claimed []task.OutboxEntry
 
 	done, failed []task.OutboxEntry
+	// neverCancelled are the agents whose cancels have been given up.
+	neverCancelled []string
 	// cancelledUpTo is the last child that a cancel has reached, if there are more.
 	cancelledUpTo                       string
 	begun, noticesStuck, gaveUpProgress bool
@@ -76,6 +78,9 @@ func (r *round) judge(ctx context.Context, entry task.OutboxEntry, err error) {
 	if lastTry && !outage && r.giveUp(context.WithoutCancel(ctx), r.task.Task, entry, err) == nil {
 		r.done = append(r.done, entry)
 		r.gaveUpProgress = r.gaveUpProgress || entry.Progress != nil
+		if entry.Kind == task.CancelAgent {
+			r.neverCancelled = append(r.neverCancelled, entry.To)
+		}
 	} else {
 		r.failed = append(r.failed, entry)
 		r.noticesStuck = r.noticesStuck || entry.Kind == task.Notice
