@@ -205,7 +205,7 @@ func New(o Options) *Services {
 	s.Batch = &batch.Service{
 		Tasks: tasks, Query: s.Query, Intake: s.Intake, Audit: trail, Log: log, Now: now, SyncBudget: budget,
 	}
-	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Examples: trainer}
+	replayer := &picker.Replayer{Picker: picks, Tasks: tasks, Unrouted: misses, Examples: trainer}
 	s.ConfigEditor = &configs.Editor{Store: versions, Trainer: trainer, Replayer: replayer, Jobs: queued}
 	s.Teacher = &teaching.Teacher{Configs: versions, Editor: s.ConfigEditor, Agents: directory}
 	return s

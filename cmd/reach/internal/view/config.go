@@ -52,15 +52,30 @@ func replay(p *display.Printer, r protocol.Replay) {
 	default:
 		p.Linef("These %d of %s would %s:", len(r.Changed), requests, fate)
 	}
+	// A refused request has no task. Those have a table of their own, so that no cut hides them all.
+	hasTask := func(c protocol.Reroute) bool { return c.TaskID != "" }
+	tasks := slices.DeleteFunc(slices.Clone(r.Changed), func(c protocol.Reroute) bool { return !hasTask(c) })
+	refused := slices.DeleteFunc(slices.Clone(r.Changed), hasTask)
+	reroutes(p, tasks)
+	if len(refused) > 0 {
+		p.Linef("Refused so far, and replayed by their text alone:")
+		reroutes(p, refused)
+	}
+}
+
+func reroutes(p *display.Printer, changes []protocol.Reroute) {
+	if len(changes) == 0 {
+		return
+	}
 	var rows []row
-	for _, change := range r.Changed[:min(len(r.Changed), maxReroutes)] {
+	for _, change := range changes[:min(len(changes), maxReroutes)] {
 		from := change.From + nonZero(" (%s)", change.FromRule) + policyNote(change.From, change.FromPolicy)
 		to := change.To + nonZero(" (%s)", change.ToRule) + policyNote(change.To, change.ToPolicy)
 		rows = append(rows, row{change.TaskID, from, to, display.Clip(change.Text, noteWidth)})
 	}
 	p.Table(row{"TASK", "NOW", "WOULD BE", "TEXT"}, rows)
-	if len(r.Changed) > len(rows) {
-		p.Linef("… and %d more; --json lists them all.", len(r.Changed)-len(rows))
+	if len(changes) > len(rows) {
+		p.Linef("… and %d more; --json lists them all.", len(changes)-len(rows))
 	}
 	p.Blank()
 }

@@ -37,3 +37,23 @@ func TestALongReplayIsCutShortButCountedWhole(t *testing.T) {
 	assert.Contains(t, out.String(), "These 23 of 500 recent requests would go elsewhere")
 	assert.Contains(t, out.String(), "and 3 more")
 }
+
+func TestRefusedRequestsHaveATableOfTheirOwn(t *testing.T) {
+	var out strings.Builder
+	view.Applied(display.New(&out), protocol.Applied{Version: 3, Replay: &protocol.Replay{
+		Replayed: 9, Changed: []protocol.Reroute{
+			{TaskID: "t_1", From: "old", To: "new", Text: "hello"},
+			{From: "NO_ROUTE", To: "new", ToRule: "jokes", Text: "a joke"},
+		},
+	}}, true)
+	assert.Equal(t, `These 2 of 9 recent requests would go elsewhere:
+TASK  NOW  WOULD BE  TEXT
+t_1   old  new       hello
+
+Refused so far, and replayed by their text alone:
+NOW       WOULD BE     TEXT
+NO_ROUTE  new (jokes)  a joke
+
+Dry run: nothing was stored. The config is still at version 3.
+`, out.String())
+}

@@ -28,19 +28,24 @@ type Replayer struct {
 	Tasks  interface {
 		Search(ctx context.Context, by auth.Principal, filter taskstore.Filter, visit func(*task.Task)) (string, error)
 	}
+	Unrouted interface {
+		Report(ctx context.Context) (protocol.UnroutedReport, error)
+	}
 	Examples interface {
 		Corpus(ctx context.Context, cfg *config.Snapshot) (intents.Corpus, error)
 	}
 }
 
+// replayed is a request, and where it goes under the current config. The task of one that was refused has no id.
+type replayed struct {
+	task *task.Task
+	from destination
+}
+
 // Replay routes the newest requests under both configs, and notes in applied those that would go elsewhere.
 func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapshot, applied *protocol.Applied) error {
-	var requests []*task.Task
-	_, err := r.Tasks.Search(ctx, auth.Anonymous, taskstore.Filter{Limit: taskstore.SampleSize}, func(t *task.Task) {
-		if !t.Branch {
-			requests = append(requests, t)
-		}
-	})
+	// There is one pass for each config, because the directory indexes the agents under one config at a time.
+	requests, err := r.recentRequests(ctx, current)
 	if err != nil {
 		return err
 	}
@@ -48,19 +53,10 @@ func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapsho
 	if err != nil {
 		return err
 	}
-	before := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: current}}
 	after := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: proposed}, model: model}
 	applied.Replay = &protocol.Replay{Replayed: len(requests), Changed: []protocol.Reroute{}}
-	// There is one pass for each config, because the directory indexes the agents under one config at a time.
-	present := make([]destination, len(requests))
-	for i, t := range requests {
-		present[i] = before.destination(t)
-		if before.err != nil {
-			return before.err
-		}
-	}
-	for i, t := range requests {
-		from, to := present[i], after.destination(t)
+	for _, request := range requests {
+		t, from, to := request.task, request.from, after.destination(request.task)
 		if after.err != nil {
 			return after.err
 		}
@@ -74,6 +70,28 @@ func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapsho
 		}
 	}
 	return nil
+}
+
+// recentRequests gives the newest tasks, and then the refused requests that have none.
+func (r *Replayer) recentRequests(ctx context.Context, current *config.Snapshot) ([]replayed, error) {
+	var requests []replayed
+	_, err := r.Tasks.Search(ctx, auth.Anonymous, taskstore.Filter{Limit: taskstore.SampleSize}, func(t *task.Task) {
+		if !t.Branch {
+			requests = append(requests, replayed{task: t})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	now := replayWorld{world: &world{ctx: ctx, picker: r.Picker, config: current}}
+	for i, request := range requests {
+		requests[i].from = now.destination(request.task)
+		if now.err != nil {
+			return nil, now.err
+		}
+	}
+	refused, err := r.refusedRequests(ctx, now, requests)
+	return append(requests, refused...), err
 }
 
 // proposedModel learns the proposed config's examples. It gives nil if the stored model will do.

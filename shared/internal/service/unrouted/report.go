@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
-	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -40,7 +39,7 @@ func (l *Log) Report(ctx context.Context) (protocol.UnroutedReport, error) {
 func dropTaught(phrases tally, cfg *config.Snapshot) {
 	for _, intent := range cfg.Config.Intents {
 		for _, example := range intent.Examples {
-			key := phrase.Key(excerpt(example))
+			key := Key(example)
 			if phrases[key].ConfigVersion != cfg.Version {
 				delete(phrases, key)
 			}

@@ -65,6 +65,9 @@ const (
 	maxReadBytes = 16 * maxTextBytes
 )
 
+// Key is the same for all texts that count as one phrase.
+func Key(text string) string { return phrase.Key(excerpt(text)) }
+
 // excerpt tidies a text, and leaves out the middle of a long one. The question usually stands at one of the ends.
 func excerpt(text string) string {
 	tidy := phrase.Tidy(ends(text, maxReadBytes))
