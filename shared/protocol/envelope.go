@@ -28,14 +28,6 @@ const (
 	PriorityHigh   Priority = "high"
 )
 
-// Seconds is a duration as the API writes it. Fractions are allowed.
-type Seconds float64
-
-// Duration converts s.
-func (s Seconds) Duration() time.Duration {
-	return time.Duration(float64(s) * float64(time.Second))
-}
-
 // Envelope is the one message that agents and the router exchange. A sender needs only Payload.
 type Envelope struct {
 	ProtocolVersion string `json:"protocol_version,omitempty"`

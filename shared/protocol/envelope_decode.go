@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsonsyntax"
+	"github.com/agent-reach/agent-reach/shared/internal/core/timetext"
 )
 
 // ParseEnvelope reads an envelope from outside and checks it against the limits. It leaves missing
@@ -70,7 +70,7 @@ func (e *Envelope) UnmarshalJSON(data []byte) error {
 	r.text("reply_to", &e.ReplyTo)
 	r.value("labels", &e.Labels, "an object of strings")
 	r.value("allow_tools", &e.AllowTools, "true or false")
-	r.value("timeout", &e.Timeout, "a number of seconds")
+	r.value("timeout", &e.Timeout, timetext.DurationForm)
 	r.value("metadata", &e.Metadata, "an object")
 	e.Payload, e.RawPayload, e.Context = r.raw("payload"), r.raw("raw_payload"), r.raw("context")
 	e.Extra = r.rest()
@@ -84,10 +84,9 @@ func (e *Envelope) UnmarshalJSON(data []byte) error {
 		e.MsgType = TypeRequest
 	}
 	if timestamp != "" {
-		// RFC 3339 allows a space for the T, and either letter case.
-		at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(timestamp, " ", "T", 1)))
+		at, ok := timetext.Time(timestamp)
 		e.Timestamp = at.UTC()
-		if err != nil || e.Timestamp.Year() < 0 || e.Timestamp.Year() > 9999 {
+		if !ok || e.Timestamp.Year() < 0 || e.Timestamp.Year() > 9999 {
 			r.fail("timestamp", "an RFC 3339 time with an offset, such as 2026-01-31T09:30:00Z")
 		}
 	}

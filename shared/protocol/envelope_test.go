@@ -24,6 +24,8 @@ var spellings = map[string]string{
 
 	`{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`:   `{"payload":{"b":9007199254740993,"a":1.10,"c":"<&>"}}`,
 	`{"msg_type":" Query ","priority":"HIGH","payload":1}`:    `{"msg_type":"request","priority":"high","payload":1}`,
+	`{"timestamp":"2026-03-01T08:00:00+0000","payload":1}`:    `{"timestamp":"2026-03-01T08:00:00Z","payload":1}`,
+	`{"timeout":"1m 30s","payload":1}`:                        `{"timeout":90,"payload":1}`,
 	`{"timestamp":"2026-03-01 08:00:00.5+08:00","payload":1}`: `{"timestamp":"2026-03-01T00:00:00.5Z","payload":1}`,
 
 	`{"metadata":{"intent":"a","attempt":"x","note":1},"payload":1}`: `{"payload":1,` +
@@ -43,7 +45,7 @@ var faults = map[string]string{
 	`{"payload":1,"sender":"a","SENDER":"b"}`:               "sender is given twice",
 	`{"payload":1,"labels":["a"]}`:                          "labels must be",
 	`{"payload":1,"allow_tools":"no"}`:                      "allow_tools must be",
-	`{"payload":1,"timeout":"5s"}`:                          "timeout must be",
+	`{"payload":1,"timeout":"5x"}`:                          "timeout must be",
 	`{"payload":1,"timeout":1e300}`:                         "timeout must be between",
 	`{"payload":1,"context":"text"}`:                        "context must be an object",
 	`{"payload":1,"metadata":[]}`:                           "metadata must be",

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/a2a"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/console"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
@@ -43,6 +44,8 @@ type Options struct {
 	Listen     string
 	DataDir    string
 	ConfigFile string
+	// Getenv gives the values of the variables in ConfigFile. Nil means os.Getenv.
+	Getenv func(string) string
 	// AdminKey is the first admin key. Without one the router is open, and listens on loopback only.
 	AdminKey string
 	// AllowedARNs are the functions and queues that agents and reply_to may name.
@@ -116,7 +119,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 		},
 	})
 	s.onClose(func() error { return s.router.Flush(context.Background()) })
-	if err := s.applyConfigFile(ctx, o.ConfigFile); err != nil {
+	if err := s.applyConfigFile(ctx, o.ConfigFile, o.Getenv); err != nil {
 		return err
 	}
 	listener, err := s.listen(ctx, o)
@@ -162,13 +165,20 @@ func (s *Server) open(dir string) (err error) {
 	return nil
 }
 
-func (s *Server) applyConfigFile(ctx context.Context, path string) error {
+func (s *Server) applyConfigFile(ctx context.Context, path string, getenv func(string) string) error {
 	if path == "" {
 		return nil
 	}
 	src, err := os.ReadFile(path)
 	if err != nil {
 		return fmt.Errorf("read the config: %w", err)
+	}
+	if getenv == nil {
+		getenv = os.Getenv
+	}
+	src, err = config.Fill(src, getenv)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	applied, err := s.router.ConfigEditor.ApplyFile(ctx, src, "file "+filepath.Base(path))
 	if err != nil {

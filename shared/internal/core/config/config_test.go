@@ -94,7 +94,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{"router:\n  stratgy: random", `line 2: router: unknown key "stratgy"; did you mean "strategy"?`},
 		{"{\n\"router\": {\n\"max_dept\": 1}}", `line 3: router: unknown key "max_dept"; did you mean "max_depth"?`},
 		{"router:\n  strategy: fastst", `line 2: router.strategy: unknown value "fastst"; did you mean "fastest"?`},
-		{"router:\n  default_timeout: 30s", "line 2: router.default_timeout: expected a number of seconds"},
+		{"router:\n  default_timeout: 30x", "line 2: router.default_timeout: expected a number of seconds"},
 		{"router: {max_tree_tasks: -1}", "between 0 and 1000000"},
 		{"router: {max_depth: -1}", "between 0 and 100"}, {"router: {chain_timeout: .nan}", "expected a number"},
 		{"router: {task_retention: 31536001}", "31536000"},

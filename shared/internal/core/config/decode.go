@@ -72,8 +72,6 @@ func decodeScalar(n *node, into reflect.Value) *fault {
 			return mismatch(n, "a whole number of at most 15 digits")
 		case finite:
 			into.SetFloat(number)
-		case into.Type() == reflect.TypeFor[protocol.Seconds]():
-			return mismatch(n, "a number of seconds, without a unit")
 		default:
 			return mismatch(n, "a number")
 		}
@@ -154,13 +152,21 @@ func decodeStruct(n *node, into reflect.Value) *fault {
 	for _, member := range n.children {
 		field := slices.Index(keys, member.key)
 		if field < 0 {
-			return lineFault(member.line, "unknown key %.64q; %s", member.key, suggest(member.key, keys))
+			return unknownKey(member, keys)
 		}
 		if f := decode(member, into.Field(field)); f != nil {
 			return f.under(path{member.key})
 		}
 	}
 	return nil
+}
+
+func unknownKey(member *node, keys []string) *fault {
+	advice := suggest(member.key, keys)
+	if member.holdsAnchor() && !strings.HasPrefix(advice, "did you mean") {
+		advice = "a key that only holds anchors stands at the top level, and starts with " + extensionPrefix
+	}
+	return lineFault(member.line, "unknown key %.64q; %s", member.key, advice)
 }
 
 var keysByType sync.Map

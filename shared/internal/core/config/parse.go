@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -16,21 +18,34 @@ import (
 // Parse reads and validates a config in JSON or YAML. It returns the config in long form (with every shorthand
 // expanded) and its source, which has any warnings. It fails with INVALID_CONFIG or TOO_LARGE.
 func Parse(src []byte) (protocol.Config, *Source, error) {
-	var cfg protocol.Config
+	return ParseFile(src, nil)
+}
+
+// ParseFile is like Parse, and fills in variables from getenv. It leaves those that are not set, and lists them in the
+// source.
+func ParseFile(src []byte, getenv func(string) string) (protocol.Config, *Source, error) {
 	root, f := readDocument(src)
-	c := checker{root: root}
-	if f == nil {
-		f = c.normalizeAliases(root)
-	}
-	if f == nil {
-		f = decode(root, reflect.ValueOf(&cfg).Elem())
-	}
-	if f == nil {
-		c.config(&cfg)
-		f = c.fault
-	}
 	if f != nil {
-		return protocol.Config{}, nil, f.asError(protocol.CodeInvalidConfig, root)
+		return protocol.Config{}, nil, f.asError(protocol.CodeInvalidConfig, nil)
+	}
+	c := checker{root: root, getenv: getenv}
+	return c.parse()
+}
+
+func (c *checker) parse() (protocol.Config, *Source, error) {
+	var cfg protocol.Config
+	c.fault = c.normalizeAliases(c.root)
+	if c.fault == nil {
+		c.fault = decode(c.root, reflect.ValueOf(&cfg).Elem())
+	}
+	if c.fault == nil && c.getenv != nil {
+		c.fill(&cfg)
+	}
+	if c.fault == nil {
+		c.config(&cfg)
+	}
+	if c.fault != nil {
+		return protocol.Config{}, nil, c.fault.asError(protocol.CodeInvalidConfig, c.root)
 	}
 	return cfg, c.sourceOfConfig(&cfg), nil
 }
@@ -121,7 +136,17 @@ func readDocument(src []byte) (*node, *fault) {
 	if f == nil && (root == nil || root.kind == kindNull) {
 		f = lineFault(0, "the document is empty; a config with nothing in it is written {}")
 	}
+	if f == nil {
+		root.children = slices.DeleteFunc(root.children, isExtension)
+	}
 	return root, f
+}
+
+// extensionPrefix starts the top-level keys that are ignored. They are a place for YAML anchors.
+const extensionPrefix = "x-"
+
+func isExtension(member *node) bool {
+	return strings.HasPrefix(strings.ToLower(member.key), extensionPrefix)
 }
 
 // normalizeAliases handles keys that are accepted but not stored. It drops registry.storage_backend, and moves

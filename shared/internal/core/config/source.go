@@ -16,6 +16,8 @@ const maxShadowWarnings = 20
 type Source struct {
 	// Warnings are the doubts that the text alone raises.
 	Warnings []string
+	// Unset lists in one phrase the variables that ParseFile found no value for.
+	Unset string
 
 	root *node // nil if there was no text, as in a rollback
 	// rules holds the path of each rule, by name.
@@ -28,7 +30,9 @@ func (c *checker) sourceOfConfig(cfg *protocol.Config) *Source {
 	for i, rule := range cfg.Rules {
 		rules[rule.Name] = path{"rules"}.item(i)
 	}
-	return &Source{Warnings: c.warnings, root: c.root, rules: rules, mentions: mentionsInConfig(cfg)}
+	return &Source{
+		Warnings: c.warnings, Unset: listUnset(c.unset), root: c.root, rules: rules, mentions: mentionsInConfig(cfg),
+	}
 }
 
 func (c *checker) sourceOfRule(rule *protocol.Rule) *Source {

@@ -27,10 +27,17 @@ const (
 // node is a value in a JSON or YAML document, with its line number. A scalar keeps the spelling that it was given.
 type node struct {
 	kind     kind
+	anchored bool
+	// below says that a member's value is on the lines below its key.
+	below    bool
 	line     int
 	key      string // within its parent object
 	text     string
 	children []*node
+}
+
+func (n *node) holdsAnchor() bool {
+	return n.anchored || slices.ContainsFunc(n.children, func(child *node) bool { return child.anchored })
 }
 
 func (n *node) member(key string) *node {
@@ -49,17 +56,34 @@ func (n *node) take(key string) *node {
 	return member
 }
 
+// find returns the value at a path. It gives nil if the document lacks it, or if there is no document.
+func (n *node) find(at path) *node {
+	for _, step := range at {
+		if n == nil {
+			break
+		}
+		n = n.child(step)
+	}
+	return n
+}
+
+// child takes one step of a path, or gives nil.
+func (n *node) child(step string) *node {
+	i, isItem := parseItem(step)
+	switch {
+	case !isItem:
+		return n.member(step)
+	case n.kind == kindList && i < len(n.children):
+		return n.children[i]
+	default:
+		return n // A single value stands for a list of one.
+	}
+}
+
 // lineOf returns the line of the value at a path, or else of the deepest value on that path that the document has.
 func (n *node) lineOf(at path) int {
 	for _, step := range at {
-		next := n.member(step)
-		i, isItem := parseItem(step)
-		if isItem && n.kind == kindList && i < len(n.children) {
-			next = n.children[i]
-		} else if isItem {
-			next = n // A single value stands for a list of one.
-		}
-		if next != nil {
+		if next := n.child(step); next != nil {
 			n = next
 		} else if step != "action" { // In the short form, an action's keys are in the rule itself.
 			break

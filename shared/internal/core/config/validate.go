@@ -40,6 +40,10 @@ type checker struct {
 	warnings []string
 	owner    string // the rule, agent or other named item that is being checked
 	examples int    // how many examples have been seen so far
+
+	getenv func(string) string // nil unless variables are filled in
+	unset  map[string]int      // the first line of each variable that has no value
+	filled bool                // whether any variable has been filled in
 }
 
 func (c *checker) failf(at path, format string, args ...any) {
@@ -53,6 +57,12 @@ func (c *checker) warnf(at path, format string, args ...any) {
 	if len(c.warnings) < maxWarnings {
 		c.warnings = append(c.warnings, c.root.withLine(at, fmt.Sprintf(format, args...)))
 	}
+}
+
+// doubtf adds a warning in the form of a fault: it starts with the line, the owner and the path.
+func (c *checker) doubtf(at path, format string, args ...any) {
+	doubt := fault{at: at, owner: c.owner, message: fmt.Sprintf(format, args...)}
+	c.warnf(at, "%s", doubt.describe(nil))
 }
 
 // limit records a TOO_LARGE fault if count is above most. It reports whether the config is still free of faults.
@@ -98,6 +108,7 @@ func (c *checker) config(cfg *protocol.Config) {
 	if c.fault != nil {
 		return
 	}
+	c.doubtVariables(cfg)
 	stored, err := jsontext.Marshal(cfg)
 	if err != nil {
 		c.failf(nil, "the config cannot be written as JSON: %v", err)
@@ -135,6 +146,7 @@ func (c *checker) router(at path, r *protocol.RouterConfig) {
 	c.duration(at.key("chain_timeout"), r.ChainTimeout, protocol.MaxTaskTimeout)
 	c.duration(at.key("task_timeout"), r.TaskTimeout, protocol.MaxTaskTimeout)
 	c.duration(at.key("task_retention"), r.TaskRetention, 365*day)
+	c.retentionUnit(at.key("task_retention"))
 	inRange(c, at.key("retry_delay"), valueOr(r.RetryDelay, 0), 0, 3600)
 	inRange(c, at.key("max_depth"), r.MaxDepth, 0, 100)
 	inRange(c, at.key("max_tree_tasks"), r.MaxTreeTasks, 0, 1_000_000)
@@ -156,6 +168,7 @@ func (c *checker) router(at path, r *protocol.RouterConfig) {
 	}
 	for _, producer := range slices.Sorted(maps.Keys(r.Producers)) {
 		c.name(at.key("producers", producer), producer)
+		c.doubtNames(at.key("producers", producer), r.Producers[producer])
 		for i, sender := range r.Producers[producer] {
 			c.name(at.key("producers", producer).item(i), sender)
 		}
@@ -174,6 +187,7 @@ func (c *checker) embeddings(at path, e *protocol.Embeddings) {
 // cleanExamples drops the blank examples, and counts the rest towards the limit for the whole config.
 func (c *checker) cleanExamples(at path, examples []string) []string {
 	examples = slices.DeleteFunc(examples, func(text string) bool { return strings.TrimSpace(text) == "" })
+	c.doubtExamples(at, examples)
 	c.examples += len(examples)
 	c.limit(at, c.examples, protocol.MaxExamples, "examples")
 	return examples
@@ -183,6 +197,13 @@ func (c *checker) cleanExamples(at path, examples []string) []string {
 func (c *checker) duration(at path, value, most protocol.Seconds) {
 	if value != 0 {
 		inRange(c, at, value, 0.001, most)
+	}
+}
+
+// retentionUnit refuses "3M". It may well mean months, and tasks would be deleted after three minutes.
+func (c *checker) retentionUnit(at path) {
+	if written := c.root.find(at); written != nil && strings.HasSuffix(strings.TrimSpace(written.text), "M") {
+		c.failf(at, "%.64q could be minutes or months; write min, or a number of days such as 90d", written.text)
 	}
 }
 

@@ -92,6 +92,7 @@ func (c *checker) agent(at path, a *protocol.Registration) {
 	c.headers(at.key("headers"), a.Headers)
 	c.duration(at.key("timeout"), a.Timeout, protocol.MaxAgentTimeout)
 	inRange(c, at.key("weight"), a.Weight, 0, 1e6)
+	c.doubtWeight(at.key("weight"), a.Weight)
 	inRange(c, at.key("cost"), a.Cost, 0, 1e12)
 	c.price(at.key("price"), a.Price)
 	inRange(c, at.key("max_concurrency"), a.MaxConcurrency, 0, protocol.MaxQueue)
@@ -112,6 +113,7 @@ func (c *checker) capabilities(at path, a *protocol.Registration) {
 			distinct = append(distinct, name)
 		}
 	}
+	c.doubtNames(at.key("capabilities"), a.Capabilities)
 	a.Capabilities = distinct
 	comeFromServer := DescribesItself(a.Format) && len(distinct) == 0
 	checkOffered := func(at path, name string) {
@@ -156,12 +158,13 @@ func (c *checker) endpoint(at path, a *protocol.Registration) {
 		}
 	case protocol.FormatLambda:
 		if !isFunctionARN(a.Endpoint) {
-			c.failf(at, "must be a function's ARN: arn:aws:lambda:<region>:<account>:function:<name>")
+			c.failAddress(at, a.Endpoint,
+				"must be a function's ARN: arn:aws:lambda:<region>:<account>:function:<name>")
 		}
 	case protocol.FormatSQS:
 		u := c.url(at, &a.Endpoint)
 		if u != nil && !strings.Contains(strings.Trim(u.Path, "/"), "/") {
-			c.failf(at, "must be a queue's URL: https://sqs.<region>.amazonaws.com/<account>/<name>")
+			c.failAddress(at, a.Endpoint, "must be a queue's URL: https://sqs.<region>.amazonaws.com/<account>/<name>")
 		}
 	default:
 		c.url(at, &a.Endpoint)
@@ -182,7 +185,7 @@ func (c *checker) url(at path, address *string) *url.URL {
 	case *address == "":
 		c.failf(at, "is required: an http:// or https:// URL")
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		c.failf(at, "must be an http:// or https:// URL")
+		c.failAddress(at, *address, "must be an http:// or https:// URL")
 	case u.User != nil:
 		c.failf(at, "must not hold a user name or password; put credentials in headers")
 	default:

@@ -34,6 +34,7 @@ func (c *checker) policy(at path, p *protocol.Policy) {
 	p.Name = strings.TrimSpace(p.Name)
 	c.name(at.key("name"), p.Name)
 	c.policyMatch(at.key("match"), p)
+	c.doubtMatch(at.key("match"), p.Match)
 	c.limit(at.key("message"), len(p.Message), maxPolicyMessageBytes, "bytes")
 	oneOf(c, at.key("effect"), &p.Effect, effects)
 	switch {
@@ -70,6 +71,7 @@ func (c *checker) approval(at path, p *protocol.Policy) {
 		p.Approvers[i] = strings.TrimSpace(p.Approvers[i])
 		c.name(at.key("approvers").item(i), p.Approvers[i])
 	}
+	c.doubtNames(at.key("approvers"), p.Approvers)
 	if p.Notify != "" {
 		c.url(at.key("notify"), &p.Notify)
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -40,10 +39,7 @@ func (c *checker) rule(at path, r *protocol.Rule) {
 			"rule %q: the name does not say what the rule is for; prefer one like vip_complaints", r.Name)
 	}
 	c.match(at.key("match"), r.Match)
-	if bytes.ContainsAny(slices.Concat(r.Match["payload.keywords"], r.Match["payload.words"]), "，、") {
-		c.warnf(at.key("match"), "rule %q: a keyword holds a full-width comma, which does not separate keywords; "+
-			"use an ASCII comma for that", r.Name)
-	}
+	c.doubtMatch(at.key("match"), r.Match)
 	c.expandShorthand(at, r)
 	c.action(at.key("action"), &r.Action)
 }

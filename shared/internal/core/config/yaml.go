@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 )
 
 // readYAML reads the one document in src. It returns nil if src has no content.
@@ -50,6 +51,9 @@ func readYAML(src []byte) (*node, *fault) {
 	}
 }
 
+// variableInBraces matches a variable that is not quoted, in a mapping that is written on one line.
+var variableInBraces = lazyregexp.New(`^[^#]*[^$]\{(.*,)?[^:,]*: [^"',]*\$\{`)
+
 // likelyCause looks for common mistakes that the parser's own messages do not explain.
 func likelyCause(src []byte) string {
 	number := 0
@@ -65,13 +69,15 @@ func likelyCause(src []byte) string {
 			return fmt.Sprintf(" (line %d is indented with a tab; use spaces)", number)
 		case strings.Contains(line, ":\u00a0"), strings.HasPrefix(line, "\u00a0"), strings.HasPrefix(line, "\u3000"):
 			return fmt.Sprintf(" (line %d has a no-break or full-width space; use a plain one)", number)
+		case variableInBraces().MatchString(line):
+			return fmt.Sprintf(" (line %d has a ${…} within { }; put that value in quotes)", number)
 		}
 	}
 	return ""
 }
 
 func fromYAML(y *yaml.Node, depth int, limits *budget) (*node, *fault) {
-	n := &node{line: y.Line}
+	n := &node{line: y.Line, anchored: y.Anchor != ""}
 	if y.Kind == yaml.AliasNode {
 		y = y.Alias
 	}
@@ -117,6 +123,7 @@ func (n *node) addMembers(mapping *yaml.Node, depth int, limits *budget) *fault 
 		case f != nil:
 			return f
 		case key.ShortTag() != "!!merge":
+			child.below = child.line > key.Line || pair[1].Style == yaml.FoldedStyle
 			child.key, child.line = key.Value, key.Line
 			n.children = append(n.children, child)
 		case child.kind == kindList:

@@ -98,10 +98,7 @@ func (c configRoutes) putConfig(w http.ResponseWriter, r *http.Request, by auth.
 	if err != nil {
 		return err
 	}
-	return c.change(w, r, by, configs.Change{Source: source, Edit: func(cfg *protocol.Config) error {
-		*cfg = next
-		return nil
-	}})
+	return c.change(w, r, by, configs.Replacement(next, source))
 }
 
 // change applies a caller's change under the request's If-Match and dry_run.

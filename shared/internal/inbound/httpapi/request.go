@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/timetext"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -162,9 +162,9 @@ func (p *params) seconds(name string) time.Duration {
 	if text == "" {
 		return 0
 	}
-	value, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(value) || value < 0 {
-		p.fail(name, "a number of seconds")
+	value, ok := timetext.Seconds(text)
+	if !ok || value < 0 {
+		p.fail(name, timetext.DurationForm)
 	}
 	return min(protocol.Seconds(value), protocol.MaxTaskTimeout).Duration()
 }

@@ -26,12 +26,17 @@ type schema struct {
 	Items       *schema            `json:"items,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
+	// Patterned holds the properties whose names match a pattern.
+	Patterned map[string]*schema `json:"patternProperties,omitempty"`
 	// Additional is a *schema or a bool.
 	Additional any                `json:"additionalProperties,omitempty"`
 	AnyOf      []*schema          `json:"anyOf,omitempty"`
 	AllOf      []*schema          `json:"allOf,omitempty"`
 	Defs       map[string]*schema `json:"$defs,omitempty"`
 }
+
+// durationPattern has the form of a duration. It leaves the names of the units to the parser.
+const durationPattern = `^\s*([0-9.]+\s*|([0-9.]+\s*[smhdwSMHDW][A-Za-z]*\s*)+)$`
 
 // catalog makes schemas, and keeps those of structs under their names.
 type catalog struct {
@@ -61,7 +66,14 @@ func (c *catalog) schemaOf(t reflect.Type) *schema {
 	case of[time.Time]():
 		return &schema{Type: "string", Format: "date-time"}
 	case of[protocol.Seconds]():
-		return &schema{Type: "number", Minimum: new(0.0), Description: "Seconds; fractions are allowed"}
+		withUnits := &schema{
+			Type: "string", Pattern: durationPattern,
+			Description: "Such as 30s, 1h30m or 7d. The router itself writes a number",
+		}
+		return &schema{
+			AnyOf: []*schema{{Type: "number"}, withUnits}, Minimum: new(0.0),
+			Description: "Seconds, with fractions if need be, or a duration such as 30s, 5m, 1h30m or 7d",
+		}
 	case of[protocol.Wait]():
 		word := &schema{Type: "string", Enum: []string{"all", "first"}}
 		return &schema{AnyOf: []*schema{word, {Type: "integer", Minimum: new(1.0)}}}
@@ -115,6 +127,9 @@ func (c *catalog) object(t reflect.Type) *schema {
 	if slices.Contains(strictTypes, t) {
 		s.Additional = false
 	}
+	if t == of[protocol.Config]() || t == of[protocol.Rule]() {
+		s.Patterned = map[string]*schema{"^[xX]-": {Description: "Ignored at the top of a document: a place for anchors"}}
+	}
 	c.refine(t, s)
 	return s
 }
@@ -149,6 +164,8 @@ func (c *catalog) refine(t reflect.Type, s *schema) {
 	case of[protocol.RouterConfig](), of[protocol.Config]():
 		s.Properties["rules"] = c.listWith(of[protocol.Rule](), "name")
 		s.Properties["agents"] = c.listWith(of[protocol.Registration](), "id")
+	case of[protocol.Registered]():
+		s.Properties["heartbeat_interval"] = &schema{Type: "number", Description: "Seconds"} // It is never read.
 	case of[protocol.RegistryConfig]():
 		s.Properties["storage_backend"] = &schema{Description: "Accepted with a warning; it has no effect"}
 	}

@@ -64,7 +64,8 @@ func (s *Store) ApplyFile(ctx context.Context, src []byte, author string) (proto
 		return protocol.Applied{}, false, err
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(jsontext.Raw(cfg)))
-	change := Change{Author: author, Note: "config file", Edit: replaceWith(cfg), Source: source, fileDigest: digest}
+	change := Replacement(cfg, source)
+	change.Author, change.Note, change.fileDigest = author, "config file", digest
 	applied, _, err := s.Apply(ctx, change)
 	if errors.Is(err, store.ErrUnchanged) {
 		applied.Warnings = source.Warnings
@@ -76,11 +77,16 @@ func (s *Store) ApplyFile(ctx context.Context, src []byte, author string) (proto
 	return applied, true, nil
 }
 
-func replaceWith(cfg protocol.Config) func(*protocol.Config) error {
-	return func(current *protocol.Config) error {
-		*current = cfg
-		return nil
-	}
+// Replacement returns the change that puts a config from config.Parse in the place of the whole present one.
+func Replacement(cfg protocol.Config, source *config.Source) Change {
+	return Change{Source: source, Edit: func(current *protocol.Config) error {
+		next, err := clone(cfg) // The edit may run again.
+		if err == nil {
+			err = source.RefuseVariables(&next, current)
+		}
+		*current = next
+		return err
+	}}
 }
 
 // attempt tries a change once. It returns a *store.Conflict if another writer took the version number.

@@ -225,6 +225,13 @@ func TestAFileIsAppliedOnlyWhenItChanged(t *testing.T) {
 	require.Equal(t, []any{int64(3), true}, []any{version, changed})
 }
 
+func replaceWith(cfg protocol.Config) func(*protocol.Config) error {
+	return func(current *protocol.Config) error {
+		*current = cfg
+		return nil
+	}
+}
+
 func manyRules(n int, target string) Change {
 	var cfg protocol.Config
 	for i := range n {

@@ -79,6 +79,10 @@ func (w schemaWalk) describeSchema(subject string, schema gjson.Result) {
 			w.offer(subject, "%s %s", keyword, value)
 		}
 	}
+	// A type is still on offer once it has become one of several.
+	for _, alternative := range schema.Get("anyOf.#.type").Array() {
+		w.offer(subject, "type %s", alternative)
+	}
 	for _, value := range keywords["enum"].Array() {
 		w.offer(subject, "value %s", value)
 	}

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
+	"github.com/agent-reach/agent-reach/shared/protocol"
+)
+
+// A value holds a variable as ${NAME}, and a literal "${" as "$${".
+const (
+	variableStart = "${"
+	escapedStart  = "$${"
+)
+
+var (
+	// variableOrEscape has what stands between a variable's braces as its group.
+	variableOrEscape = lazyregexp.New(`\$\$\{|\$\{([^}]*)\}`)
+	leadingName      = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*`)
+	// nearVariable matches $NAME and an unclosed ${NAME.
+	nearVariable = lazyregexp.New(`(^|[ /=])\$([A-Z][A-Z0-9_]{2,}($|[/&:])|\{\w[^}]*$)`)
+)
+
+// variablesIn gives what stands between the braces of each variable in a value.
+func variablesIn(value string) (names []string) {
+	if !strings.Contains(value, variableStart) {
+		return nil
+	}
+	for _, found := range variableOrEscape().FindAllStringSubmatch(value, -1) {
+		if found[0] != escapedStart {
+			names = append(names, strings.TrimSpace(found[1]))
+		}
+	}
+	return names
+}
+
+func isVariableName(text string) bool { return text != "" && leadingName().FindString(text) == text }
+
+// showVariable writes a variable for a message. It leaves out whatever follows the name, which may be a secret.
+func showVariable(text string) string {
+	name := fmt.Sprintf("%.64s", leadingName().FindString(text))
+	if name != text {
+		name += "…"
+	}
+	return variableStart + name + "}"
+}
+
+func notFilled(variable string) string {
+	return fmt.Sprintf("holds %s, which only `reach apply` and `reach serve --config` fill in; "+
+		"give the value itself, or write $${ for a literal ${", showVariable(variable))
+}
+
+// fillable is a value that may hold variables: an address or a secret.
+type fillable struct {
+	at    path
+	owner string
+	value string
+	set   func(string)
+}
+
+// place names the value, and stays the same from one version of the config to the next.
+func (f fillable) place() string {
+	withoutItems := slices.DeleteFunc(slices.Clone(f.at), func(step string) bool { return strings.HasPrefix(step, "[") })
+	return f.owner + ": " + strings.ToLower(withoutItems.String())
+}
+
+// fillables lists the values of cfg that may hold variables, and have a "$".
+func fillables(cfg *protocol.Config) (all []fillable) {
+	add := func(owner string, at path, value string, set func(string)) {
+		if strings.Contains(value, "$") {
+			all = append(all, fillable{at: at, owner: owner, value: value, set: set})
+		}
+	}
+	addField := func(owner string, at path, field *string) {
+		add(owner, at, *field, func(value string) { *field = value })
+	}
+	addHeaders := func(owner string, at path, headers map[string]string) {
+		for _, name := range slices.Sorted(maps.Keys(headers)) {
+			add(owner, at.key("headers", name), headers[name], func(value string) { headers[name] = value })
+		}
+	}
+	if embeddings := cfg.Router.Embeddings; embeddings != nil {
+		at := path{"router", "embeddings"}
+		addField("", at.key("endpoint"), &embeddings.Endpoint)
+		addHeaders("", at, embeddings.Headers)
+	}
+	for i := range cfg.Agents {
+		agent := &cfg.Agents[i]
+		owner, at := ownerName("agent", agent.ID), path{"agents"}.item(i)
+		addField(owner, at.key("endpoint"), &agent.Endpoint)
+		addField(owner, at.key("health_url"), &agent.HealthURL)
+		addHeaders(owner, at, agent.Headers)
+	}
+	for i := range cfg.Auth.Issuers {
+		issuer := &cfg.Auth.Issuers[i]
+		owner, at := ownerName("issuer", issuer.Name), path{"auth", "issuers"}.item(i)
+		addField(owner, at.key("issuer"), &issuer.Issuer)
+		addField(owner, at.key("client_secret"), &issuer.ClientSecret)
+	}
+	for i := range cfg.Policies {
+		policy := &cfg.Policies[i]
+		addField(ownerName("policy", policy.Name), path{"policies"}.item(i).key("notify"), &policy.Notify)
+	}
+	return all
+}
+
+// RefuseVariables is the router's last step in reading a config, which is never filled from the router's environment.
+// It refuses a ${NAME}, and turns each $${ into ${. A value that old has too stays as it is, so that whatever is
+// stored can be read and written back.
+func (s *Source) RefuseVariables(cfg, old *protocol.Config) error {
+	stored := map[string]string{}
+	for _, f := range fillables(old) {
+		stored[f.place()] = f.value
+	}
+	for _, f := range fillables(cfg) {
+		was := stored[f.place()]
+		if f.value == was || f.value == RedactQuery(was) {
+			continue
+		}
+		if variables := variablesIn(f.value); variables != nil {
+			refusal := fault{at: f.at, owner: f.owner, message: notFilled(variables[0])}
+			return refusal.asError(protocol.CodeInvalidConfig, s.root)
+		}
+		f.set(strings.ReplaceAll(f.value, escapedStart, variableStart))
+	}
+	return nil
+}
+
+// failAddress records a fault in an address. An address with a variable in it cannot be judged until that is filled in.
+func (c *checker) failAddress(at path, address, message string) {
+	switch variables := variablesIn(address); {
+	case variables == nil:
+		c.failf(at, "%s", message)
+	case c.getenv == nil:
+		c.failf(at, "%s", notFilled(variables[0]))
+	}
+}
+
+// doubtVariables warns of what looks like a variable, and would be used as it stands.
+func (c *checker) doubtVariables(cfg *protocol.Config) {
+	filled := map[*node]bool{}
+	for _, f := range fillables(cfg) {
+		filled[c.root.find(f.at)] = true
+		c.owner = f.owner
+		switch {
+		case c.getenv == nil && variablesIn(f.value) != nil:
+			c.doubtf(f.at, "holds a ${…} that is sent as it stands; `reach apply` would fill it in")
+		case nearVariable().MatchString(f.value):
+			c.doubtf(f.at, "holds a $ that is sent as it stands; a variable is written ${NAME}")
+		}
+		c.owner = ""
+	}
+	if c.root != nil {
+		c.doubtVariablesUnder(nil, c.root, filled)
+	}
+}
+
+// proseKeys hold text for people and models, in which a ${…} may well be meant as it stands.
+var proseKeys = []string{"description", "descriptions", "examples", "message", "schemas", "system", "tools"}
+
+func (c *checker) doubtVariablesUnder(at path, n *node, filled map[*node]bool) {
+	if variables := variablesIn(n.text); variables != nil && !filled[n] && isVariableName(variables[0]) {
+		c.doubtf(at, "%s is not filled in here, but only in addresses, header values and client_secret",
+			showVariable(variables[0]))
+	}
+	for i, child := range n.children {
+		switch {
+		case child.children == nil && !strings.Contains(child.text, variableStart):
+		case n.kind == kindList:
+			c.doubtVariablesUnder(at.item(i), child, filled)
+		case !slices.Contains(proseKeys, child.key):
+			c.doubtVariablesUnder(at.key(child.key), child, filled)
+		}
+	}
+}
