@@ -11,6 +11,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/app/configfile"
 	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -57,13 +58,21 @@ func (a *app) printConfig(ctx context.Context, version int64) error {
 func applyCommand(a *app) *cobra.Command {
 	var dryRun bool
 	var ifVersion int64
+	var maxMoved uint
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Replace the config with a YAML or JSON file",
+		Long: `Store a file as the next version of the config. A ${NAME} in an address, a header
+value or a client_secret is first filled in from the environment.`,
 		Example: `  reach apply reach.yaml --dry-run
+  reach apply reach.yaml --dry-run --max-moved 10
   reach apply reach.yaml --if-version 7`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			gated := cmd.Flags().Changed("max-moved")
+			if gated && !dryRun {
+				return usagef("--max-moved needs --dry-run")
+			}
 			document, err := readInput(args[0], a.stdin, protocol.MaxConfigBytes)
 			if err != nil {
 				return err
@@ -72,28 +81,39 @@ func applyCommand(a *app) *cobra.Command {
 			if cmd.Flags().Changed("if-version") {
 				opts = append(opts, client.IfVersion(ifVersion))
 			}
-			return a.apply(cmd.Context(), args[0], document, dryRun, opts...)
+			applied, err := a.apply(cmd.Context(), args[0], document, dryRun, opts...)
+			if err != nil || !gated {
+				return err
+			}
+			return judgeMoves(a.notes, applied.Replay, maxMoved)
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	cmd.Flags().UintVar(&maxMoved, "max-moved", 0, "fail a dry run in which more than `N` requests would go elsewhere")
 	cmd.Flags().Int64Var(&ifVersion, "if-version", 0, "refuse unless the config is still at version `N`")
 	return cmd
 }
 
-// apply stores a config document, which was read from path.
-func (a *app) apply(ctx context.Context, path string, config []byte, dryRun bool, opts ...client.WriteOption) error {
+// apply stores a config document, which was read from path, and shows the result.
+func (a *app) apply(
+	ctx context.Context, path string, config []byte, dryRun bool, opts ...client.WriteOption,
+) (protocol.Applied, error) {
+	config, err := configfile.Fill(config, a.getenv)
+	if err != nil {
+		return protocol.Applied{}, fmt.Errorf("%s: %w", inputName(path), err)
+	}
 	if dryRun {
 		opts = append(opts, client.DryRun())
 	}
 	applied, err := a.client().PutConfig(ctx, config, opts...)
 	switch protocol.CodeOf(err) {
 	case protocol.CodeInvalidConfig:
-		return fmt.Errorf("%s: %w", inputName(path), err)
+		return applied, fmt.Errorf("%s: %w", inputName(path), err)
 	case protocol.CodeConflict:
-		return advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
+		return applied, advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
 	default:
 		layout := func(p *display.Printer, applied protocol.Applied) { view.Applied(p, applied, dryRun) }
-		return show(a, applied, err, layout)
+		return applied, show(a, applied, err, layout)
 	}
 }
 

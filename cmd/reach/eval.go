@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/eval"
 	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
+	"github.com/agent-reach/agent-reach/shared/client"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const (
@@ -19,6 +23,7 @@ const (
 
 func evalCommand(a *app) *cobra.Command {
 	var concurrency int
+	var gate accuracyGate
 	cmd := &cobra.Command{
 		Use:   "eval FILE",
 		Short: "Measure the routing on labelled phrases or conversations",
@@ -29,22 +34,26 @@ Phrases are JSON Lines of {"text": …, "intent": …}, or CSV with the header t
 A null or empty intent marks a phrase that the router should refuse.
 
 Conversations are JSON Lines of {"turns": [{"text": …, "intent": …, "answer": …}]}.
-A turn with a null intent is part of its conversation, but is not scored.`,
-		Example: `  reach eval phrases.csv
+A turn with a null intent is part of its conversation, but is not scored.
+
+A label that the router does not know is named, and left out of the figures.
+--min-accuracy counts it as wrong.`,
+		Example: `  reach eval phrases.csv --min-accuracy 90%
   reach eval conversations.jsonl --json | jq .accuracy`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if concurrency < 1 || concurrency > maxEvalConcurrency {
 				return usagef("--concurrency must be from 1 to %d", maxEvalConcurrency)
 			}
-			return a.evaluate(cmd.Context(), args[0], concurrency)
+			return a.evaluate(cmd.Context(), args[0], concurrency, &gate)
 		},
 	}
 	cmd.Flags().IntVar(&concurrency, "concurrency", 8, "ask about `N` phrases or conversations at once")
+	cmd.Flags().Var(&gate, "min-accuracy", "fail below this accuracy: 0.9, 90 and 90% are the same")
 	return cmd
 }
 
-func (a *app) evaluate(ctx context.Context, path string, concurrency int) error {
+func (a *app) evaluate(ctx context.Context, path string, concurrency int, gate *accuracyGate) error {
 	document, err := readInput(path, a.stdin, maxEvalBytes)
 	if err != nil {
 		return err
@@ -54,16 +63,61 @@ func (a *app) evaluate(ctx context.Context, path string, concurrency int) error 
 		if err != nil {
 			return fmt.Errorf("%s: %w", inputName(path), err)
 		}
-		progress := a.countUp("Replayed", len(conversations))
-		results, err := eval.Replay(ctx, a.client(), conversations, concurrency, progress)
-		return show(a, eval.SummarizeConversations(results), err, view.ConversationEvaluation)
+		return a.evaluateConversations(ctx, conversations, concurrency, gate)
 	}
 	samples, err := eval.Parse(string(document))
 	if err != nil {
 		return fmt.Errorf("%s: %w", inputName(path), err)
 	}
+	return a.evaluatePhrases(ctx, samples, concurrency, gate)
+}
+
+func (a *app) evaluatePhrases(ctx context.Context, samples []eval.Sample, concurrency int, gate *accuracyGate) error {
+	intents, err := a.knownIntents(ctx)
+	if err != nil {
+		return err
+	}
 	results, err := eval.Run(ctx, a.client(), samples, concurrency, a.countUp("Asked", len(samples)))
-	return show(a, eval.Summarize(results), err, view.Evaluation)
+	report := eval.SummarizeKnown(results, intents)
+	if err := show(a, report, err, view.Evaluation); err != nil {
+		return err
+	}
+	return gate.judge(a.notes, report.Correct, report.InScope, report.UnknownLabels.Texts())
+}
+
+func (a *app) evaluateConversations(
+	ctx context.Context, conversations []eval.Conversation, concurrency int, gate *accuracyGate,
+) error {
+	intents, err := a.knownIntents(ctx)
+	if err != nil {
+		return err
+	}
+	results, err := eval.Replay(ctx, a.client(), conversations, concurrency, a.countUp("Replayed", len(conversations)))
+	report := eval.SummarizeKnownConversations(results, intents)
+	if err := show(a, report, err, view.ConversationEvaluation); err != nil {
+		return err
+	}
+	return gate.judge(a.notes, report.Correct, report.Turns, report.UnknownLabels.Texts())
+}
+
+// knownIntents gives the config's intents and the agents' capabilities, or nil if the key may not read them.
+func (a *app) knownIntents(ctx context.Context) ([]string, error) {
+	router := a.client()
+	config, err := router.Config(ctx, client.Current)
+	if protocol.CodeOf(err) == protocol.CodeForbidden {
+		a.notes.Linef("This key may not read the config, so a label that the router does not know counts as a miss.")
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	agents, _, err := take(router.Agents(ctx, client.AgentFilter{}), 0)
+	intents := slices.AppendSeq([]string{}, maps.Keys(config.Intents))
+	for _, agent := range agents {
+		intents = append(intents, agent.Capabilities...)
+	}
+	slices.Sort(intents)
+	return slices.Compact(intents), err
 }
 
 // countUp returns a function that shows progress: on a terminal in one line, in a log with a line now and then.

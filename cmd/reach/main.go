@@ -75,8 +75,8 @@ the session of reach login.`,
 	group("Run a router:", demoCommand(a), serveCommand(a))
 	group("Send and follow requests:",
 		chatCommand(a), sendCommand(a), explainCommand(a), conversationCommand(a), tasksCommand(a), traceCommand(a))
-	group("Change the routing:", configCommand(a), applyCommand(a), rollbackCommand(a), rulesCommand(a), evalCommand(a),
-		unroutedCommand(a), teachCommand(a))
+	group("Change the routing:", configCommand(a), checkCommand(a), applyCommand(a), rollbackCommand(a),
+		rulesCommand(a), evalCommand(a), unroutedCommand(a), teachCommand(a))
 	group("Work as a team:", loginCommand(a), logoutCommand(a), approvalsCommand(a), usageCommand(a), auditCommand(a))
 	group("Operate:",
 		doctorCommand(a), agentsCommand(a), keysCommand(a), deadLettersCommand(a), exportCommand(a), importCommand(a))

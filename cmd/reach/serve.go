@@ -41,6 +41,9 @@ and listens on loopback only.
 REACH_ALLOWED_ARNS lists the Lambda functions and SQS queues that agents and
 reply_to may name. They are called with this machine's AWS credentials.
 
+A ${NAME} in the addresses and header values of --config is filled in from the
+environment.
+
 At Ctrl-C or SIGTERM it takes no more work, and lets open calls finish. A second
 signal cuts them short.`,
 		Example: `  reach serve --config reach.yaml
@@ -58,6 +61,7 @@ signal cuts them short.`,
 				return usagef("--worker-mib must be from 1 to %d", math.MaxInt>>22)
 			}
 			options.WorkerBytes = workerMiB << 20
+			options.Getenv = a.getenv
 			options.AdminKey = strings.TrimSpace(a.getenv("REACH_ADMIN_KEY"))
 			options.AllowedARNs = strings.Fields(strings.ReplaceAll(a.getenv("REACH_ALLOWED_ARNS"), ",", " "))
 			if a.getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {

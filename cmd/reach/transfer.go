@@ -78,7 +78,8 @@ declared there. Nothing is changed while a header value is still redacted.`,
 				err := fmt.Errorf("%s still has %q for:\n  %s", inputName(args[0]), protocol.Redacted, list)
 				return advisedError{err, advice}
 			}
-			return a.apply(cmd.Context(), args[0], document, dryRun)
+			_, err = a.apply(cmd.Context(), args[0], document, dryRun)
+			return err
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)

@@ -34,6 +34,8 @@ type ConversationReport struct {
 	Causes     []CauseCount `json:"causes"`
 	Confusions []Confusion  `json:"confusions"`
 	Misses     []Miss       `json:"misses"`
+	// UnknownLabels are left out of the other figures.
+	UnknownLabels UnknownLabels `json:"unknown_labels"`
 }
 
 // Cause says in which way a turn went wrong.

@@ -37,6 +37,8 @@ type Report struct {
 	// Suggested is nil where the classifier gave no scores.
 	Suggested *Suggestion `json:"suggested"`
 	Misses    []Result    `json:"misses"`
+	// UnknownLabels are left out of the other figures.
+	UnknownLabels UnknownLabels `json:"unknown_labels"`
 }
 
 // Confusion counts the phrases of one intent that were taken for another.

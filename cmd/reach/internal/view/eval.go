@@ -17,6 +17,7 @@ func Evaluation(p *display.Printer, r eval.Report) {
 		row{"Abstention", share(r.Abstained, r.InScope, "in scope")},
 		row{"Out-of-scope rejection", share(r.Rejected, r.OutOfScope, "out of scope")},
 		row{"Left out", nonZero("%d that a rule took before the classifier was asked", r.TakenByRules)},
+		row{"Unknown label", nonZero("%d, left out: the router has no such intent", r.UnknownLabels.Texts())},
 		row{"Threshold", nonZero("%.3g", r.Threshold)},
 	)
 	var confused []row
@@ -26,10 +27,13 @@ func Evaluation(p *display.Printer, r eval.Report) {
 		confused = append(confused, row{strconv.Itoa(pair.Count), intent, pair.Got, example})
 	}
 	section(p, row{"TIMES", "INTENT", "TAKEN FOR", "EXAMPLE"}, confused)
+	unknownLabels(p, r.UnknownLabels, "leave the intent empty for a phrase that is out of scope")
 
 	p.Blank()
 	s := r.Suggested
 	switch {
+	case s == nil && r.InScope == 0 && len(r.UnknownLabels) > 0:
+		p.Linef("The router knows none of these labels. `intents` in the config, or an agent, gives it some.")
 	case s == nil:
 		p.Linef("The classifier made no guess. Give it examples: `intents` in the config, or an agent's `examples`.")
 	case s.Threshold == r.Threshold:
@@ -54,6 +58,7 @@ func ConversationEvaluation(p *display.Printer, r eval.ConversationReport) {
 		row{"Turns that open a topic", share(r.Opening.Correct, r.Opening.Turns, "turns")},
 		row{"Turns within a topic", share(r.Within.Correct, r.Within.Turns, "turns")},
 		row{"Not scored", nonZero("%d with a null intent", r.Unscored)},
+		row{"Unknown label", nonZero("%d, left out: the router has no such intent", r.UnknownLabels.Texts())},
 	)
 	var causes []row
 	for _, cause := range r.Causes {
@@ -67,6 +72,25 @@ func ConversationEvaluation(p *display.Printer, r eval.ConversationReport) {
 		confused = append(confused, row{strconv.Itoa(pair.Count), pair.Intent, cmp.Or(pair.Got, "(no route)"), example})
 	}
 	section(p, row{"TIMES", "INTENT", "WENT TO", "EXAMPLE"}, confused)
+	unknownLabels(p, r.UnknownLabels, "write null for a turn that is not scored")
+}
+
+const maxUnknownLabels = 20
+
+func unknownLabels(p *display.Printer, labels eval.UnknownLabels, outOfScopeAdvice string) {
+	var rows []row
+	for _, label := range labels[:min(len(labels), maxUnknownLabels)] {
+		advice := nonZero("did you mean %s?", label.Meaning)
+		if label.OutOfScope {
+			advice = outOfScopeAdvice
+		}
+		name := display.Clip(label.Label, noteWidth)
+		rows = append(rows, row{strconv.Itoa(label.Count), name, strconv.Itoa(label.Line), advice})
+	}
+	section(p, row{"TIMES", "UNKNOWN LABEL", "FIRST LINE", "NOTE"}, rows)
+	if len(labels) > len(rows) {
+		p.Linef("… and %d more; --json lists them all.", len(labels)-len(rows))
+	}
 }
 
 var causeTexts = map[eval.Cause]string{
