@@ -76,6 +76,30 @@ Parameters:
     Type: Number
     Default: 30
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1827, 3653]
+  DomainName:
+    Description: A name of your own for the HTTP API, such as reach.example.com. It needs CertificateArn.
+    Type: String
+    Default: ""
+    AllowedPattern: "(([a-z0-9]([a-z0-9-]*[a-z0-9])?[.])+[a-z][a-z0-9-]*[a-z0-9])?"
+    ConstraintDescription: must be a host name in lower case, without https://, a path or a final dot
+  CertificateArn:
+    Description: An ACM certificate for DomainName, in the stack's own region.
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:acm:[a-z0-9-]+:[0-9]{12}:certificate/[A-Za-z0-9-]+)?"
+    ConstraintDescription: must be the ARN of a certificate in AWS Certificate Manager
+  HostedZoneId:
+    Description: The Route 53 zone in which to point DomainName at the API. Leave it out to do that yourself.
+    Type: String
+    Default: ""
+    AllowedPattern: "(Z[A-Z0-9]+)?"
+    ConstraintDescription: must be a zone's id, such as Z0123456789ABCDEFGHIJ, without /hostedzone/
+  RestoredTable:
+    Description: A table to use in place of the stack's own, once `reach restore-table` has made it ready.
+    Type: String
+    Default: ""
+    AllowedPattern: "([A-Za-z0-9_.-]{3,255})?"
+    ConstraintDescription: must be a table's name, not its ARN
 
 Rules:
   SubnetsWithSecurityGroups:
@@ -84,6 +108,14 @@ Rules:
         Assert: !Or
           - !And [!Equals [!Ref SubnetIds, ""], !Equals [!Ref SecurityGroupIds, ""]]
           - !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
+  DomainWithCertificate:
+    Assertions:
+      - AssertDescription: Give both DomainName and CertificateArn, or neither.
+        Assert: !Or
+          - !And [!Equals [!Ref DomainName, ""], !Equals [!Ref CertificateArn, ""]]
+          - !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
+      - AssertDescription: HostedZoneId needs DomainName and CertificateArn.
+        Assert: !Or [!Equals [!Ref HostedZoneId, ""], !Not [!Equals [!Ref DomainName, ""]]]
 
 Conditions:
   Streams: !Equals [!Ref Streaming, "true"]
@@ -92,6 +124,9 @@ Conditions:
   HasBedrock: !Not [!Equals [!Ref BedrockEmbeddingModel, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
+  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasDomainRecord: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref HostedZoneId, ""]]]
+  IsRestored: !Not [!Equals [!Ref RestoredTable, ""]]
 
 Globals:
   Api:
@@ -112,7 +147,7 @@ Globals:
     Environment:
       Variables:
         REACH_STACK: !Ref AWS::StackName
-        REACH_TABLE: !Ref Table
+        REACH_TABLE: !If [IsRestored, !Ref RestoredTable, !Ref Table]
         REACH_BUCKET: !Ref Bucket
         REACH_REQUEST_QUEUE: !Ref RequestQueue
         REACH_PRIORITY_QUEUE: !Ref PriorityQueue
@@ -420,6 +455,35 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
 
+  # The stage is served at the domain's root. The socket API cannot share a domain with it, and keeps its own address.
+  Domain:
+    Type: AWS::ApiGateway::DomainName
+    Condition: HasDomain
+    Properties:
+      DomainName: !Ref DomainName
+      RegionalCertificateArn: !Ref CertificateArn
+      EndpointConfiguration: {Types: [REGIONAL]}
+      SecurityPolicy: TLS_1_2
+
+  DomainMapping:
+    Type: AWS::ApiGateway::BasePathMapping
+    Condition: HasDomain
+    Properties:
+      DomainName: !Ref Domain
+      RestApiId: !Ref Api
+      Stage: !Ref Api.Stage # unlike StageName, this waits until the stage exists
+
+  DomainRecord:
+    Type: AWS::Route53::RecordSet
+    Condition: HasDomainRecord
+    Properties:
+      HostedZoneId: !Ref HostedZoneId
+      Name: !Ref DomainName
+      Type: A
+      AliasTarget:
+        DNSName: !GetAtt Domain.RegionalDomainName
+        HostedZoneId: !GetAtt Domain.RegionalHostedZoneId
+
   SocketApi:
     Type: AWS::ApiGatewayV2::Api
     Properties:
@@ -468,6 +532,7 @@ Resources:
   # ---- Data ----
 
   # Attribute and index names must agree with shared/internal/store/dynamostore.
+  # A change here does not reach a RestoredTable, which is no resource of the stack.
   Table:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
@@ -514,6 +579,8 @@ Resources:
 
   # Values too large for the table. Each is written to a folder that outlasts its record;
   # blobs/kept/ holds those that never expire, and the sweep removes what no record points to from there.
+  # A restored table needs values that have been removed since. So each stays as a noncurrent version for the
+  # 35 days that the table can go back, and two more for the restore. No role may delete a version.
   Bucket:
     Type: AWS::S3::Bucket
     DeletionPolicy: RetainExceptOnCreate
@@ -529,13 +596,15 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
-        Rules:
-          - {Prefix: blobs/3d/, ExpirationInDays: 3, Status: Enabled}
-          - {Prefix: blobs/10d/, ExpirationInDays: 10, Status: Enabled}
-          - {Prefix: blobs/35d/, ExpirationInDays: 35, Status: Enabled}
-          - {Prefix: blobs/100d/, ExpirationInDays: 100, Status: Enabled}
-          - {Prefix: blobs/405d/, ExpirationInDays: 405, Status: Enabled}
+        Rules: # one for each folder, since S3 may refuse prefixes that overlap
+          - {Prefix: blobs/3d/, ExpirationInDays: 3, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
+          - {Prefix: blobs/10d/, ExpirationInDays: 10, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
+          - {Prefix: blobs/35d/, ExpirationInDays: 35, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
+          - {Prefix: blobs/100d/, ExpirationInDays: 100, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
+          - {Prefix: blobs/405d/, ExpirationInDays: 405, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
+          - {Prefix: blobs/kept/, ExpiredObjectDeleteMarker: true, NoncurrentVersionExpiration: {NoncurrentDays: 37}, Status: Enabled}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -623,16 +692,26 @@ Resources:
             Resource: "*" # X-Ray has no narrower resource
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
-            Resource: !GetAtt Table.Arn
+            Resource: !If
+              - IsRestored
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}
+              - !GetAtt Table.Arn
           - Effect: Allow
             Action: dynamodb:Query
-            Resource:
-              - !Sub ${Table.Arn}/index/due
-              - !Sub ${Table.Arn}/index/recent
-              - !Sub ${Table.Arn}/index/status
-              - !Sub ${Table.Arn}/index/waiting
-              - !Sub ${Table.Arn}/index/trace
-              - !Sub ${Table.Arn}/index/conversation
+            Resource: !If
+              - IsRestored
+              - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/due
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/recent
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/status
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/waiting
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/trace
+                - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/conversation
+              - - !Sub ${Table.Arn}/index/due
+                - !Sub ${Table.Arn}/index/recent
+                - !Sub ${Table.Arn}/index/status
+                - !Sub ${Table.Arn}/index/waiting
+                - !Sub ${Table.Arn}/index/trace
+                - !Sub ${Table.Arn}/index/conversation
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
             Resource: !Sub ${Bucket.Arn}/blobs/*
@@ -1194,6 +1273,14 @@ Outputs:
   ConsoleUrl:
     Description: The console.
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/${StageName}/console/
+  DomainUrl:
+    Condition: HasDomain
+    Description: The HTTP API under DomainName, for REACH_URL. The console is at /console/.
+    Value: !Sub https://${DomainName}
+  DomainTarget:
+    Condition: HasDomain
+    Description: What the DNS record of DomainName must point at.
+    Value: !GetAtt Domain.RegionalDomainName
   SocketUrl:
     Description: Where WebSocket agents connect. Registration tells them too.
     Value: !Sub wss://${SocketApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/${StageName}
@@ -1230,6 +1317,9 @@ Outputs:
   TableName:
     Description: The table, which outlives the stack.
     Value: !Ref Table
+  ActiveTableName:
+    Description: The table that the functions use, and so the one to restore from. It is TableName or RestoredTable.
+    Value: !If [IsRestored, !Ref RestoredTable, !Ref Table]
   BucketName:
     Description: The bucket for large values, which outlives the stack.
     Value: !Ref Bucket

@@ -134,8 +134,14 @@ class LocalAWS:
     def create_stack(self, name: str) -> dict[str, str]:
         with self.stack_lock:
             cloudformation = boto3.client("cloudformation")
-            cloudformation.create_stack(StackName=name, TemplateBody=data_template(name))
+            template = data_template(name)
+            cloudformation.create_stack(StackName=name, TemplateBody=template)
             outputs = cloudformation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
+            # moto's CloudFormation leaves out a bucket's versioning.
+            bucket = json.loads(template)["Resources"]["Bucket"]["Properties"]
+            boto3.client("s3").put_bucket_versioning(
+                Bucket=bucket["BucketName"], VersioningConfiguration=bucket["VersioningConfiguration"]
+            )
             secrets = boto3.client("secretsmanager")
             secret = secrets.create_secret(Name=f"{name}-admin-key", SecretString=ADMIN_KEY)
         refs = {output["OutputKey"]: output["OutputValue"] for output in outputs}

@@ -80,7 +80,7 @@ the session of reach login.`,
 	group("Work as a team:", loginCommand(a), logoutCommand(a), approvalsCommand(a), usageCommand(a), auditCommand(a))
 	group("Operate:",
 		doctorCommand(a), agentsCommand(a), keysCommand(a), deadLettersCommand(a), exportCommand(a), importCommand(a))
-	group("Back up and restore:", backupCommand(a), restoreCommand(a))
+	group("Back up and restore:", backupCommand(a), restoreCommand(a), restoreTableCommand(a))
 	a.completeArguments(root)
 	return root
 }

@@ -89,7 +89,7 @@ func TestTheBucketsLifecycleRemovesOnlyBlobsOfExpiredRecords(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal(source, &template))
 	lifetimes := func(key string) (days []int) {
 		for _, rule := range template.Resources["Bucket"].Properties.Lifecycle.Rules {
-			if strings.HasPrefix(key, rule.Prefix) {
+			if strings.HasPrefix(key, rule.Prefix) && rule.Days > 0 {
 				days = append(days, rule.Days)
 			}
 		}

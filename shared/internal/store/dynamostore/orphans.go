@@ -79,24 +79,29 @@ func (s *Store) RemoveOrphans(ctx context.Context) (removed int, err error) {
 // isOrphan reports whether a blob's own record does not point to it. A blob that names no owner, as older ones do not,
 // or one in another table, may be in use and is never an orphan.
 func (s *Store) isOrphan(ctx context.Context, blob string) (bool, error) {
-	head, err := s.blobs.client().HeadObject(ctx, &s3.HeadObjectInput{Bucket: s.blobs.bucket, Key: &blob})
-	if isGone(err) {
-		return false, nil // Its record has just been replaced.
-	}
-	if err != nil {
+	key, inThisTable, err := s.recordOf(ctx, blob)
+	if err != nil || !inThisTable {
 		return false, err
-	}
-	owner, unreadable := url.ParseQuery(head.Metadata[ownerMetadata])
-	key := store.Key{Partition: owner.Get("partition"), Sort: owner.Get("sort")}
-	inThisTable := unreadable == nil && owner.Get("table") == *s.table && key.Check() == nil
-	if !inThisTable {
-		return false, nil
 	}
 	it, err := s.getItem(ctx, key)
 	if err != nil {
 		return false, err
 	}
 	return it.text(attrBlob) != blob, nil
+}
+
+// recordOf returns the record that a blob was written for, if the blob exists and that record is in this table.
+func (s *Store) recordOf(ctx context.Context, blob string) (key store.Key, inThisTable bool, err error) {
+	head, err := s.blobs.client().HeadObject(ctx, &s3.HeadObjectInput{Bucket: s.blobs.bucket, Key: &blob})
+	if isGone(err) {
+		return store.Key{}, false, nil // Its record has been replaced.
+	}
+	if err != nil {
+		return store.Key{}, false, err
+	}
+	owner, unreadable := url.ParseQuery(head.Metadata[ownerMetadata])
+	key = store.Key{Partition: owner.Get("partition"), Sort: owner.Get("sort")}
+	return key, unreadable == nil && owner.Get("table") == *s.table && key.Check() == nil, nil
 }
 
 func isGone(err error) bool {
