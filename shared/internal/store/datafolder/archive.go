@@ -2,6 +2,7 @@ package datafolder
 
 import (
 	"archive/tar"
+	"bufio"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -38,8 +39,10 @@ func damaged(cause error) error { return fmt.Errorf("the backup is damaged or cu
 
 // pack writes the archive of the databases in dir. After a failure it leaves out the end, so that no reader accepts it.
 func pack(w io.Writer, dir string, createdAt time.Time) error {
+	// gzip writes a few hundred bytes at a time, and each write to w wakes its reader.
+	buffered := bufio.NewWriterSize(w, 64<<10)
 	// A router has better uses for its processor than a smaller file.
-	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	zipped, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
@@ -61,7 +64,7 @@ func pack(w io.Writer, dir string, createdAt time.Time) error {
 	if err := archive.Close(); err != nil {
 		return err
 	}
-	return zipped.Close()
+	return errors.Join(zipped.Close(), buffered.Flush())
 }
 
 func packManifest(archive *tar.Writer, manifest Manifest) error {
