@@ -48,6 +48,9 @@ case $* in
 *"get-secret-value --secret-id the-secret "*) echo "$KEY" ;;
 "lambda get-account-settings "*) test "$QUOTA" != denied && echo "${QUOTA:-1000}" ;;
 *"'DispatchConcurrency'"*) test -n "$DEPLOYED" && echo "$DEPLOYED" ;;
+*"'DomainUrl'"*) echo "${DOMAIN_URL:-None}" ;;
+*"'DomainTarget'"*) echo the-target ;;
+"dynamodb describe-continuous-backups --table-name restored "*) echo "$RECOVERY" ;;
 *) echo None ;;
 esac`,
 }
@@ -92,7 +95,7 @@ func TestDeploy(t *testing.T) {
 	assert.Equal(t, fmt.Sprintf("export REACH_URL=%s/prod\nexport REACH_KEY=%s\n", gateway.URL, adminKey), stdout)
 	assert.Contains(t, calls,
 		"\nsam deploy --stack-name shop --parameter-overrides SyncBudget=20 --region eu-west-1\n")
-	assert.Equal(t, 6, strings.Count(calls, "--region eu-west-1\n"))
+	assert.Equal(t, 7, strings.Count(calls, "--region eu-west-1\n"))
 	assert.NotContains(t, stderr+calls, adminKey)
 	assert.NotContains(t, stderr, "warning")
 
@@ -120,6 +123,16 @@ func TestDeploy(t *testing.T) {
 	_, _, calls, err = deploy("FAILING=build")
 	assert.Error(t, err)
 	assert.Equal(t, "sam build\n", calls)
+
+	_, stderr, calls, err = deploy("RECOVERY=DISABLED", "--parameter-overrides", "RestoredTable=restored")
+	assert.Error(t, err)
+	assert.Contains(t, stderr, "run 'reach restore-table restored' first")
+	assert.NotContains(t, calls, "sam")
+
+	_, stderr, _, err = deploy("RECOVERY=ENABLED DOMAIN_URL=https://reach.example.com",
+		"--parameter-overrides", "RestoredTable=restored")
+	assert.NoError(t, err, stderr)
+	assert.Contains(t, stderr, "It is also at https://reach.example.com, once that name points at the-target.")
 
 	_, stderr, calls, err = deploy("FAILING=", "--guided")
 	assert.Error(t, err)
