@@ -82,7 +82,10 @@ func (a *app) findTaskID(ctx context.Context, name string) (string, error) {
 		return tasks[0].TaskID, nil
 	default:
 		view.Tasks(a.notes, tasks)
-		return "", advisedError{fmt.Errorf("more than one task has the msg_id %q", name), "Which one? Give its task id."}
+		return "", advisedError{
+			fmt.Errorf("more than one task has the msg_id %q", name),
+			"Which one? Give its task id.",
+		}
 	}
 }
 

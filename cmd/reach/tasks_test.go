@@ -184,7 +184,12 @@ func TestABulkCommandFollowsThePagesAndReportsWhatWasRefused(t *testing.T) {
 func TestRetryingEachFailedTaskOfAChainRunsItOnce(t *testing.T) {
 	r := shopRouter(t)
 	r.agent("planner", func(request protocol.Envelope) protocol.Envelope {
-		sub := protocol.Envelope{Sender: "planner", Receiver: "stock", ParentTaskID: request.TaskID, Payload: []byte("1")}
+		sub := protocol.Envelope{
+			Sender:       "planner",
+			Receiver:     "stock",
+			ParentTaskID: request.TaskID,
+			Payload:      []byte("1"),
+		}
 		if _, err := r.api.Send(t.Context(), sub); err != nil {
 			return (&protocol.Error{Code: "NO_PLAN", Message: "no stock"}).Envelope()
 		}

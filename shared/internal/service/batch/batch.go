@@ -86,7 +86,7 @@ type page struct {
 func (p *page) run(ctx context.Context) (protocol.BulkResult, error) {
 	if !p.request.DryRun && p.request.Filter == (protocol.TaskFilter{}) {
 		return protocol.BulkResult{}, protocol.Errorf(protocol.CodeInvalidParams,
-			`filter is empty; say which tasks are meant, such as {"filter": {"agent": "orders", "since": "2026-03-01"}}`)
+			`filter is empty; say which tasks are meant, such as {"filter": {"agent": "orders"}}`)
 	}
 	stopAt := p.Now().Add(min(p.SyncBudget/2, pageTime))
 	items, next, err := p.find(ctx)
@@ -103,11 +103,13 @@ func (p *page) run(ctx context.Context) (protocol.BulkResult, error) {
 		taken, err = p.each(ctx, items, stopAt, p.actOn)
 	}
 	result := sum(items[:taken])
-	if result.Next = next; taken < len(items) {
+	result.Next = next
+	if taken < len(items) {
 		result.Next = items[taken].cursor
 	}
 	if result.Started > 0 {
-		detail := fmt.Sprintf("%d of %d that matched %s", result.Started, result.Matched, jsontext.Raw(p.request.Filter))
+		filter := jsontext.Raw(p.request.Filter)
+		detail := fmt.Sprintf("%d of %d that matched %s", result.Started, result.Matched, filter)
 		p.Audit.Record(ctx, p.by.Name, p.auditAs, "tasks", detail)
 	}
 	return result, err

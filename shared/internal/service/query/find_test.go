@@ -169,7 +169,11 @@ func TestAnAgentFindsTheQueuedRequestThatItHadNoRoomFor(t *testing.T) {
 		}
 		all := find(t, r.Services, alice, protocol.TaskFilter{ErrorCode: protocol.CodeBufferOverflow})
 		require.NotEmpty(t, all)
-		assert.Equal(t, all, find(t, r.Services, alice, protocol.TaskFilter{Agent: "tiny", Status: protocol.TaskFailed}))
+		assert.Equal(
+			t,
+			all,
+			find(t, r.Services, alice, protocol.TaskFilter{Agent: "tiny", Status: protocol.TaskFailed}),
+		)
 	})
 }
 

@@ -101,8 +101,8 @@ func (q *Query) List(ctx context.Context, by auth.Principal, filter taskstore.Fi
 	return protocol.TaskList{Tasks: tasks, Next: next}, err
 }
 
-// WithOffering adds to a filter what its agent offers, online or not. In place of an agent it takes "role:<capability>",
-// which also serves for an agent that has been removed.
+// WithOffering adds to a filter what its agent offers, online or not. In place of an agent it takes
+// "role:<capability>", which also serves for an agent that has been removed.
 func (q *Query) WithOffering(ctx context.Context, by auth.Principal, f taskstore.Filter) (taskstore.Filter, error) {
 	if f.Agent == "" {
 		return f, nil

@@ -62,8 +62,8 @@ func (f Filter) entryTest() func(Entry) bool {
 	}
 	return func(e Entry) bool {
 		forAgent := f.Agent == "" || e.Names(f.Agent) || offered != nil && e.mayAwait(offered)
-		isChild := e.Child || e.Branch
-		return forAgent && (f.Sender == "" || e.Sender == f.Sender) && !(f.Root && isChild)
+		mayBeRoot := !e.Child && !e.Branch
+		return forAgent && (f.Sender == "" || e.Sender == f.Sender) && (!f.Root || mayBeRoot)
 	}
 }
 

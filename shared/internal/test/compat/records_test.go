@@ -176,6 +176,9 @@ func (u user) checkRecords() {
 			assertHolds(u, "GET "+path+": ", gjson.ParseBytes(released), u.get(path))
 		}
 	})
+	u.run("a task that the release retried says so", func(u user) {
+		assert.Equal(u, u.Tasks["retried"], u.task("failed").Get("retried_as").Str)
+	})
 	u.run("keys and tokens", user.checkCredentials)
 	u.run("rule counters", func(u user) {
 		orders := u.get("/reports/rules").Get(`rules.#(name=="orders")`)
