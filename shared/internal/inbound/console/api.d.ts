@@ -92,6 +92,7 @@ declare namespace API {
     name: string; description?: string; priority?: number; enabled?: boolean; pinned?: boolean;
     match?: Record<string, unknown>; action: Action;
   }
+  type Splits = Record<string, Record<string, number>>;
   interface RuleDay { day: string; hits: number }
   interface RuleStats {
     name: string; hits: number; hit_rate: number; mean_latency_ms: number; dead: boolean;

@@ -1,5 +1,6 @@
 import { get, onUnauthenticated } from "./lib/api.js";
 import { fill, h, redraw } from "./lib/dom.js";
+import { handOverTo } from "./lib/drafts.js";
 import { arrive, forgetBookmarks, leave } from "./lib/navigation.js";
 import { returnFromIssuer } from "./lib/oidc.js";
 import { currentPlace, place } from "./lib/places.js";
@@ -76,6 +77,7 @@ function open() {
   const signal = leave();
   /** @param {API.Status} reader */
   function draw(reader) {
+    if (handOverTo(reader)) return location.reload();
     status = reader;
     fill(main, show({ query: currentPlace().query, signal, status }));
     arrive();

@@ -1,14 +1,13 @@
-import { at, getYAML } from "../lib/api.js";
+import { at, getYAML, Refusal } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { Draft } from "../lib/drafts.js";
 import { live } from "../lib/live.js";
-import { place } from "../lib/places.js";
-import { may } from "../lib/roles.js";
-import { code } from "../parts/code.js";
-import { reviewPanel } from "../parts/review.js";
-import { field, form, heading } from "../parts/widgets.js";
+import { editor } from "../parts/editor.js";
+import { warning } from "../parts/states.js";
+import { heading } from "../parts/widgets.js";
 import { routingTabs } from "./rules.js";
 
-/** @typedef {{text: string, version?: number}} Source */
+/** @typedef {import("../lib/places.js").Visit} Visit */
 
 const newRule = `description: What this rule is for
 priority: 10
@@ -17,94 +16,68 @@ match:
 target: role:refunds
 `;
 
-/**
- * Unsaved text by place, so that a look at another page loses nothing.
- * @type {Map<string, Source>}
- */
-const drafts = new Map();
+const pathOf = (/** @type {string} */ name) => at`rules/${name}`;
 
-addEventListener("beforeunload", (event) => {
-  if (drafts.size) event.preventDefault();
-});
+const isMissing = (/** @type {unknown} */ error) => error instanceof Refusal && error.code === "NOT_FOUND";
 
 /**
- * Selects the line that a refusal names.
- * @param {HTMLTextAreaElement} area
- * @param {string} message
+ * The router stores a rule under its name, whether or not that is in use.
+ * @param {string} name
+ * @param {AbortSignal} signal
  */
-function pointAt(area, message) {
-  const number = Number(/\bline (\d+)/.exec(message)?.[1]);
-  const lines = area.value.split("\n");
-  if (!(number >= 1 && number <= lines.length)) return;
-  const start = lines.slice(0, number - 1).reduce((sum, line) => sum + line.length + 1, 0);
-  area.focus();
-  area.setSelectionRange(start, start + lines[number - 1].length);
-  area.scrollTop = (area.scrollHeight * (number - 1)) / lines.length - area.clientHeight / 2;
+async function nameInUse(name, signal) {
+  try {
+    await getYAML(pathOf(name), signal);
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+  const text = `A rule named “${name}” already exists, and this would replace it. To keep both, choose another name.`;
+  return { text, verb: "Replace the existing rule" };
 }
 
-/**
- * @param {Source} saved
- * @param {API.Status} reader
- * @param {object} options
- * @param {() => string} options.path Where the text is stored.
- * @param {HTMLElement} [options.above] More fields of the form.
- * @param {boolean} [options.deletable]
- */
-function editor(saved, reader, { path, above, deletable }) {
-  if (!may(reader, "changeConfig")) {
-    const note = h("p", { class: "soft" }, `The role ${reader.role} reads the config, and does not change it.`);
-    return h("div", { class: "card pad stack read-only" }, note, code(saved.text));
-  }
-  const here = location.hash;
-  const { text, version } = drafts.get(here) ?? saved;
-  const panel = reviewPanel(
-    "Review checks your text, shows the diff, and replays recent requests on it. Nothing is stored until you save.",
-    reader);
-  const area = h("textarea", { class: "source", name: "yaml", spellcheck: "false", wrap: "off", autofocus: true }, text);
-
-  function oninput() {
-    panel.clear();
-    if (area.value === saved.text) drafts.delete(here);
-    else drafts.set(here, { text: area.value, version });
-  }
-  function finish() {
-    drafts.delete(here);
-    location.hash = place("rules");
-  }
-  async function review() {
-    const refusal = await panel.review({ method: "PUT", path: path(), body: area.value, verb: "Save", basedOn: version, stored: finish });
-    if (refusal) pointAt(area, refusal.message);
-  }
-  const remove = () => panel.review({ method: "DELETE", path: path(), verb: "Delete the rule", basedOn: version, stored: finish });
-
-  return h("div", { class: "split" },
-    form(review, { class: "card pad stack", oninput }, above, field(drafts.has(here) ? "YAML (your unsaved draft)" : "YAML", area),
-      h("div", { class: "row" },
-        h("button", { class: "primary", title: "Ctrl-Enter" }, "Review"),
-        h("button", { type: "button", onclick: finish }, "Discard changes"),
-        deletable && h("button", { type: "button", class: "danger", onclick: remove }, "Delete…"))),
-    panel.element);
+/** @param {Visit} visit */
+function newRulePage(visit) {
+  return h("div", { class: "stack" },
+    heading("New rule", "A request must meet every condition. Higher priorities are tried first."),
+    routingTabs("rules"),
+    editor({ text: newRule }, visit, { draft: new Draft("new rule"), path: pathOf, unnamed: true, danger: nameInUse }));
 }
 
-/** @param {import("../lib/places.js").Visit} visit */
-export function rulePage({ query, signal, status }) {
+/** @param {Visit} visit */
+export function rulePage(visit) {
+  const { query, signal } = visit;
   const name = query.get("name");
-  if (!name) {
-    const input = h("input", { name: "name", required: true, pattern: String.raw`.*\S.*`, placeholder: "refund_questions", autofocus: true });
-    return h("div", { class: "stack" }, heading("New rule", "A request must meet every condition. Higher priorities are tried first."), routingTabs("rules"),
-      editor({ text: newRule }, status, { path: () => at`rules/${input.value.trim()}`, above: field("Name", input) }));
-  }
-  const path = at`rules/${name}`;
-  return h("div", { class: "stack" }, heading(name, "To switch a rule off and keep it, add “enabled: false”."), routingTabs("rules"),
-    live({ signal, load: () => getYAML(path, signal),
-      draw: (saved) => editor(saved, status, { path: () => path, deletable: true }) }));
+  if (!name) return newRulePage(visit);
+  const path = pathOf(name);
+  /** @type {Draft<import("../parts/editor.js").Source>} */
+  const draft = new Draft(`rule ${name}`);
+
+  /** A draft outlives its rule. */
+  const load = () => getYAML(path, signal).catch((error) => {
+    if (isMissing(error) && draft.value) return { text: "" };
+    throw error;
+  });
+  return h("div", { class: "stack" },
+    heading(name, "To switch a rule off and keep it, add “enabled: false”."),
+    routingTabs("rules"),
+    live({
+      signal, load,
+      draw: (saved) => [
+        !saved.text && warning("This rule has been deleted. Saving your draft would bring it back."),
+        editor(saved, visit, { draft, path: () => path, deletable: saved.text !== "" }),
+      ],
+    }));
 }
 
-/** @param {import("../lib/places.js").Visit} visit */
-export function configPage({ signal, status }) {
+/** @param {Visit} visit */
+export function configPage(visit) {
+  const { signal } = visit;
   return h("div", { class: "stack" },
     heading("Whole config", "Settings, rules, policies and the rest. A secret left as [redacted] keeps its value."),
     routingTabs("config"),
-    live({ signal, load: () => getYAML("config", signal),
-      draw: (saved) => editor(saved, status, { path: () => "config" }) }));
+    live({
+      signal, load: () => getYAML("config", signal),
+      draw: (saved) => editor(saved, visit, { draft: new Draft("config"), path: () => "config" }),
+    }));
 }

@@ -15,7 +15,7 @@ import { routingTabs } from "./rules.js";
  * @param {false | (() => unknown)} rollBack
  */
 function versionCard({ version, author, at, note, diff: change }, current, rollBack) {
-  return h("section", { class: "card pad stack tight", "aria-label": `Version ${version}` },
+  return h("section", { class: "card pad stack tight", "aria-label": `Version ${version}`, "data-row": version },
     h("div", { class: "row apart" }, h("h2", {}, `Version ${version}`),
       current ? badge("current", "good") : rollBack &&
         h("button", { "data-key": `to ${version}`, onclick: rollBack }, `Roll back to ${version}…`)),
@@ -33,7 +33,7 @@ export function historyPage({ query, signal, status: reader }) {
   const mayChange = may(reader, "changeConfig");
   const panel = reviewPanel(
     "Choose a version to see what going back to it would change. A rollback is a new version, so it can be undone too.",
-    reader);
+    signal, reader);
 
   async function load() {
     /** @type {[{versions: API.Version[], next?: string}, API.Status]} */
@@ -42,15 +42,16 @@ export function historyPage({ query, signal, status: reader }) {
   }
 
   const list = live({
-    signal, load, every: () => 15,
+    signal, load, noun: "version", every: () => 15,
     draw({ versions, next, current }, refresh) {
       if (versions.length === 0) return empty("No versions yet", "Every change to the config is kept here. ",
         mayChange && h("a", { href: place("rule") }, "Write a rule"));
-      const stored = () => {
-        panel.clear();
-        refresh();
+      const stored = (/** @type {number} */ _, /** @type {boolean} */ attended) => {
+        if (attended) panel.clear();
+        if (!signal.aborted) refresh();
       };
-      const rollBack = (/** @type {number} */ version) => () => panel.review({ ...restoring(version), verb: `Restore version ${version}`, basedOn: current, stored });
+      const rollBack = (/** @type {number} */ version) => () =>
+        panel.review({ request: restoring(version), verb: `Restore version ${version}`, basedOn: current, stored });
       return [
         versions.map((entry) => versionCard(entry, entry.version === current, mayChange && rollBack(entry.version))),
         !next && mayChange && h("div", { class: "card pad row apart" },

@@ -1,4 +1,3 @@
-import { call } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { may } from "../lib/roles.js";
 import { base } from "../lib/session.js";
@@ -6,15 +5,9 @@ import { streamOf } from "../lib/stream.js";
 import { copyButton } from "../parts/actions.js";
 import { code } from "../parts/code.js";
 import { composer } from "../parts/composer.js";
-import { explained } from "../parts/explanation.js";
 import { Outcome } from "../parts/outcome.js";
-import { failure } from "../parts/states.js";
+import { routePreview } from "../parts/route-preview.js";
 import { form, heading } from "../parts/widgets.js";
-
-const typingPauseMS = 350;
-
-// It outlives the page, so that the question is still there after a look at its trace.
-const request = composer();
 
 /**
  * @param {string} body
@@ -33,39 +26,19 @@ function curl(body, needsKey) {
 /** @param {import("../lib/places.js").Visit} visit */
 export function playgroundPage({ signal, status }) {
   const maySend = may(status, "send");
-  const why = h("section", { class: "card pad stack", "aria-label": "Route" });
+  const request = composer(status, changed);
+  const route = routePreview(request.body, signal);
   const reply = h("div");
   // A screen reader hears of each step and of the whole answer, but not of every piece.
   const spoken = h("p", { class: "spoken", role: "status" });
-  const command = code("");
+  const command = code(curl(request.body(), !status.open));
   /** @type {Outcome | undefined} */
   let outcome;
-  let typing = 0;
-  let explaining = new AbortController(), following = new AbortController();
-
-  async function explain() {
-    const body = request.body();
-    if (!body) return fill(why, h("p", { class: "state" }, "Type a question to see where it would go, and why. No agent gets it until you send it."));
-    const current = AbortSignal.any([signal, explaining.signal]);
-    try {
-      fill(why, explained(await call("POST", "explain", { body, signal: current })));
-    } catch (error) {
-      if (!current.aborted) fill(why, failure(error));
-    }
-  }
+  let following = new AbortController();
 
   function changed() {
     fill(command, curl(request.body(), !status.open));
-    explaining.abort();
-    explaining = new AbortController();
-    clearTimeout(typing);
-    typing = setTimeout(explain, request.body() ? typingPauseMS : 0);
-  }
-
-  /** @param {string} conversation */
-  function continueIn(conversation) {
-    request.continueIn(conversation);
-    changed();
+    route.update();
   }
 
   async function send() {
@@ -74,27 +47,30 @@ export function playgroundPage({ signal, status }) {
     following.abort();
     following = new AbortController();
     const current = AbortSignal.any([signal, following.signal]);
-    const shown = new Outcome({ continueIn, say: (text) => fill(spoken, text) });
+    const shown = new Outcome({
+      continueIn: request.replyIn, isUntouched: () => request.body() === body, say: (text) => fill(spoken, text),
+    });
     outcome = shown;
     fill(reply, shown.element);
+    reply.scrollIntoView({ block: "nearest" }); // On a phone it is below the form.
     try {
       for await (const event of streamOf(body, current)) shown.show(event);
     } catch (error) {
       if (!current.aborted) shown.fail(error);
     }
+    route.update(); // The conversation has one more turn, so the same text may now go elsewhere.
   }
 
   const sending = maySend
     ? h("div", { class: "row" }, h("button", { class: "primary" }, "Send"), h("span", { class: "soft" }, "Ctrl-Enter"))
     : h("p", { class: "soft" }, `The role ${status.role} sees where a request would go, and does not send it.`);
-  changed();
   return h("div", { class: "stack" },
     heading("Playground", "Try the routing on a question of your own."),
-    h("div", { class: "split" },
+    h("div", { class: "split playground" },
       h("div", { class: "stack" },
-        form(send, { class: "card pad stack", oninput: changed }, request.element, sending),
+        form(send, { class: "card pad stack", autocomplete: "off" }, request.element, sending),
         maySend && h("section", { class: "card pad stack tight", "aria-label": "curl" },
           h("div", { class: "row apart" }, h("h3", {}, "From a shell"), copyButton("Copy as curl", () => command.textContent ?? "")), command)),
-      h("div", { class: "stack" }, reply, why)),
+      h("div", { class: "stack" }, reply, route.element)),
     spoken);
 }

@@ -4,10 +4,12 @@ import { count, duration, percent } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { place } from "../lib/places.js";
 import { may } from "../lib/roles.js";
+import { splits } from "../parts/splits.js";
 import { empty } from "../parts/states.js";
 import { badge, filterField, heading, matching, table, tabs } from "../parts/widgets.js";
 
 /** @typedef {API.Rule & {stats?: API.RuleStats, stranded: boolean}} Row */
+/** @typedef {{title: string, cell: (rule: Row) => import("../lib/dom.js").Child, class?: string}} Column */
 
 /** @param {string} current */
 export function routingTabs(current) {
@@ -21,6 +23,15 @@ function sparkline(days) {
   return h("span", { class: "sparkline", role: "img", "aria-label": `Hits by day, oldest first: ${days.map((day) => day.hits).join(", ")}` },
     days.map(({ day, hits }) => h("span", { class: hits ? "busy" : "plain", title: `${day}: ${count(hits, "hit")}`, "--length": `${(100 * hits) / most}%` })));
 }
+
+/** @param {API.RuleStats} stats */
+const hits = (stats) => [stats.hits.toLocaleString("en"), h("div", { class: "soft" }, percent(stats.hit_rate))];
+
+/** @param {API.RuleStats} [stats] */
+const latency = (stats) => (stats?.hits ? duration(stats.mean_latency_ms) : "–");
+
+/** @param {Row} rule */
+const linkTo = ({ name, description }) => h("a", { href: place("rule", { name }), title: description }, name);
 
 /** @param {Row} rule */
 function marks({ enabled, pinned, stats, stranded }) {
@@ -45,43 +56,76 @@ function outcome({ type, target, targets = target ? [target] : [], fallback }) {
   return [h("span", { class: "soft" }, `${type} `), names(targets), fallback && h("div", { class: "soft" }, `else ${names(fallback)}`)];
 }
 
+/**
+ * The columns that say what a rule is, which the filter looks through.
+ * @type {Column[]}
+ */
+const definition = [
+  { title: "Priority", class: "number", cell: (rule) => rule.priority ?? 0 },
+  { title: "Rule", class: "words", cell: (rule) => [linkTo(rule), marks(rule)] },
+  { title: "When", class: "words", cell: ({ match }) => (match ? conditions(match) : "always") },
+  { title: "Then", class: "words", cell: (rule) => outcome(rule.action) },
+];
+
+/** @type {Column[]} */
+const usage = [
+  { title: "By day", cell: ({ stats }) => stats && sparkline(stats.days) },
+  { title: "Hits", class: "number", cell: ({ stats }) => stats && hits(stats) },
+  { title: "Mean latency", class: "number", cell: ({ stats }) => latency(stats) },
+];
+
 /** @param {Row[]} rules */
-function ruleTable(rules) {
-  return table(rules, [
-    { title: "Priority", class: "number", cell: (rule) => rule.priority ?? 0 },
-    { title: "Rule", cell: (rule) => [h("a", { href: place("rule", { name: rule.name }), title: rule.description }, rule.name), marks(rule)] },
-    { title: "When", cell: ({ match }) => (match ? conditions(match) : "always") },
-    { title: "Then", cell: (rule) => outcome(rule.action) },
-    { title: "By day", cell: ({ stats }) => stats && sparkline(stats.days) },
-    { title: "Hits", class: "number", cell: ({ stats }) => stats && [stats.hits.toLocaleString("en"), h("div", { class: "soft" }, percent(stats.hit_rate))] },
-    { title: "Mean latency", class: "number", cell: ({ stats }) => (stats?.hits ? duration(stats.mean_latency_ms) : "–") },
-  ]);
+const ruleTable = (rules) => table(rules, [...definition, ...usage]);
+
+/** @param {Row} rule */
+const shownText = (rule) => definition.map(({ cell }) => h("div", {}, cell(rule)).textContent).join("\n");
+
+/**
+ * Gives a function that reads the config's splits. The config may be large, so it is read once for each version.
+ * @param {AbortSignal} signal
+ */
+function splitsReader(signal) {
+  /** @type {{version?: number, traffic?: API.Splits}} */
+  let config = {};
+  return async (/** @type {API.Status} */ { config_version: version }) => {
+    if (version !== config.version) config = await get("config", { signal });
+    return config.traffic ?? {};
+  };
 }
 
 /**
  * @param {AbortSignal} signal
- * @returns {Promise<Row[]>}
+ * @param {ReturnType<typeof splitsReader>} readSplits
+ * @returns {Promise<{rules: Row[], traffic: API.Splits}>}
  */
-async function load(signal) {
+async function load(signal, readSplits) {
   /** @type {[API.Rule[], API.RuleStats[], API.Status]} */
-  const [rules, report, status] = await Promise.all([getAll("rules", "rules", signal), getAll("reports/rules", "rules", signal), get("status", { signal })]);
+  const [rules, report, status] = await Promise.all([
+    getAll("rules", "rules", signal), getAll("reports/rules", "rules", signal), get("status", { signal }),
+  ]);
   const stats = new Map(report.map((entry) => [entry.name, entry]));
   const stranded = new Set(status.stranded_rules);
-  return rules.map((rule) => ({ ...rule, stats: stats.get(rule.name), stranded: stranded.has(rule.name) }));
+  return {
+    rules: rules.map((rule) => ({ ...rule, stats: stats.get(rule.name), stranded: stranded.has(rule.name) })),
+    traffic: await readSplits(status),
+  };
 }
 
 /** @param {import("../lib/places.js").Visit} visit */
 export function rulesPage({ query, signal, status }) {
   const mayChange = may(status, "changeConfig");
+  const readSplits = splitsReader(signal);
+  const noRules = () => empty("No rules yet", "Without rules, requests go by receiver, capability and examples. ",
+    mayChange && h("a", { href: place("rule") }, "Write the first rule"));
   return h("div", { class: "stack" },
     heading("Rules", "In the order in which they are tried, with their traffic today and on the ten days before.",
       filterField("rules", query), mayChange && h("a", { class: "button primary", href: place("rule") }, "New rule")),
     routingTabs("rules"),
     live({
-      signal, every: () => 30, load: () => load(signal),
-      draw: (rules) => (rules.length
-        ? matching(rules, query.get("filter") ?? "", ruleTable)
-        : empty("No rules yet", "Without rules, requests go by receiver, capability and examples. ",
-          mayChange && h("a", { href: place("rule") }, "Write the first rule"))),
+      signal, noun: "rule", every: () => 30, load: () => load(signal, readSplits),
+      draw: ({ rules, traffic }) => [
+        rules.length > 0 ? matching(rules, query.get("filter") ?? "", ruleTable, shownText) : noRules(),
+        splits(traffic),
+      ].flat(),
     }));
 }

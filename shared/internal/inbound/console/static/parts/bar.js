@@ -1,4 +1,5 @@
 import { h, redraw } from "../lib/dom.js";
+import { forgetDrafts } from "../lib/drafts.js";
 import { refreshing } from "../lib/poll.js";
 import { place } from "../lib/places.js";
 import { may } from "../lib/roles.js";
@@ -38,6 +39,7 @@ function liveSwitch() {
 
 function signOut() {
   forgetSession();
+  forgetDrafts();
   location.reload();
 }
 

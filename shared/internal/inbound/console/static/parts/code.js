@@ -23,6 +23,12 @@ export function coloured(text) {
 
 const lineKinds = new Map([["+", "added"], ["-", "removed"], ["@", "soft"]]);
 
+/**
+ * The secrets that get another value. The router names each in a comment at the top of a diff.
+ * @param {string} text A unified diff.
+ */
+export const changedSecrets = (text) => [...text.matchAll(/^\+# secret changed: (.*)$/gm)].map(([, name]) => name);
+
 /** @param {string} text A unified diff. */
 export function diff(text) {
   const lines = text.replace(/^--- .*\n\+\+\+ .*\n/, "").trimEnd().split("\n");

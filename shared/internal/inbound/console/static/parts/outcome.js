@@ -31,6 +31,7 @@ export class Outcome {
   #agent = h("h2", {}, "router");
   #status = h("span");
   #actions = h("div", { class: "row" });
+  #conversation = h("p", { class: "soft small" });
   #connection = h("div");
   #progress = h("div", { class: "stack tight" });
   #restart = h("div");
@@ -50,6 +51,7 @@ export class Outcome {
   /**
    * @param {object} page
    * @param {(conversation: string) => void} page.continueIn Makes the next question a turn of a conversation.
+   * @param {() => boolean} page.isUntouched Whether the reader has left the form as it was when they sent it.
    * @param {(text: string) => void} page.say Tells a screen reader.
    */
   constructor(page) {
@@ -80,12 +82,13 @@ export class Outcome {
   #begin(ids) {
     this.sending = false;
     this.#ids = ids;
+    fill(this.#conversation, "In the conversation ", h("code", {}, ids.correlation_id));
     // The stream brings the news of a cancel, so the button has nothing to refresh.
     fill(this.#actions, taskAction({ task_id: ids.task_id, status: "pending" }, () => {}), this.#traceLink());
     fill(this.#ending, h("p", { class: "state loading" }, "Waiting for the agent…"));
     fill(this.element,
       h("div", { class: "row apart" }, h("div", { class: "row" }, this.#agent, this.#status), this.#actions),
-      this.#connection, this.#restart, this.#progress, this.#written, this.#ending);
+      this.#conversation, this.#connection, this.#restart, this.#progress, this.#written, this.#ending);
   }
 
   #traceLink() {
@@ -150,18 +153,21 @@ export class Outcome {
 
     const goOn = () => this.#page.continueIn(this.#ids.correlation_id ?? "");
     const conversation = conversationOf({ correlation_id: this.#ids.correlation_id, sender: result.receiver });
+    // A question that comes late must not take the keyboard, or the conversation, from someone who has typed on.
+    const goesOn = status === "input_required" && this.#page.isUntouched();
+    const offersReply = !goesOn && ["succeeded", "input_required"].includes(status);
     const hadFocus = this.#actions.contains(document.activeElement);
     redraw(this.#actions, [
-      status === "succeeded" && h("button", { onclick: goOn }, "Reply to it"),
+      offersReply && h("button", { onclick: goOn }, "Reply to it"),
       h("a", { class: "button", href: conversation }, "Open the conversation"),
       this.#traceLink(),
     ]);
     // The Cancel button is gone, and the keyboard must not lose its place with it.
-    if (hadFocus && !this.#actions.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-    if (status === "input_required") {
-      this.#ending.append(warning("The agent needs more. The next question that you send answers it."));
-      goOn();
-    }
+    if (hadFocus && !this.#actions.querySelector(":focus")) this.element.focus({ preventScroll: true });
+    if (status !== "input_required") return;
+    const nextStep = goesOn ? "The next question that you send answers it." : "Choose “Reply to it” to answer.";
+    this.#ending.append(warning(`The agent needs more. ${nextStep}`));
+    if (goesOn) goOn();
   }
 
   /**

@@ -1,54 +1,50 @@
-import { call, Refusal } from "../lib/api.js";
+import { isPassing, Refusal } from "../lib/api.js";
+import { tryOut } from "../lib/changes.js";
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { place } from "../lib/places.js";
-import { may } from "../lib/roles.js";
-import { action, announce } from "./actions.js";
-import { diff } from "./code.js";
+import { action } from "./actions.js";
+import { changedSecrets, diff } from "./code.js";
+import { replayed } from "./replay.js";
+import { save } from "./saving.js";
 import { failure, loading, warning } from "./states.js";
-import { table } from "./widgets.js";
 
 /**
+ * @typedef {object} Danger Something that the author may not mean to do.
+ * @property {string} text
+ * @property {string} verb What the button says in that case.
+ *
  * @typedef {object} Change
- * @property {string} method
- * @property {string} path
- * @property {string} [body]
+ * @property {import("../lib/changes.js").Request} request
  * @property {string} verb What the button that stores it says.
  * @property {number} [basedOn] The version that the author was looking at.
- * @property {() => void} stored
+ * @property {(signal: AbortSignal) => Promise<Danger | undefined>} [danger] It is asked anew for each review.
+ * @property {(refusal: Refusal) => void} [refused] Shows the cause in the form.
+ * @property {(version: number, attended: boolean) => void} stored The author is attending unless they have left the
+ *   page, typed on or begun another review.
  */
 
-/**
- * @param {string} target An agent, a role or an error code.
- * @param {string} [rule]
- * @param {string} [policy]
- */
-function way(target, rule, policy) {
-  const verb = target === "FORBIDDEN" ? "denied" : "held for approval";
-  return [
-    target,
-    rule && h("div", { class: "soft" }, `rule ${rule}`),
-    policy && h("div", { class: "soft" }, `${verb} by policy ${policy}`),
-  ];
+/** @param {string[]} [warnings] */
+function warningList(warnings = []) {
+  return warnings.length > 0 && h("div", { class: "notice warn warnings" },
+    h("strong", {}, count(warnings.length, "warning")),
+    h("ul", {}, warnings.map((text) => h("li", {}, text))));
 }
 
 /**
- * @param {API.Replay} replay
- * @param {API.Status} reader
+ * Whatever speaks against a change comes before its button, for the eye and for the Tab key.
+ * @param {Change} change
+ * @param {API.Applied} trial
+ * @param {Danger | undefined} danger
  */
-function replayed({ replayed, changed }, reader) {
-  if (replayed === 0) return h("p", { class: "soft" }, "There are no recent requests to try it on.");
-  if (!changed?.length) return h("p", { class: "notice good" }, `None of ${count(replayed, "recent request")} would go elsewhere.`);
-  const request = (/** @type {API.Reroute} */ { task_id: id, text }) =>
-    (may(reader, "readTasks") ? h("a", { href: place("search", { id }) }, text || id) : id);
-  const byPolicy = changed.some((r) => r.from_policy !== r.to_policy) ? ", or meet another policy" : "";
+function objections({ basedOn }, { version, warnings, diff: text = "" }, danger) {
+  const secrets = changedSecrets(text);
   return [
-    warning(`${changed.length} of ${count(replayed, "recent request")} would go elsewhere${byPolicy}.`),
-    table(changed, [
-      { title: "Request", cell: request },
-      { title: "Goes to", cell: (r) => way(r.from, r.from_rule, r.from_policy) },
-      { title: "Would go to", cell: (r) => way(r.to, r.to_rule, r.to_policy) },
-    ]),
+    danger && h("p", { class: "notice bad" }, danger.text),
+    basedOn !== undefined && basedOn !== version && warning(
+      `Someone stored version ${version} after you began, and yours is not stored yet. `,
+      "Check below that it undoes nothing of theirs."),
+    secrets.length > 0 && warning(`This changes ${count(secrets.length, "secret")}: ${secrets.join("; ")}.`),
+    warningList(warnings),
   ];
 }
 
@@ -56,61 +52,99 @@ function replayed({ replayed, changed }, reader) {
  * The step before every change to the config: its diff, its warnings and a replay of recent requests.
  * It is stored only over the version that was reviewed.
  * @param {string} hint What the panel says until there is something to review.
+ * @param {AbortSignal} signal
  * @param {API.Status} reader
  */
-export function reviewPanel(hint, reader) {
-  const element = h("section", { class: "card pad stack review", "aria-label": "Review", tabindex: -1 });
-  let newest = 0;
+export function reviewPanel(hint, signal, reader) {
+  // The news of a save has a place of its own, since it must outlast the review that led to it.
+  const news = h("div", { class: "news", role: "status" });
+  const content = h("div", { class: "stack" });
+  const element = h("section", { class: "card pad stack review", "aria-label": "Review", tabindex: -1 }, news, content);
+  /** @type {AbortController | undefined} */
+  let shown;
 
   function clear() {
-    newest++;
-    fill(element, h("p", { class: "state" }, hint));
+    shown?.abort();
+    shown = undefined;
+    fill(content, h("p", { class: "state" }, hint));
+  }
+
+  /** Brings the eye and the keyboard to the top of the review. On a phone it is below the form. */
+  function attend() {
+    element.focus({ preventScroll: true });
+    element.scrollTop = 0;
+    element.scrollIntoView({ block: "nearest" });
+  }
+
+  /** Withdraws the review, because the text is no longer the one that was reviewed. */
+  function outdate() {
+    if (!shown) return;
+    shown.abort();
+    fill(content, h("p", { class: "state" }, "You have edited it since the review. Review it again."));
   }
 
   /**
    * @param {Change} change
-   * @param {number} version
+   * @param {API.Applied} trial
+   * @param {AbortSignal} current
    */
-  async function store(change, version) {
-    try {
-      /** @type {API.Applied} */
-      const applied = await call(change.method, change.path, { body: change.body, headers: { "If-Match": `"${version}"` } });
-      announce(`Stored as version ${applied.version}.`);
-      change.stored();
-    } catch (error) {
-      if (!(error instanceof Refusal && error.code === "CONFLICT")) throw error;
-      await review({ ...change, basedOn: version });
-    }
+  function saveAs(change, trial, current) {
+    return save({ request: change.request, trial, author: reader.caller }, {
+      news,
+      stored: (version) => change.stored(version, !current.aborted),
+      async overtaken() {
+        if (current.aborted) return false;
+        await review({ ...change, basedOn: trial.version });
+        return true;
+      },
+    });
   }
 
   /**
    * @param {Change} change
-   * @returns {Promise<Refusal | undefined>}
+   * @param {AbortSignal} current
    */
+  async function findings(change, current) {
+    const trial = await tryOut(change.request, current);
+    if (!trial.diff) return [h("h2", {}, "Nothing would change"), warningList(trial.warnings)];
+    // What someone stores after the trial makes the save a conflict, so nothing slips in between the two.
+    const danger = await change.danger?.(current);
+    const button = action(danger?.verb ?? change.verb, { class: danger ? "danger" : "primary" },
+      () => saveAs(change, trial, current));
+    return [
+      h("h2", {}, "What would change"),
+      objections(change, trial, danger),
+      h("div", { class: "row" }, button, h("span", { class: "soft small" }, `as version ${trial.version + 1}`)),
+      diff(trial.diff),
+      trial.replay && replayed(trial.replay, reader),
+    ].flat();
+  }
+
+  /** @param {Change} change */
   async function review(change) {
-    const mine = ++newest;
-    fill(element, loading("Checking, and replaying recent requests…"));
-    /** @type {API.Applied} */
-    let trial;
+    shown?.abort();
+    shown = new AbortController();
+    news.querySelector(".bad")?.remove(); // The new review says how things stand now.
+    const current = AbortSignal.any([signal, shown.signal]);
+    if (content.contains(document.activeElement)) element.focus({ preventScroll: true });
+    fill(content, loading("Checking, and replaying recent requests…"));
+    // An answer that comes late must not take the keyboard from wherever the author has gone.
+    const startedAt = document.activeElement;
+    const isWaiting = () => [startedAt, document.body].includes(document.activeElement);
     try {
-      trial = await call(change.method, change.path, { body: change.body, query: { dry_run: "true" } });
+      const found = await findings(change, current);
+      if (current.aborted) return;
+      fill(content, found);
+      if (isWaiting()) attend();
     } catch (error) {
-      if (mine !== newest) return;
-      fill(element, failure(error));
-      return error instanceof Refusal ? error : undefined;
+      if (current.aborted) return;
+      fill(content, failure(error, isPassing(error) ? () => review(change) : undefined));
+      if (!isWaiting()) return;
+      attend();
+      if (error instanceof Refusal) change.refused?.(error);
     }
-    if (mine !== newest) return;
-    fill(element,
-      h("div", { class: "row apart" }, h("h2", {}, trial.diff ? "What would change" : "Nothing would change"),
-        trial.diff && action(change.verb, { class: "primary" }, () => store(change, trial.version))),
-      change.basedOn !== undefined && change.basedOn !== trial.version &&
-        warning(`Someone stored version ${trial.version} after you began, and yours is not stored yet. Check below that it undoes nothing of theirs.`),
-      trial.warnings?.map((text) => warning(text)),
-      trial.diff && diff(trial.diff),
-      trial.diff && trial.replay && replayed(trial.replay, reader));
-    element.focus();
   }
 
   clear();
-  return { element, review, clear };
+  return { element, review, clear, outdate };
 }
