@@ -55,12 +55,11 @@ declare namespace API {
   }
   interface HeldTask extends Task { approval: Approval; request: Envelope }
   interface TaskList { tasks: Task[]; next?: string }
-  interface TaskFilter {
-    status?: string; agent?: string; sender?: string; correlation_id?: string; msg_id?: string; open?: boolean;
-    root?: boolean; error_code?: string; since?: string; until?: string;
-  }
   interface BulkRefusal { task_id: string; error: Failure }
-  interface BulkResult { matched: number; started: number; children?: number; refused?: BulkRefusal[]; next?: string }
+  interface BulkResult {
+    matched: number; started: number; children?: number; failed_again?: number; failed_again_since?: string;
+    refused?: BulkRefusal[]; next?: string;
+  }
   interface Hop extends Routed {
     depth: number; agent?: string; reason?: string; started_at: string; queued_ms: number; latency_ms: number;
     first_piece_ms?: number; approvals?: Approval[]; total_usage?: Usage;

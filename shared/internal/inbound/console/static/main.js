@@ -14,6 +14,7 @@ import { auditPage } from "./pages/audit.js";
 import { conversationPage } from "./pages/conversation.js";
 import { deadLettersPage } from "./pages/dead-letters.js";
 import { configPage, rulePage } from "./pages/edit.js";
+import { healthPage } from "./pages/health.js";
 import { historyPage } from "./pages/history.js";
 import { playgroundPage } from "./pages/playground.js";
 import { rulesPage } from "./pages/rules.js";
@@ -25,6 +26,7 @@ import { unroutedPage } from "./pages/unrouted.js";
 import { usagePage } from "./pages/usage.js";
 import { announceFailure } from "./parts/actions.js";
 import { drawBar } from "./parts/bar.js";
+import { watchHealth } from "./parts/health.js";
 import { empty, failure, loading } from "./parts/states.js";
 
 /**
@@ -53,11 +55,13 @@ const pages = [
   { name: "usage", title: "Usage", needs: "readAll", draw: usagePage },
   { name: "audit", title: "Audit", needs: "readAll", draw: auditPage },
   { name: "dead-letters", title: "Dead letters", needs: "readAll", draw: deadLettersPage },
+  { name: "health", title: "Health", under: "health", draw: healthPage },
 ];
 
 const main = /** @type {HTMLElement} */ (document.getElementById("page"));
 /** @type {API.Status | undefined} */
 let status;
+let signingOut = new AbortController();
 
 /** @param {import("./lib/places.js").Visit} visit */
 function show(visit) {
@@ -78,6 +82,7 @@ function open() {
   /** @param {API.Status} reader */
   function draw(reader) {
     if (handOverTo(reader)) return location.reload();
+    if (!status) watchHealth(reader, signingOut.signal);
     status = reader;
     fill(main, show({ query: currentPlace().query, signal, status }));
     arrive();
@@ -96,6 +101,8 @@ function open() {
 /** @param {HTMLElement | null} problem */
 function askToSignIn(problem) {
   status = undefined;
+  signingOut.abort();
+  signingOut = new AbortController();
   forgetBookmarks();
   drawBar();
   fill(main, signInPage(problem, leave(), open));

@@ -48,3 +48,6 @@ export function count(n, noun) {
 
 /** @param {string} status A task's or a hop's. */
 export const isOpen = (status) => !["succeeded", "failed", "cancelled"].includes(status);
+
+/** @param {string} status A task's or a hop's. Only a task that is unsuccessful can be retried. */
+export const isUnsuccessful = (status) => ["failed", "cancelled"].includes(status);

@@ -26,7 +26,7 @@ export function may({ role, roles = [] }, ability) {
 /**
  * Whether the reader may cancel or retry a task.
  * @param {API.Status} reader
- * @param {API.Task} task
+ * @param {{sender: string}} task
  */
 export function controls(reader, task) {
   return may(reader, "operate") || (may(reader, "send") && task.sender === reader.caller);

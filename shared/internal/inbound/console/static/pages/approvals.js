@@ -5,6 +5,7 @@ import { sourceOf } from "../lib/json.js";
 import { live } from "../lib/live.js";
 import { place, traceOf } from "../lib/places.js";
 import { obstacleToDeciding } from "../lib/roles.js";
+import { showResult } from "../parts/actions.js";
 import { doubtOf, endUser, exactPayload } from "../parts/approval.js";
 import { code } from "../parts/code.js";
 import { decide } from "../parts/decision.js";
@@ -19,12 +20,19 @@ import { badge, facts, heading, pager, timeLeft, when } from "../parts/widgets.j
 function decisionButtons(task, reader, changed) {
   const obstacle = obstacleToDeciding(reader, task);
   if (obstacle) return h("p", { class: "soft" }, obstacle);
+  /** @param {string} [result] */
+  function decided(result) {
+    if (result) showResult(buttons, result);
+    changed();
+  }
   const opening = (/** @type {"approve" | "deny"} */ decision) => ({
-    "data-key": `${decision} ${task.task_id}`, onclick: () => decide(task, decision, changed),
+    "data-key": `${decision} ${task.task_id} ${task.approval.number}`, onclick: () => decide(task, decision, decided),
   });
-  return h("div", { class: "row" },
+  /** @type {HTMLElement} */
+  const buttons = h("div", { class: "row" },
     h("button", { class: "danger", ...opening("deny") }, "Deny…"),
     h("button", { class: "primary", ...opening("approve") }, "Approve…"));
+  return buttons;
 }
 
 /** @param {API.HeldTask} task */
@@ -51,7 +59,7 @@ function circumstances(task) {
  */
 function heldCard(task, reader, changed) {
   const { approval } = task;
-  return h("article", { class: "card pad stack held" },
+  return h("article", { class: "card pad stack held", "data-row": task.task_id },
     h("div", { class: "row apart" },
       h("div", { class: "row" },
         h("h2", {}, h("span", {}, task.sender), ` → ${approval.agent}`),
@@ -74,7 +82,7 @@ function heldCard(task, reader, changed) {
  * @param {string | undefined} next
  */
 function nothing(taskID, next) {
-  if (next) return empty("None among these tasks", "The router searches a stretch at a time. Go on with Newer.");
+  if (next) return empty("There are more to look through", "The router searches a stretch at a time. Go on with Newer.");
   if (!taskID) {
     return empty("Nothing waits for approval",
       "A call waits here when a policy with ", h("code", {}, "effect: approve"), " matches it.");
@@ -99,7 +107,7 @@ export function approvalsPage({ query, signal, status }) {
     heading("Approvals", "Calls that wait for a person, oldest first. One that nobody decides in time is never made.",
       taskID && h("a", { class: "button", href: place("approvals") }, "Show all")),
     live({
-      signal, load, every: () => 5,
+      signal, load, noun: "call", every: () => 5,
       draw: ({ tasks, next }, refresh) => [
         tasks.length > 0 ? tasks.map((task) => heldCard(task, status, refresh)) : nothing(taskID, next),
         pager("approvals", query, next, { first: "Oldest", onward: "Newer" }),

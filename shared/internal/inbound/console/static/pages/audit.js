@@ -25,8 +25,8 @@ function entryTable(entries, query) {
     { title: filters.target, cell: narrowing("target") },
     { title: "Detail", cell: ({ detail }) => detail && h("p", { class: "said" }, detail) },
     { title: "Open", class: "number", cell: ({ action, target }) =>
-      action.startsWith("task.") && h("a", { href: place("search", { id: target }) }, "Trace") },
-  ]);
+      /^task\.(?!bulk_)/.test(action) && h("a", { href: place("search", { id: target }) }, "Trace") },
+  ], ({ at, action, target }) => `${at} ${action} ${target}`);
 }
 
 /**
@@ -34,7 +34,7 @@ function entryTable(entries, query) {
  * @param {string | undefined} next
  */
 function nothing(query, next) {
-  if (next) return empty("None among these entries", "The router searches a stretch at a time. Go on with Older.");
+  if (next) return empty("There are more to look through", "The router searches a stretch at a time. Go on with Older.");
   if (query.size) return empty("No entry fits these filters", h("a", { href: place("audit") }, "Show all entries"));
   return empty("No entries yet", "Changes to the config, keys and agents are listed here, and decisions on tasks.");
 }
@@ -47,7 +47,7 @@ export function auditPage({ query, signal }) {
     heading("Audit log", "Who changed, approved, cancelled or retried what, newest first."),
     h("div", { class: "row filters" }, filterForm("audit", query, filters)),
     live({
-      signal, load, every: () => 15,
+      signal, load, noun: "record", every: () => 15,
       draw: ({ entries, next }) => [
         entries.length > 0 ? entryTable(entries, query) : nothing(query, next),
         pager("audit", query, next),

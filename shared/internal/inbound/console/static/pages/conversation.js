@@ -52,11 +52,11 @@ function tracer(signal) {
  * @param {Exchange} exchange
  * @param {(text: string) => void} [teach]
  */
-function exchangeCard({ time, question, answer, agent, task, hops }, teach) {
+function exchangeCard({ taskID, time, question, answer, agent, task, hops }, teach) {
   const { stage, intent } = hops[0] ?? task ?? {};
   const { status, error } = hops.at(-1) ?? task ?? {};
   const why = (/** @type {API.Hop} */ hop) => hop.reason && h("p", { class: "soft" }, "To ", h("span", {}, hop.agent), `, because ${hop.reason}.`);
-  return h("article", { class: "card pad stack turn" },
+  return h("article", { class: "card pad stack turn", "data-row": `${taskID} ${time}` },
     h("p", { class: "said" }, question || h("span", { class: "soft" }, "The text is not kept.")),
     h("div", { class: "row apart" },
       h("div", { class: "row" }, h("h2", {}, agent || "router"), stage && badge(stage, "busy"), intent && badge(intent, "plain", "Intent"), status !== "succeeded" && status && badge(status)),
@@ -130,6 +130,16 @@ function ownerChoice(id, owners) {
       h("span", {}, sender), user && [" for ", h("span", {}, user)]))));
 }
 
+/**
+ * @param {string | undefined} next
+ * @param {string} allTasks
+ */
+function nothing(next, allTasks) {
+  if (next) return empty("There are more to look through", "These tasks are no turns. Go on with Older.");
+  return empty("No turns here", "A sub-request is no turn, and finished tasks expire. ",
+    h("a", { href: allTasks }, "See the tasks with this id"));
+}
+
 /** @param {import("../lib/places.js").Visit} visit */
 export function conversationPage({ query, signal, status }) {
   const id = query.get("id") ?? "";
@@ -152,7 +162,7 @@ export function conversationPage({ query, signal, status }) {
   }
 
   const turns = live({
-    signal, load,
+    signal, load, noun: "turn",
     every: ({ exchanges }) => (exchanges.some(({ task }) => task && isOpen(task.status)) ? 3 : 10),
     draw({ owners, conversation, next, exchanges }, refresh) {
       if (owners.length > 1) return ownerChoice(id, owners);
@@ -162,7 +172,7 @@ export function conversationPage({ query, signal, status }) {
         pager("conversation", query, next),
         exchanges.length > 0
           ? exchanges.map((exchange) => exchangeCard(exchange, teach))
-          : empty("No turns here", "A sub-request is no turn, and finished tasks expire. ", h("a", { href: allTasks }, "See the tasks with this id")),
+          : nothing(next, allTasks),
       ];
     },
   });

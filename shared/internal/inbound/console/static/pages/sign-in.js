@@ -1,6 +1,7 @@
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { goToIssuer, obstacleTo } from "../lib/oidc.js";
+import { poll } from "../lib/poll.js";
 import { storeSession } from "../lib/session.js";
 import { action } from "../parts/actions.js";
 import { warning } from "../parts/states.js";
@@ -42,16 +43,18 @@ export function signInPage(problem, signal, signedIn) {
     signedIn();
   }
 
-  // The key form does not wait for this: a key must work while an issuer is away.
-  async function offerAccounts() {
-    /** @type {{issuers: API.SignInOption[]}} */
-    const { issuers } = await get("auth/issuers", { signal, anonymous: true });
-    if (issuers.length === 0) return;
-    fill(accounts, issuers.map(issuerButton), h("p", { class: "or soft" }, "or"));
-    keyButton.className = "";
+  /** @param {{issuers: API.SignInOption[]}} answer */
+  function offerAccounts({ issuers }) {
+    fill(accounts, issuers.map(issuerButton), issuers.length > 0 && h("p", { class: "or soft" }, "or"));
+    keyButton.classList.toggle("primary", issuers.length === 0);
   }
 
-  offerAccounts().catch(() => fill(accounts, warning("Company accounts could not be listed. Reload to try again.")));
+  // The key form does not wait for this: a key must work while an issuer is away.
+  poll({
+    signal, loaded: offerAccounts,
+    load: () => get("auth/issuers", { signal, anonymous: true }),
+    failed: () => fill(accounts, warning("Company accounts could not be listed. Trying again…")),
+  });
   return form(submit, { class: "card pad stack sign-in" },
     h("h1", {}, "Sign in"), problem, accounts, field("API key", key), keyButton,
     h("p", { class: "soft" },

@@ -1,8 +1,9 @@
 import { at, get, Refusal } from "../lib/api.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { count, duration, instant, isOpen } from "../lib/format.js";
-import { live } from "../lib/live.js";
-import { place } from "../lib/places.js";
+import { liveView } from "../lib/live.js";
+import { amendAddress } from "../lib/navigation.js";
+import { place, traceOf } from "../lib/places.js";
 import { usageText } from "../lib/usage.js";
 import { copyButton } from "../parts/actions.js";
 import { hopDetails } from "../parts/hop.js";
@@ -13,23 +14,32 @@ import { heading, when } from "../parts/widgets.js";
 /** @typedef {API.Trace & {alone?: boolean}} ShownTrace */
 
 /**
- * The hop to open on: the last of the task that was asked for, else the deepest that failed, which is
- * the likeliest cause of the failures above it, else one that waits for approval.
- * @param {API.Hop[]} hops
- * @param {string | null} taskID
+ * Names a hop in a way that holds while others appear around it: by its task, and its number among that task's hops.
+ * @typedef {{task: string | null, hop: string | null}} Choice
  */
-function firstChoice(hops, taskID) {
-  const asked = hops.findLast((hop) => hop.task_id === taskID);
-  const [deepest] = hops.filter((hop) => hop.status === "failed").sort((a, b) => b.depth - a.depth);
-  const held = hops.find((hop) => hop.approvals?.at(-1)?.state === "pending");
-  return asked ?? deepest ?? held ?? hops[0];
+
+/**
+ * @param {API.Hop} hop
+ * @param {API.Hop[]} hops
+ * @returns {Choice}
+ */
+function choiceOf(hop, hops) {
+  const ofItsTask = hops.filter((other) => other.task_id === hop.task_id);
+  return { task: hop.task_id, hop: String(ofItsTask.indexOf(hop) + 1) };
 }
 
 /**
- * Names a hop in a way that holds while others appear around it.
- * @param {API.Hop} hop
+ * The hop to show: the one that was chosen, else the last of the task that was asked for, else the deepest that failed,
+ * which is the likeliest cause of the failures above it, else one that waits for approval.
+ * @param {API.Hop[]} hops
+ * @param {Choice} choice
  */
-const nameOf = (hop) => `${hop.task_id} ${hop.started_at}`;
+function hopFor(hops, choice) {
+  const asked = hops.filter((hop) => hop.task_id === choice.task);
+  const [deepest] = hops.filter((hop) => hop.status === "failed").sort((a, b) => b.depth - a.depth);
+  const held = hops.find((hop) => hop.approvals?.at(-1)?.state === "pending");
+  return asked[Number(choice.hop) - 1] ?? asked.at(-1) ?? deepest ?? held ?? hops[0];
+}
 
 /**
  * Stands in for a trace that cannot be read. An approver may see a task, and nothing else of its trace.
@@ -77,55 +87,93 @@ function summary({ trace_id: id, hops, usage, truncated, alone }) {
   ];
 }
 
+/**
+ * The pane that shows the chosen hop. It follows the hop's own task, which has more than the trace says of it.
+ * @param {import("../lib/places.js").Visit} visit
+ * @param {() => unknown} changed
+ */
+function detailsPane({ signal, status }, changed) {
+  const element = h("section", { class: "card pad", "aria-label": "Selected hop" });
+  /** @type {{hop: API.Hop, hops: API.Hop[]}} */
+  let newest;
+  let shown = { name: "", state: "", closing: new AbortController(), reload: async () => {} };
+
+  /** @param {AbortSignal} open Aborted when the reader chooses another hop or leaves the page. */
+  const follow = (open) => liveView({
+    signal: open,
+    every: ({ task }) => (isOpen(task.status) ? 1 : 0),
+    load: async () => ({
+      task: /** @type {API.Task} */ (await get(at`tasks/${newest.hop.task_id}`, { signal: open })), ...newest,
+    }),
+    draw: (data, refresh) => hopDetails(data, status, (retry) => {
+      if (retry && !open.aborted) location.hash = traceOf(retry);
+      else Promise.all([changed(), refresh()]);
+    }),
+  });
+
+  /**
+   * @param {API.Hop} hop
+   * @param {API.Hop[]} hops
+   */
+  function show(hop, hops) {
+    newest = { hop, hops };
+    const name = JSON.stringify(choiceOf(hop, hops));
+    const progress = hops.map((each) => [each.status, each.retried_as]);
+    const state = JSON.stringify([progress, hop.attempts, hop.approvals, hop.total_usage]);
+    if (name !== shown.name) {
+      shown.closing.abort();
+      const closing = new AbortController();
+      const view = follow(AbortSignal.any([signal, closing.signal]));
+      shown = { name, state, closing, reload: view.reload };
+      fill(element, view.element);
+    } else if (state !== shown.state) {
+      shown.state = state;
+      shown.reload();
+    }
+  }
+  return { element, show };
+}
+
 /** @param {import("../lib/places.js").Visit} visit */
-export function tracePage({ query, signal, status }) {
+export function tracePage(visit) {
+  const { query, signal } = visit;
   const id = query.get("id") ?? "";
   const asked = query.get("task");
   // On AWS a new task takes a moment to be listed in its trace.
   const awaited = (/** @type {API.Hop[]} */ hops) => asked !== null && !hops.some((hop) => hop.task_id === asked);
-  const chart = h("section", { class: "card waterfall", "aria-label": "Waterfall" });
-  const details = h("section", { class: "card pad", "aria-label": "Selected hop" });
-  const panes = h("div", { class: "split" }, chart, details);
-  let chosen = "", detailed = "";
-  let closing = new AbortController();
+  const top = h("div", { class: "stack" });
+  const details = detailsPane(visit, () => chart.reload());
+  /** @type {Choice} */
+  let choice = { task: asked, hop: query.get("hop") };
+  /** @type {API.Hop[]} */
+  let newest = [];
 
-  /**
-   * @param {API.Hop[]} hops
-   * @param {() => unknown} refresh
-   */
-  function drawPanes(hops, refresh) {
-    const hop = hops.find((other) => nameOf(other) === chosen) ?? firstChoice(hops, asked);
-    if (!awaited(hops)) chosen = nameOf(hop);
-    redraw(chart, waterfall(hops, hops.indexOf(hop), (index) => {
-      chosen = nameOf(hops[index]);
-      history.replaceState(null, "", place("trace", { id, task: hops[index].task_id }));
-      drawPanes(hops, refresh);
-    }));
-
-    // The details follow their own task. They start afresh only when the hop itself has moved on.
-    const state = JSON.stringify([nameOf(hop), hop.status, hop.attempts, hop.approvals, hop.total_usage]);
-    if (state === detailed) return;
-    detailed = state;
-    closing.abort();
-    closing = new AbortController();
-    const shown = AbortSignal.any([signal, closing.signal]);
-    fill(details, live({
-      signal: shown,
-      every: (task) => (isOpen(task.status) ? 1 : 0),
-      load: () => /** @type {Promise<API.Task>} */ (get(at`tasks/${hop.task_id}`, { signal: shown })),
-      draw: (task) => hopDetails(hop, task, status, refresh),
-    }));
+  /** @param {Choice} chosen */
+  function choose(chosen) {
+    choice = chosen;
+    amendAddress(place("trace", { id, ...choice }));
+    details.show(hopFor(newest, choice), newest);
   }
 
-  const top = live({
-    signal,
+  /** @param {ShownTrace} trace */
+  function draw(trace) {
+    const { hops } = trace;
+    const hop = hopFor(hops, choice);
+    if (!awaited(hops)) choice = choiceOf(hop, hops);
+    if (hops !== newest) redraw(top, summary(trace));
+    newest = hops;
+    details.show(hop, hops);
+    const keyOf = (/** @type {API.Hop} */ each) => Object.values(choiceOf(each, hops)).join(" ");
+    return h("section", { class: "card waterfall", "aria-label": "Waterfall" },
+      waterfall(hops, hop, keyOf, (each) => choose(choiceOf(each, hops))));
+  }
+
+  /** @type {ReturnType<typeof liveView>} */
+  const chart = liveView({
+    signal, draw,
     // A retry can add to a finished trace. Each load reads every task, so a large trace waits longer.
     every: ({ hops }) => (awaited(hops) || hops.some((hop) => isOpen(hop.status)) ? 1 : 15) * Math.ceil(hops.length / 50),
     load: () => loadTrace(id, asked, signal),
-    draw(trace, refresh) {
-      drawPanes(trace.hops, refresh);
-      return summary(trace);
-    },
   });
-  return h("div", { class: "stack" }, top, panes);
+  return h("div", { class: "stack" }, top, h("div", { class: "split trace" }, chart.element, details.element));
 }

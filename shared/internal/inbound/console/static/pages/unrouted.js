@@ -20,7 +20,7 @@ function phraseTable(phrases, teach) {
     { title: "Count", class: "number", cell: ({ count }) => count.toLocaleString("en") },
     { title: "Last seen", class: "number", cell: (phrase) => when(phrase.last_seen) },
     ...(teach ? [{ title: "Action", class: "number", cell: teachButton }] : []),
-  ]);
+  ], ({ text }) => text);
 }
 
 /** @param {URLSearchParams} query */
@@ -36,14 +36,15 @@ export function unroutedPage({ query, signal, status }) {
   const hint = "Choose a phrase to teach it to an intent. It then leaves this list.";
   const panel = may(status, "changeConfig") ? teachPanel(hint, signal, status) : undefined;
   const list = live({
-    signal, every: () => 30,
+    signal, noun: "phrase", every: () => 30,
     load: () => /** @type {Promise<{phrases: API.UnroutedPhrase[]}>} */ (get("reports/unrouted", { signal })),
     draw({ phrases }, refresh) {
       if (phrases.length === 0) return empty("No unrouted phrases", "The text of a request that finds no route is kept here, unless router.memory is false.");
       const ordered = query.get("sort") === "count" ? phrases.toSorted((a, b) => b.count - a.count) : phrases;
       const teach = panel && ((/** @type {API.UnroutedPhrase} */ { text, closest }) =>
         panel.open(text, closest, refresh));
-      return matching(ordered, query.get("filter") ?? "", (shown) => phraseTable(shown, teach));
+      return matching(ordered, query.get("filter") ?? "", (shown) => phraseTable(shown, teach),
+        ({ text, closest }) => `${text} ${closest[0]?.intent ?? ""}`);
     },
   });
   return h("div", { class: "stack" },

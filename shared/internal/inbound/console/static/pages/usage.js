@@ -1,4 +1,4 @@
-import { get } from "../lib/api.js";
+import { get, timeLimits } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { live } from "../lib/live.js";
@@ -102,7 +102,7 @@ function usageTable({ by, rows, total }, title) {
     { title: "Input tokens", class: "number", cell: (row) => figureText(row.input_tokens) },
     { title: "Output tokens", class: "number", cell: (row) => figureText(row.output_tokens) },
     { title: "Cost", class: "number", cell: costText },
-  ]);
+  ], ({ key, issuer }) => JSON.stringify([key, issuer]));
 }
 
 /** @param {import("../lib/places.js").Visit} visit */
@@ -111,7 +111,9 @@ export function usagePage({ query, signal }) {
   const period = { from: query.get("from") ?? presets()["30 days"], to: query.get("to") ?? "" };
 
   /** @returns {Promise<API.UsageReport>} */
-  const load = () => get("reports/usage", { signal, query: { by, ...boundsOf(period), limit: "100" } });
+  const load = () => get("reports/usage", {
+    signal, seconds: timeLimits.search, query: { by, ...boundsOf(period), limit: "100" },
+  });
 
   /** @param {API.UsageReport} report */
   function draw(report) {

@@ -113,13 +113,14 @@ function cancelButton(id, changed) {
 /**
  * @param {string} id
  * @param {(retry?: API.Task) => unknown} changed
+ * @param {string} label
  */
-function retryButton(id, changed) {
+function retryButton(id, changed, label) {
   async function findOut() {
     const { retried_as: retryID } = await readTask(id);
     return retryID ? readTask(retryID) : undefined;
   }
-  return action("Retry", { "data-key": `retry ${id}` }, async (button) => {
+  return action(label, { "data-key": `retry ${id}` }, async (button) => {
     /** @type {API.Task | undefined} */
     let retry;
     try {
@@ -135,23 +136,20 @@ function retryButton(id, changed) {
 }
 
 /** @param {string} retryID */
-function retriedLink(retryID) {
+export function retriedLink(retryID) {
   return h("a", { href: place("search", { id: retryID }), title: `Retried as ${retryID}` }, "Retried →");
 }
 
 /**
  * Cancel for an open task. For one that failed or was cancelled it is Retry, or a link to the retry that it has had.
- * A sub-request leads to its root instead: the root's retry makes it again, so its own would repeat the work.
- * @param {{task_id: string, status: string, retried_as?: string, parent_task_id?: string}} task
+ * @param {{task_id: string, status: string, retried_as?: string}} task
  * @param {(retry?: API.Task) => unknown} changed
+ * @param {string} retryLabel
  */
-export function taskAction({ task_id: id, status, retried_as: retryID, parent_task_id: parent }, changed) {
+export function taskAction({ task_id: id, status, retried_as: retryID }, changed, retryLabel = "Retry") {
   if (isOpen(status)) return cancelButton(id, changed);
   if (status === "succeeded") return null;
-  if (retryID) return retriedLink(retryID);
-  if (!parent) return retryButton(id, changed);
-  const title = "A chain is retried once, from its first request";
-  return h("a", { href: place("search", { root_of: id }), title }, "Go to root");
+  return retryID ? retriedLink(retryID) : retryButton(id, changed, retryLabel);
 }
 
 /**

@@ -4,6 +4,7 @@ import { refreshing } from "../lib/poll.js";
 import { place } from "../lib/places.js";
 import { may } from "../lib/roles.js";
 import { currentSession, forgetSession } from "../lib/session.js";
+import { healthMark } from "./health.js";
 import { form, tabs } from "./widgets.js";
 
 const bar = /** @type {HTMLElement} */ (document.getElementById("bar"));
@@ -63,6 +64,7 @@ export function drawBar(status, sections = [], current) {
     h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), "Agent-Reach"),
     status && tabs("Pages", links),
     h("div", { class: "row end" },
+      status && healthMark,
       status && may(status, "readTasks") && form(find, { role: "search" }, search),
       status && liveSwitch(),
       h("button", { class: "quiet", "data-repeatable": true, onclick: switchTheme }, "Theme"),

@@ -1,28 +1,20 @@
-import { at, call, Refusal } from "../lib/api.js";
+import { ascertained, at, call, get, Refusal } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { announce, showDialog } from "./actions.js";
+import { act, announce, announceFailure, showDialog } from "./actions.js";
 import { exactPayload } from "./approval.js";
 import { failure } from "./states.js";
 import { field, form } from "./widgets.js";
 
 const wording = {
   approve: {
-    verb: "Approve", look: "primary", done: "Approved.",
+    verb: "Approve", look: "primary", done: "Approved", state: "approved",
     consequence: "The approval covers this payload and this agent only, and cannot be taken back.",
   },
   deny: {
-    verb: "Deny", look: "danger", done: "Denied.",
+    verb: "Deny", look: "danger", done: "Denied", state: "denied",
     consequence: "The agent is not called, and the task fails with FORBIDDEN. Its sender reads your reason.",
   },
 };
-
-/**
- * The Enter that has opened the dialog must not decide too, if it is held down.
- * @param {KeyboardEvent} event
- */
-function ignoreHeldEnter(event) {
-  if (event.key === "Enter" && event.repeat) event.preventDefault();
-}
 
 /** @param {Refusal} refusal */
 function tooLate(refusal) {
@@ -35,43 +27,50 @@ function tooLate(refusal) {
  * Takes a decision in a dialog. The list behind it may refresh, but what is decided stays what is shown.
  * @param {API.HeldTask} task
  * @param {keyof typeof wording} decision
- * @param {() => unknown} changed
+ * @param {(result?: string) => unknown} changed
  */
 export function decide(task, decision, changed) {
-  const { verb, look, done, consequence } = wording[decision];
+  const { verb, look, done, state, consequence } = wording[decision];
   const question = `${verb} this call to ${task.approval.agent}?`;
-  const reason = h("input", { name: "reason", autocomplete: "off", autofocus: true, onkeydown: ignoreHeldEnter });
+  const reason = h("input", { name: "reason", autocomplete: "off", autofocus: true });
   const problem = h("div");
   const back = h("button", { type: "button", onclick: () => dialog.close() }, "Back");
   const confirm = h("button", { class: look }, `${verb} the call`);
 
-  async function submit() {
-    if (confirm.ariaDisabled) return;
-    confirm.ariaDisabled = "true";
+  async function findOut() {
+    /** @type {API.Task} */
+    const { approval } = await get(at`tasks/${task.task_id}`);
+    return approval?.number === task.approval.number && approval.state === state;
+  }
+
+  async function record() {
+    // With the number, the router refuses if the task waits for another approval by now.
+    const body = JSON.stringify({ reason: reason.value, number: task.approval.number });
     try {
-      // With the number, the router refuses if the task waits for another approval by now.
-      const body = JSON.stringify({ reason: reason.value, number: task.approval.number });
-      await call("POST", at`tasks/${task.task_id}/${decision}`, { body });
+      await ascertained(call("POST", at`tasks/${task.task_id}/${decision}`, { body }), findOut);
       dialog.close();
-      announce(done);
+      announce(`${done}.`);
+      changed(done);
     } catch (error) {
       explain(error);
+      changed();
     }
-    changed();
   }
 
   /** @param {unknown} error */
   function explain(error) {
-    if (error instanceof Refusal && error.code === "CONFLICT") {
+    if (!dialog.open) {
+      announceFailure(error);
+    } else if (error instanceof Refusal && error.code === "CONFLICT") {
       fill(problem, tooLate(error));
       confirm.remove();
       back.focus();
     } else {
       fill(problem, failure(error));
-      confirm.ariaDisabled = null;
     }
   }
 
+  const submit = () => act(confirm, record);
   /** @type {HTMLDialogElement} */
   const dialog = showDialog(question, { class: "card stack wide" }, form(submit, { class: "stack" },
     h("p", { class: "soft" }, "From ", h("span", {}, task.sender),

@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { duration, instant, isOpen } from "../lib/format.js";
+import { duration, instant, isOpen, isUnsuccessful } from "../lib/format.js";
 import { indented } from "../lib/json-text.js";
 import { payloadSourceOf, sourceOf } from "../lib/json.js";
 import { conversationOf, place } from "../lib/places.js";
@@ -10,6 +10,8 @@ import { approvalRecord, endUser } from "./approval.js";
 import { code, coloured } from "./code.js";
 import { fault } from "./states.js";
 import { badge, facts, stalledBadge } from "./widgets.js";
+
+/** @typedef {{hop: API.Hop, hops: API.Hop[], task: API.Task}} Shown A hop, all those of its trace, and its task. */
 
 /**
  * @param {string} id
@@ -62,21 +64,63 @@ function approvals({ task_id: task, approvals }) {
 }
 
 /**
- * All that is known of one hop.
+ * The last hop of the task that began a hop's chain, as far as the trace shows it.
  * @param {API.Hop} hop
- * @param {API.Task} task
- * @param {API.Status} reader
- * @param {() => unknown} changed
+ * @param {API.Hop[]} hops
+ * @returns {API.Hop}
  */
-export function hopDetails(hop, task, reader, changed) {
-  // A large trace comes without its later envelopes; the task still has them.
-  const { request, result } = hop.request ? hop : task;
+function rootOf(hop, hops) {
+  const parent = hops.findLast((other) => other.task_id === hop.parent_task_id);
+  return parent ? rootOf(parent, hops) : hop;
+}
+
+/**
+ * Where a whole chain has failed, its root is retried. That makes the sub-requests again.
+ * @param {Shown} shown
+ * @param {API.Status} reader
+ * @param {(retry?: API.Task) => unknown} changed
+ */
+function hopAction({ hop, hops, task }, reader, changed) {
+  const root = rootOf(hop, hops);
+  const isChainFailed = root !== hop && isUnsuccessful(root.status) && isUnsuccessful(task.status);
+  if (isChainFailed) return controls(reader, root) && taskAction(root, changed, "Retry the chain");
+  return controls(reader, task) && taskAction(task, changed);
+}
+
+/**
+ * A hop's own input and output. A large trace comes without its later envelopes. The task has the input of its first
+ * hop and the output of its last, which belong to no other.
+ * @param {Shown} shown
+ */
+function envelopes({ hop, hops, task }) {
+  const ofItsTask = hops.filter((other) => other.task_id === hop.task_id);
+  const request = hop.request ?? (hop === ofItsTask[0] && task.request);
+  const result = hop.result ?? (!hop.request && hop === ofItsTask.at(-1) && task.result);
+  const missing = (/** @type {string} */ text) => h("p", { class: "soft" }, text);
+  const noOutput = hop.request ? "This hop gave no output." : "The output is not shown: the trace is too large.";
+  return [
+    request ? message("Input", request) : missing("The input is not shown: the trace is too large."),
+    result ? message("Output", result) : missing(isOpen(hop.status) ? "No output yet." : noOutput),
+  ];
+}
+
+/** @param {string} [id] */
+const taskLink = (id) => id && h("a", { href: place("search", { id }) }, h("code", {}, id));
+
+/**
+ * All that is known of one hop.
+ * @param {Shown} shown
+ * @param {API.Status} reader
+ * @param {(retry?: API.Task) => unknown} changed
+ */
+export function hopDetails(shown, reader, changed) {
+  const { hop, task } = shown;
   // The error above already tells of the attempts that ended like it.
   const failedAttempts = hop.attempts.filter(({ agent, error }) => error && (agent !== hop.agent || error.error_message !== hop.error?.error_message));
   return [
     h("div", { class: "row apart" },
       h("div", { class: "row" }, h("h2", {}, `${hop.sender} → ${hop.agent || "router"}`), badge(hop.status), isOpen(hop.status) && stalledBadge(task)),
-      controls(reader, task) && taskAction(task, changed)),
+      hopAction(shown, reader, changed)),
     hop.error && fault(hop.error),
     approvals(hop),
     facts({
@@ -91,13 +135,13 @@ export function hopDetails(hop, task, reader, changed) {
       "First piece": hop.first_piece_ms !== undefined && `after ${duration(hop.first_piece_ms)}`,
       Deadline: isOpen(task.status) && new Date(task.deadline).toLocaleString(),
       Task: h("code", {}, hop.task_id),
-      "Retry of": task.retry_of && h("a", { href: place("search", { id: task.retry_of }) }, h("code", {}, task.retry_of)),
+      "Retry of": taskLink(task.retry_of),
+      "Retried as": taskLink(task.retried_as),
       Conversation: h("a", { href: conversationOf(task) }, h("code", {}, task.correlation_id)),
       "X-Ray": hop.xray_trace_id && h("code", {}, reader.region ? xrayLink(hop.xray_trace_id, reader.region) : hop.xray_trace_id),
       ...Object.fromEntries(failedAttempts.map(({ number, agent, error }) => [`Attempt ${number}`, `${agent}: ${error?.error_message}`])),
     }),
-    request && message("Input", request),
-    result ? message("Output", result) : h("p", { class: "soft" }, isOpen(hop.status) ? "No output yet." : "This hop's output is the next hop's input."),
+    ...envelopes(shown),
     history(task),
   ];
 }

@@ -116,7 +116,8 @@ function hopLines(hop, whole) {
       hop.attempts.map((attempt) => firstPieceMark(attempt, whole))),
     h("span", { class: "number" }, duration(hop.latency_ms)),
     usageCells(hop),
-    h("span", { class: "why soft" }, [hop.reason, firstPiece].filter(Boolean).join(" · ")));
+    h("span", { class: "why soft" }, [hop.retry_of && "a retry", hop.retried_as && "retried", hop.reason, firstPiece]
+      .filter(Boolean).join(" · ")));
   if (hop.attempts.length < 2) return [line];
 
   return [line, ...hop.attempts.map((attempt) => {
@@ -132,18 +133,32 @@ function hopLines(hop, whole) {
 /**
  * The hops on one time axis. The arrow keys, Home and End move the selection.
  * @param {API.Hop[]} hops
- * @param {number} selected
- * @param {(index: number) => void} select
+ * @param {API.Hop} selected
+ * @param {(hop: API.Hop) => string} keyOf
+ * @param {(hop: API.Hop) => void} chosen
  */
-export function waterfall(hops, selected, select) {
+export function waterfall(hops, selected, keyOf, chosen) {
   const whole = spanOfTrace(hops);
+  let current = hops.indexOf(selected);
   const rows = hops.map((hop, i) => h("div", {
-    class: "hop", role: "option", "aria-selected": String(i === selected), tabindex: i === selected ? 0 : -1,
-    "data-key": `hop ${i}`, "--depth": hop.depth, onclick: () => select(i),
+    class: "hop", role: "option", "aria-selected": String(i === current), tabindex: i === current ? 0 : -1,
+    "data-key": `hop ${keyOf(hop)}`, "--depth": hop.depth, onclick: () => select(i),
   }, hopLines(hop, whole)));
 
+  /**
+   * @param {number} index
+   * @returns {void}
+   */
+  function select(index) {
+    Object.assign(rows[current], { ariaSelected: "false", tabIndex: -1 });
+    Object.assign(rows[index], { ariaSelected: "true", tabIndex: 0 });
+    current = index;
+    chosen(hops[index]);
+  }
+
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-    const next = new Map([["ArrowUp", selected - 1], ["ArrowDown", selected + 1], ["Home", 0], ["End", hops.length - 1]]).get(event.key);
+    const moves = { ArrowUp: current - 1, ArrowDown: current + 1, Home: 0, End: hops.length - 1 };
+    const next = new Map(Object.entries(moves)).get(event.key);
     if (next === undefined || !rows[next]) return;
     event.preventDefault();
     rows[next].focus();

@@ -124,7 +124,8 @@ export function matching(items, search, draw, textOf = JSON.stringify) {
  */
 export function filterField(page, query) {
   const input = h("input", { type: "search", name: "filter", value: query.get("filter") ?? "", placeholder: `Filter ${page}`, "aria-label": `Filter ${page}`, autofocus: query.has("filter") });
-  return form(() => (location.hash = place(page, { filter: input.value.trim() })), {}, input);
+  return form(() => (location.hash = place(page, { ...Object.fromEntries(query), filter: input.value.trim() })),
+    {}, input);
 }
 
 /**
