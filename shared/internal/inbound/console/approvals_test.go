@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -114,12 +113,11 @@ func TestADenialGivesItsReason(t *testing.T) {
 	b.open("approvals")
 	b.click(".held:nth-of-type(2) button", "Deny…")
 	b.see("dialog", `"amount": 700`)
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
-		Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13, AutoRepeat: new(true),
-	})
-	require.NoError(t, err) // An Enter that is still held down must not deny without the reason.
+	b.holdEnter() // It must not deny without the reason.
 	b.enter("reason", "no receipt "+markup)
 	b.click("dialog button", "Deny the call")
+	b.see("#toasts", "Denied")
+	b.lookAway()
 	b.seeNo(".held", second)
 	require.Equal(t, protocol.ApprovalPending, d.approvalOf(first).State)
 	b.open("search?id=" + second)

@@ -49,6 +49,7 @@ func TestTasksAreFilteredCancelledAndRetried(t *testing.T) {
 		open, err := s.Submit(t.Context(), protocol.Envelope{Receiver: "slow", Payload: []byte(`{}`)})
 		require.NoError(t, err)
 
+		b.hurry()
 		b.see("tr", open.TaskID, "accepted") // with no reload
 		b.click("td button", "Cancel")
 		b.click("dialog button", "Cancel the task")
@@ -62,6 +63,7 @@ func TestTasksAreFilteredCancelledAndRetried(t *testing.T) {
 		b.see("tr", failed.TaskID, "OUT_OF_STOCK", markup)
 		s.mended.Store(true)
 		b.click("td button", "Retry")
+		b.click("td a", "Retried")
 		b.see(selectedHop, "succeeded", "mended", "Retry of", failed.TaskID)
 	})
 }
@@ -156,6 +158,7 @@ func TestDeadLettersAreReadDiscardedAndRedriven(t *testing.T) {
 		b.seeNo("dialog")
 		b.click("article button", "Discard")
 		b.click("dialog button", "Discard the message")
+		b.lookAway()
 		b.seeNo("article", "not JSON")
 
 		b.click("button", "Redrive")

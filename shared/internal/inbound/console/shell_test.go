@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -54,6 +55,7 @@ func TestEmptyAndErrorStatesSayWhatToDo(t *testing.T) {
 	b.open("tasks")
 	b.see("h2", "No tasks yet")
 	require.NoError(t, s.server.Close())
+	b.hurry()
 	b.see("[role=alert]", "did not answer", "Check that it is running", "Try again")
 	b.see("h2", "No tasks yet")
 }
@@ -76,32 +78,41 @@ func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {
 	require.False(t, dark())
 }
 
-func TestARefreshKeepsTheKeyboardsPlace(t *testing.T) {
-	s := newSite(t, "", nil)
-	s.populate()
-	first := s.ask("orders", "one")
-	b := s.visit("")
-	until[bool](b, `() => (document.querySelector("td a").focus(), true)`)
-	b.see("tr", s.ask("orders", "two").TaskID)
-	b.press(kb.Enter)
-	b.see(selectedHop, first.TaskID)
-}
+// cutOff lists the ids, links, buttons and fields that stick out of the window, or are clipped by a box around them.
+// The graph of calls is meant to be scrolled.
+const cutOff = `() => [...document.querySelectorAll("code, a, button, input, .label > *")]
+	.filter((e) => e.checkVisibility() && !e.closest(".graph") && e.getClientRects().length > 0)
+	.filter((e) => {
+		const box = e.getBoundingClientRect(), frame = (e.closest(".card") ?? document.body).getBoundingClientRect();
+		const overflows = !e.matches("input") && e.scrollWidth > e.clientWidth + 1 && e.clientWidth > 0;
+		return overflows || box.left < frame.left - 1 || box.right > Math.min(frame.right, innerWidth) + 1;
+	})
+	.map((e) => e.outerHTML.slice(0, 120))`
 
-func TestNoPageIsWiderThanAPhone(t *testing.T) {
-	s := newSite(t, "", twoDeadLetters)
-	s.populate()
-	reply := s.ask("planner", markup)
-	s.say("ada", "", strings.Repeat("long", 100))
-	b := s.visit("")
+func TestNothingIsCutOffOnAPhone(t *testing.T) {
+	const longName = "the_agent_that_reconciles_invoices_for_the_northern_region"
+	d := desk{site: newSite(t, "the-first-admin-key", twoDeadLetters)}
+	d.populate()
+	d.configure(config + "policies: [{name: big, match: {payload.amount: {gt: 500}}, effect: approve}]")
+	d.agent(longName, func(protocol.Envelope) protocol.Envelope {
+		return (&protocol.Error{Code: "THE_LEDGER_IS_LOCKED_FOR_THE_NIGHT", Message: "later"}).Envelope()
+	})
+	d.shopKey = d.newKey("webshop", protocol.RoleClient)
+	d.hold(`{"amount":600}`)
+	reply, failed := d.ask("planner", markup), d.ask(longName, "now")
+	d.say("ada", "", strings.Repeat("long", 100))
+	b := d.visit(d.newKey("the_operator_who_is_on_call_tonight", protocol.RoleAdmin))
 	b.do(chromedp.EmulateViewport(phoneWidth, 700))
 	for place, words := range map[string]string{
-		"tasks": "OUT_OF_STOCK", "trace?id=" + reply.TraceID: "Why here", "agents": "Who calls whom",
-		"rules": "order_words", "config": "Review",
-		"history": "Version 1", "playground": "From a shell", "dead-letters": "Redrive",
-		"unrouted": "longlong", "conversation?id=" + reply.CorrelationID: "planned",
+		"tasks": "OUT_OF_STOCK", "tasks?agent=" + longName: "LEDGER", "agents": "Who calls whom",
+		"trace?id=" + reply.TraceID: "Why here", "trace?id=" + failed.TraceID: "Why here",
+		"rules": "order_words", "config": "Review", "history": "Version 1", "playground": "From a shell",
+		"dead-letters": "Redrive", "approvals": "Approve", "audit": "key.create", "usage": "No usage",
+		"unrouted": "longlong", "conversation?id=" + reply.CorrelationID: "planned", "health": "dead letters",
 	} {
 		b.open(place)
 		b.see("main", words)
-		require.LessOrEqual(t, b.width(), phoneWidth, place)
+		assert.LessOrEqual(t, b.width(), phoneWidth, place)
+		assert.Empty(t, until[[]string](b, cutOff), place)
 	}
 }

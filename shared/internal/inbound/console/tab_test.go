@@ -201,6 +201,28 @@ func (b tab) skip(d time.Duration) {
 	}`, d.Milliseconds())
 }
 
+// hurry makes the page's clock run ten times as fast, so that refreshes and further tries come soon.
+func (b tab) hurry() {
+	b.t.Helper()
+	until[bool](b, `() => {
+		const before = Date.now, start = before();
+		Date.now = () => start + 10 * (before() - start);
+		return true;
+	}`)
+}
+
+// focus puts the keyboard on an element.
+func (b tab) focus(selector string, words ...string) {
+	b.t.Helper()
+	until[bool](b, `(selector, words) => (`+find+`.focus(), true)`, selector, append([]string{}, words...))
+}
+
+// rowAt gives the name of the row that is at a place.
+func (b tab) rowAt(at point) string {
+	b.t.Helper()
+	return until[string](b, `(at) => document.elementFromPoint(at.X, at.Y).closest("[data-row]")?.dataset.row ?? ""`, at)
+}
+
 func (b tab) press(keys string, modifiers ...chromedp.Modifier) {
 	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
