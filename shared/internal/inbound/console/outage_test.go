@@ -93,7 +93,7 @@ func TestTheMarkInTheBarLeadsToWhatIsWrong(t *testing.T) {
 		b.hurry()
 		b.click(mark, "1 agent in trouble")
 		require.Equal(t, height, until[int](b, barHeight))
-		b.see("tbody tr:first-child", "zoo", "Since", "disk full")
+		b.see("tbody tr:first-child", "zoo", "since", "disk full")
 		b.click("main a", "By name")
 		b.see("tbody tr:first-child", "archive")
 		b.click("label", "Only those in trouble")

@@ -5,16 +5,20 @@ import { elementAt, rowsIn, spotOf } from "./spots.js";
 /** @type {{x: number, y: number, touch: boolean} | undefined} */
 let pointer;
 let pressed = false;
+// On a new page the pointer lies where the old one had a link, and is aimed at no button until it moves.
+let isAimed = false;
 
 /** @param {PointerEvent} event */
 function track({ clientX: x, clientY: y, pointerType, buttons }) {
   pointer = { x, y, touch: pointerType === "touch" };
   pressed = buttons !== 0;
+  isAimed = true;
 }
 
 addEventListener("pointerdown", track, true);
 addEventListener("pointermove", track, true);
 addEventListener("pointerup", track, true);
+addEventListener("hashchange", () => (isAimed = false));
 addEventListener("pointercancel", () => (pressed = false), true);
 addEventListener("contextmenu", () => (pressed = false), true); // The menu takes the release.
 document.documentElement.addEventListener("pointerleave", () => {
@@ -54,13 +58,13 @@ export function anchorsIn(part) {
   const row = pointed?.closest("[data-row]");
   const candidates = [
     document.activeElement, document.activeElement?.closest("[data-row]"),
-    pointed?.closest("a, button, summary, [data-key]"), row ?? pointed?.closest(".card"),
+    row ?? pointed?.closest(".card"), (row || isAimed) && pointed?.closest("a, button, summary, [data-key]"),
     // From a table's head or the gap between two cards, the pointer is on its way to a row.
     ...(pointed && !row ? rowsIn(pointed.closest("table") ?? pointed).filter(isInView) : []),
     // Nothing tells where a finger is about to land.
     ...(pointer?.touch ? rowsIn(part).filter(isInView) : []),
   ];
-  return /** @type {Element[]} */ (candidates.filter((element) => element && element !== part && part.contains(element)));
+  return candidates.filter((element) => element instanceof Element).filter((e) => e !== part && part.contains(e));
 }
 
 /**

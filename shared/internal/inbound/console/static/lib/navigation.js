@@ -37,7 +37,9 @@ function bookmark() {
 /** Stops what the page was doing, and gives the signal for the next one. */
 export function leave() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  if (shown && !main.querySelector(".loading")) bookmarks.set(shown.entry, bookmark());
+  // A page that is left before it has loaded keeps the bookmark that it was to return to.
+  const isReturning = shown && bookmarks.has(shown.entry) && main.querySelector(".loading");
+  if (shown && !isReturning) bookmarks.set(shown.entry, bookmark());
   leaving.abort();
   leaving = new AbortController();
   return leaving.signal;

@@ -4,6 +4,7 @@
 // Systems take two clicks for a double click if they are this close in time and place.
 const doubleMS = 500;
 const doublePixels = 8;
+const longestWaitMS = 30_000;
 
 const controls = "button, a, summary";
 
@@ -14,7 +15,7 @@ const controls = "button, a, summary";
 const arrivals = new WeakMap();
 
 /**
- * The last click and the last Enter, until the reader shows that the next is meant: by moving, or by another key.
+ * The last click and the last Enter, until the reader shows that the next is meant: by a move, or by another key.
  * @type {{click?: MouseEvent, control?: Element | null, key?: KeyboardEvent}}
  */
 let last = {};
@@ -27,7 +28,7 @@ let last = {};
 function isHasty(event, before) {
   const times = event.composedPath().map((node) => arrivals.get(/** @type {Node} */ (node)) ?? 0);
   // What comes much later, by a refresh, is no answer to the event before.
-  const answers = times.filter((time) => time - before.timeStamp < 60 * doubleMS);
+  const answers = times.filter((time) => time - before.timeStamp < longestWaitMS);
   return event.timeStamp - Math.max(before.timeStamp, ...answers) < doubleMS;
 }
 
@@ -70,9 +71,9 @@ function activates({ key, target, ctrlKey, metaKey, isComposing }) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (["Control", "Meta", "Shift", "Alt"].includes(event.key)) return;
-  if (!activates(event)) last = {};
+  if (!activates(event)) last.key = undefined;
   else if (event.repeat || (last.key && isHasty(event, last.key))) drop(event);
-  else last = { key: event };
+  else last.key = event;
 }
 
 export function ignoreRepeats() {

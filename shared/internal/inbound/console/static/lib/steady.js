@@ -24,9 +24,9 @@ function pin(drawing) {
 /**
  * @param {HTMLElement} row
  * @param {HTMLElement} successor
+ * @param {ReturnType<typeof placeIn>} place
  */
-function swap(row, successor) {
-  const place = placeIn(row);
+function swap(row, successor, place) {
   successor.style.setProperty("--height", row.style.getPropertyValue("--height"));
   row.replaceWith(successor);
   place.restore(successor);
@@ -52,9 +52,10 @@ function updateRows(shown, fresh, asked) {
     const anchors = anchorsIn(shown);
     const isAwaited = asked && anchors.includes(row);
     const isUnmoved = positionsOf(anchors, shown);
-    swap(row, successor);
+    const place = placeIn(row);
+    swap(row, successor, place);
     if (isAwaited || isUnmoved(shown)) continue;
-    swap(successor, row);
+    swap(successor, row, place);
     row.classList.add("outdated");
   }
   return shown.textContent === text ? undefined : { added: successors.size };

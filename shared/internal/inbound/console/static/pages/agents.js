@@ -67,7 +67,7 @@ function textOf({ id, status, trouble, detail, description, endpoint, format, ca
 /** @param {API.Agent} agent */
 function condition({ status, trouble, detail }) {
   if (!trouble) return detail && h("div", { class: status === "online" ? "soft" : "text-bad" }, detail);
-  return h("div", { class: "text-bad" }, "Since ", when(trouble.since), ": ", h("span", {}, trouble.reason));
+  return h("div", { class: "text-bad" }, h("span", {}, trouble.reason), " (since ", when(trouble.since), ")");
 }
 
 /**
@@ -98,7 +98,8 @@ function agentTable(agents, traffic, reader) {
       condition(agent),
       h("details", {}, h("summary", { "data-key": agent.id }, agent.description || agent.endpoint || agent.format || "Registration"), json(agent)),
     ] },
-    { title: "Capabilities", cell: (agent) => h("div", { class: "row tight" }, agent.capabilities?.map((name) => badge(name, "plain"))) },
+    { title: "Capabilities", cell: ({ capabilities }) =>
+      capabilities && h("div", { class: "row tight" }, capabilities.map((name) => badge(name, "plain"))) },
     { title: "Heartbeat", class: "number", cell: (agent) => (agent.last_heartbeat ? when(agent.last_heartbeat) : h("span", { class: "soft", title: "It is judged by probes" }, "never")) },
     { title: "Load", class: "number", cell: (agent) => (agent.last_heartbeat ? Number((agent.load ?? 0).toFixed(2)) : "–") },
     ...(traffic ? trafficColumns : []),

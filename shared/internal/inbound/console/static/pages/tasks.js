@@ -41,7 +41,7 @@ function taskTable(tasks, reader, changed) {
         task.parent_task_id && " · sub-request", task.retry_of && " · a retry"),
     ] },
     { title: "Route", cell: (task) => [task.rule ? `rule ${task.rule}` : task.stage, h("div", { class: "soft" }, task.intent)] },
-    { title: "Notes", cell: (task) => [
+    { title: "Notes", class: "notes", cell: (task) => [
       stalledBadge(task),
       task.approval && h("div", {}, approvalBadge(task.approval)),
       task.error && h("span", { class: task.status === "failed" ? "text-bad" : "soft", title: task.error.error_message }, task.error.error_code),

@@ -1,9 +1,11 @@
 import { at, get, Refusal } from "../lib/api.js";
+import { isInUse } from "../lib/attention.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { count, duration, instant, isOpen } from "../lib/format.js";
 import { liveView } from "../lib/live.js";
 import { amendAddress } from "../lib/navigation.js";
 import { place, traceOf } from "../lib/places.js";
+import { onTick } from "../lib/poll.js";
 import { usageText } from "../lib/usage.js";
 import { copyButton } from "../parts/actions.js";
 import { hopDetails } from "../parts/hop.js";
@@ -88,6 +90,28 @@ function summary({ trace_id: id, hops, usage, truncated, alone }) {
 }
 
 /**
+ * The heading, whose figures follow the trace except while its text is selected or its button is pressed.
+ * @param {AbortSignal} signal
+ */
+function summaryPane(signal) {
+  const element = h("div", { class: "stack" });
+  /** @type {ShownTrace | undefined} */
+  let waiting;
+  function update() {
+    if (!waiting || (element.hasChildNodes() && isInUse(element))) return;
+    redraw(element, summary(waiting));
+    waiting = undefined;
+  }
+  /** @param {ShownTrace} trace */
+  function show(trace) {
+    waiting = trace;
+    update();
+  }
+  onTick(signal, update);
+  return { element, show };
+}
+
+/**
  * The pane that shows the chosen hop. It follows the hop's own task, which has more than the trace says of it.
  * @param {import("../lib/places.js").Visit} visit
  * @param {() => unknown} changed
@@ -141,7 +165,7 @@ export function tracePage(visit) {
   const asked = query.get("task");
   // On AWS a new task takes a moment to be listed in its trace.
   const awaited = (/** @type {API.Hop[]} */ hops) => asked !== null && !hops.some((hop) => hop.task_id === asked);
-  const top = h("div", { class: "stack" });
+  const top = summaryPane(signal);
   const details = detailsPane(visit, () => chart.reload());
   /** @type {Choice} */
   let choice = { task: asked, hop: query.get("hop") };
@@ -160,8 +184,8 @@ export function tracePage(visit) {
     const { hops } = trace;
     const hop = hopFor(hops, choice);
     if (!awaited(hops)) choice = choiceOf(hop, hops);
-    if (hops !== newest) redraw(top, summary(trace));
     newest = hops;
+    top.show(trace);
     details.show(hop, hops);
     const keyOf = (/** @type {API.Hop} */ each) => Object.values(choiceOf(each, hops)).join(" ");
     return h("section", { class: "card waterfall", "aria-label": "Waterfall" },
@@ -175,5 +199,6 @@ export function tracePage(visit) {
     every: ({ hops }) => (awaited(hops) || hops.some((hop) => isOpen(hop.status)) ? 1 : 15) * Math.ceil(hops.length / 50),
     load: () => loadTrace(id, asked, signal),
   });
-  return h("div", { class: "stack" }, top, h("div", { class: "split trace" }, chart.element, details.element));
+  return h("div", { class: "stack" },
+    top.element, h("div", { class: "split trace" }, chart.element, details.element));
 }

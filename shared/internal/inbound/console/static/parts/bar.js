@@ -61,10 +61,11 @@ function signOutButton(status) {
 export function drawBar(status, sections = [], current) {
   const links = sections.map(({ name, title }) => ({ title, href: place(name), current: name === current }));
   redraw(bar, [
-    h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), "Agent-Reach"),
+    h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }),
+      h("span", {}, "Agent-Reach")),
     status && tabs("Pages", links),
+    status && healthMark,
     h("div", { class: "row end" },
-      status && healthMark,
       status && may(status, "readTasks") && form(find, { role: "search" }, search),
       status && liveSwitch(),
       h("button", { class: "quiet", "data-repeatable": true, onclick: switchTheme }, "Theme"),

@@ -64,5 +64,8 @@ export function taskFilters(filter) {
   const links = ["", ...statuses].map((status) => ({
     title: status || "all", href: place("tasks", { ...filter, status }), current: status === (filter.status ?? ""),
   }));
-  return h("div", { class: "stack tight filters" }, tabs("Status", links), fields);
+  // On a phone the fields would fill the screen, so they are folded until one is in use.
+  const open = !matchMedia("(width < 700px)").matches || Object.keys(filter).some((name) => name !== "status");
+  return h("div", { class: "stack tight filters" },
+    tabs("Status", links), h("details", { open }, h("summary", {}, "More filters"), fields));
 }
