@@ -151,7 +151,8 @@ func TestAFailedChainIsRetriedFromItsRoot(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		s.broken(0)
 		s.agent("clerk", func(request protocol.Envelope) protocol.Envelope {
-			sub := protocol.Envelope{Sender: "clerk", Receiver: "ledger", ParentTaskID: request.TaskID, Payload: []byte(`{}`)}
+			sub := payload(`{}`)
+			sub.Sender, sub.Receiver, sub.ParentTaskID = "clerk", "ledger", request.TaskID
 			if _, err := s.Send(t.Context(), sub); err != nil {
 				return (&protocol.Error{Code: "NOT_BOOKED", Message: "the ledger failed"}).Envelope()
 			}

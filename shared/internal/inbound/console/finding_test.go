@@ -80,7 +80,8 @@ func TestLongAnswersAreFollowedPageByPage(t *testing.T) {
 	s.broken(1)
 	b := s.visit("")
 	n := s.throughNetwork(b)
-	n.set(retries+`|/dead-letters`, func(w http.ResponseWriter, r *http.Request, _ http.Handler, restored <-chan struct{}) {
+	const paged = retries + `|/dead-letters`
+	n.set(paged, func(w http.ResponseWriter, r *http.Request, _ http.Handler, restored <-chan struct{}) {
 		var request protocol.BulkRequest
 		if json.NewDecoder(r.Body).Decode(&request) != nil {
 			_ = json.NewEncoder(w).Encode(protocol.DeadLetterList{DeadLetters: []protocol.DeadLetter{}, Next: "more"})
@@ -164,7 +165,8 @@ func TestBackReturnsToThePlace(t *testing.T) {
 func TestTheCommandsForAFirstAgentWork(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		b.see(".first-agent", s.url+"/register")
-		commands := until[[]string](b, `() => [...document.querySelectorAll(".first-agent pre")].map((e) => e.innerText)`)
+		const shown = `() => [...document.querySelectorAll(".first-agent pre")].map((e) => e.innerText)`
+		commands := until[[]string](b, shown)
 		require.Len(t, commands, 3)
 		free, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)

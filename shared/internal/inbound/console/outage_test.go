@@ -88,7 +88,8 @@ func TestTheMarkInTheBarLeadsToWhatIsWrong(t *testing.T) {
 		for _, id := range []string{"archive", "billing", "zoo"} {
 			s.agent(id, func(protocol.Envelope) protocol.Envelope { return payload(`{}`) })
 		}
-		_, err := s.Heartbeat(t.Context(), protocol.Heartbeat{ID: "zoo", Status: protocol.HealthFault, Detail: "disk full"})
+		beat := protocol.Heartbeat{ID: "zoo", Status: protocol.HealthFault, Detail: "disk full"}
+		_, err := s.Heartbeat(t.Context(), beat)
 		require.NoError(t, err)
 		b.hurry()
 		b.click(mark, "1 agent in trouble")

@@ -18,7 +18,9 @@ const isSick = (agent) => agent.trouble !== undefined || agent.status !== "onlin
 
 /**
  * The orders of the list. The agents with the highest rank come first, and equals go by their ids.
- * @type {{sort: string, title: string, byTraffic?: boolean, rank: (agent: API.Agent, figures?: API.AgentTraffic) => number}[]}
+ * @type {{
+ *   sort: string, title: string, byTraffic?: boolean, rank: (agent: API.Agent, figures?: API.AgentTraffic) => number,
+ * }[]}
  */
 const orders = [
   { sort: "", title: "Sick first", rank: (agent, figures) => (isSick(agent) ? 2 : (figures?.error_rate ?? 0)) },
@@ -48,7 +50,8 @@ function arranged(agents, traffic, query) {
  * @param {API.Status} reader
  */
 function listControls(query, reader) {
-  const to = (/** @type {Record<string, string>} */ change) => place("agents", { ...Object.fromEntries(query), ...change });
+  const to = (/** @type {Record<string, string>} */ change) =>
+    place("agents", { ...Object.fromEntries(query), ...change });
   const offered = orders.filter(({ byTraffic }) => !byTraffic || may(reader, "readAll"));
   const onchange = () => (location.hash = to({ sick: query.has("sick") ? "" : "true" }));
   return h("div", { class: "row apart" },

@@ -9,7 +9,7 @@ import { showResult } from "../parts/actions.js";
 import { doubtOf, endUser, exactPayload } from "../parts/approval.js";
 import { code } from "../parts/code.js";
 import { decide } from "../parts/decision.js";
-import { empty } from "../parts/states.js";
+import { empty, moreToSearch } from "../parts/states.js";
 import { badge, facts, heading, pager, timeLeft, when } from "../parts/widgets.js";
 
 /**
@@ -82,7 +82,7 @@ function heldCard(task, reader, changed) {
  * @param {string | undefined} next
  */
 function nothing(taskID, next) {
-  if (next) return empty("There are more to look through", "The router searches a stretch at a time. Go on with Newer.");
+  if (next) return moreToSearch("Newer");
   if (!taskID) {
     return empty("Nothing waits for approval",
       "A call waits here when a policy with ", h("code", {}, "effect: approve"), " matches it.");

@@ -2,7 +2,7 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { live } from "../lib/live.js";
 import { place } from "../lib/places.js";
-import { empty } from "../parts/states.js";
+import { empty, moreToSearch } from "../parts/states.js";
 import { filterForm, heading, pager, table, when } from "../parts/widgets.js";
 
 const filters = { actor: "Who", action: "Action", target: "Target" };
@@ -34,7 +34,7 @@ function entryTable(entries, query) {
  * @param {string | undefined} next
  */
 function nothing(query, next) {
-  if (next) return empty("There are more to look through", "The router searches a stretch at a time. Go on with Older.");
+  if (next) return moreToSearch();
   if (query.size) return empty("No entry fits these filters", h("a", { href: place("audit") }, "Show all entries"));
   return empty("No entries yet", "Changes to the config, keys and agents are listed here, and decisions on tasks.");
 }

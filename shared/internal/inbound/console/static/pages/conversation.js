@@ -6,7 +6,7 @@ import { live } from "../lib/live.js";
 import { place, traceOf } from "../lib/places.js";
 import { may } from "../lib/roles.js";
 import { action, announce, confirmed } from "../parts/actions.js";
-import { empty, fault } from "../parts/states.js";
+import { empty, fault, moreToSearch } from "../parts/states.js";
 import { teachPanel } from "../parts/teach.js";
 import { badge, facts, heading, pager, when } from "../parts/widgets.js";
 
@@ -135,7 +135,7 @@ function ownerChoice(id, owners) {
  * @param {string} allTasks
  */
 function nothing(next, allTasks) {
-  if (next) return empty("There are more to look through", "These tasks are no turns. Go on with Older.");
+  if (next) return moreToSearch();
   return empty("No turns here", "A sub-request is no turn, and finished tasks expire. ",
     h("a", { href: allTasks }, "See the tasks with this id"));
 }

@@ -5,7 +5,7 @@ import { place } from "../lib/places.js";
 import { may } from "../lib/roles.js";
 import { action, announce, confirmed, showResult } from "../parts/actions.js";
 import { code } from "../parts/code.js";
-import { empty } from "../parts/states.js";
+import { empty, moreToSearch } from "../parts/states.js";
 import { badge, heading, pager, when } from "../parts/widgets.js";
 
 /**
@@ -75,7 +75,7 @@ function letterCard({ id, source, reason, destination, at: time, task_id: task }
  * @param {string | undefined} next
  */
 function nothing(query, next) {
-  if (next) return empty("There are more to look through", "These are in hand already. Go on with Older.");
+  if (next) return moreToSearch();
   if (query.has("cursor")) return empty("No older dead letters", "Go back with Newest.");
   return empty("No dead letters", "Nothing is waiting. A request that failed is not a dead letter: see the ",
     h("a", { href: place("tasks", { status: "failed" }) }, "failed tasks"), ".");

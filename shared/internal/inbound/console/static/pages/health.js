@@ -22,10 +22,10 @@ function problemCard({ title, advice, href, items }) {
 
 /** @param {API.Status} status */
 function draw(status) {
-  if (!may(status, "readConfig")) return empty("The router answers", `It tells the role ${status.role} no more than that.`);
+  if (!may(status, "readConfig")) return empty("The router answers", `The role ${status.role} is told no more.`);
   const problems = problemsOf(status);
   if (problems.length > 0) return problems.map(problemCard);
-  return empty("All is well", "No agent is in trouble, no task is stalled, no rule is stranded, and no letter is dead.");
+  return empty("All is well", "There are no agents in trouble, stalled tasks, stranded rules or dead letters.");
 }
 
 /** @param {import("../lib/places.js").Visit} visit */

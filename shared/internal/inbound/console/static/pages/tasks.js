@@ -9,7 +9,7 @@ import { retriedLink, taskAction } from "../parts/actions.js";
 import { approvalBadge } from "../parts/approval.js";
 import { bulkButton } from "../parts/bulk.js";
 import { firstAgent } from "../parts/first-agent.js";
-import { empty } from "../parts/states.js";
+import { empty, moreToSearch } from "../parts/states.js";
 import { filterOf, taskFilters } from "../parts/task-filters.js";
 import { badge, heading, pager, stalledBadge, table, when } from "../parts/widgets.js";
 
@@ -59,7 +59,7 @@ function taskTable(tasks, reader, changed) {
  * @param {string | undefined} next
  */
 function nothing(query, next) {
-  if (next) return empty("There are more to look through", "The router searches a stretch at a time. Go on with Older.");
+  if (next) return moreToSearch();
   if (query.size) return empty("No task fits these filters", h("a", { href: place("tasks") }, "Show all tasks"));
   return empty("No tasks yet", "Every request becomes a task. Send one from the ", h("a", { href: place("playground") }, "playground"), ", or with ", h("code", {}, "reach send"), ".");
 }
@@ -101,6 +101,7 @@ export function tasksPage({ query, signal, status }) {
     ],
   });
   return h("div", { class: "stack" },
-    heading("Tasks", "Every request, newest first. Open one to see its trace.", bulkButtons(filter, status, list.reload)),
+    heading("Tasks", "Every request, newest first. Open one to see its trace.",
+      bulkButtons(filter, status, list.reload)),
     taskFilters(filter), list.element);
 }

@@ -1,14 +1,14 @@
 import { at, get, Refusal } from "../lib/api.js";
 import { isInUse } from "../lib/attention.js";
-import { fill, h, redraw } from "../lib/dom.js";
+import { h, redraw } from "../lib/dom.js";
 import { count, duration, instant, isOpen } from "../lib/format.js";
 import { liveView } from "../lib/live.js";
 import { amendAddress } from "../lib/navigation.js";
-import { place, traceOf } from "../lib/places.js";
+import { place } from "../lib/places.js";
 import { onTick } from "../lib/poll.js";
 import { usageText } from "../lib/usage.js";
 import { copyButton } from "../parts/actions.js";
-import { hopDetails } from "../parts/hop.js";
+import { hopPane } from "../parts/hop-pane.js";
 import { warning } from "../parts/states.js";
 import { spanOfTrace, waterfall } from "../parts/waterfall.js";
 import { heading, when } from "../parts/widgets.js";
@@ -29,6 +29,12 @@ function choiceOf(hop, hops) {
   const ofItsTask = hops.filter((other) => other.task_id === hop.task_id);
   return { task: hop.task_id, hop: String(ofItsTask.indexOf(hop) + 1) };
 }
+
+/**
+ * @param {API.Hop} hop
+ * @param {API.Hop[]} hops
+ */
+const nameOf = (hop, hops) => Object.values(choiceOf(hop, hops)).join(" ");
 
 /**
  * The hop to show: the one that was chosen, else the last of the task that was asked for, else the deepest that failed,
@@ -111,53 +117,6 @@ function summaryPane(signal) {
   return { element, show };
 }
 
-/**
- * The pane that shows the chosen hop. It follows the hop's own task, which has more than the trace says of it.
- * @param {import("../lib/places.js").Visit} visit
- * @param {() => unknown} changed
- */
-function detailsPane({ signal, status }, changed) {
-  const element = h("section", { class: "card pad", "aria-label": "Selected hop" });
-  /** @type {{hop: API.Hop, hops: API.Hop[]}} */
-  let newest;
-  let shown = { name: "", state: "", closing: new AbortController(), reload: async () => {} };
-
-  /** @param {AbortSignal} open Aborted when the reader chooses another hop or leaves the page. */
-  const follow = (open) => liveView({
-    signal: open,
-    every: ({ task }) => (isOpen(task.status) ? 1 : 0),
-    load: async () => ({
-      task: /** @type {API.Task} */ (await get(at`tasks/${newest.hop.task_id}`, { signal: open })), ...newest,
-    }),
-    draw: (data, refresh) => hopDetails(data, status, (retry) => {
-      if (retry && !open.aborted) location.hash = traceOf(retry);
-      else Promise.all([changed(), refresh()]);
-    }),
-  });
-
-  /**
-   * @param {API.Hop} hop
-   * @param {API.Hop[]} hops
-   */
-  function show(hop, hops) {
-    newest = { hop, hops };
-    const name = JSON.stringify(choiceOf(hop, hops));
-    const progress = hops.map((each) => [each.status, each.retried_as]);
-    const state = JSON.stringify([progress, hop.attempts, hop.approvals, hop.total_usage]);
-    if (name !== shown.name) {
-      shown.closing.abort();
-      const closing = new AbortController();
-      const view = follow(AbortSignal.any([signal, closing.signal]));
-      shown = { name, state, closing, reload: view.reload };
-      fill(element, view.element);
-    } else if (state !== shown.state) {
-      shown.state = state;
-      shown.reload();
-    }
-  }
-  return { element, show };
-}
-
 /** @param {import("../lib/places.js").Visit} visit */
 export function tracePage(visit) {
   const { query, signal } = visit;
@@ -166,7 +125,7 @@ export function tracePage(visit) {
   // On AWS a new task takes a moment to be listed in its trace.
   const awaited = (/** @type {API.Hop[]} */ hops) => asked !== null && !hops.some((hop) => hop.task_id === asked);
   const top = summaryPane(signal);
-  const details = detailsPane(visit, () => chart.reload());
+  const details = hopPane(visit, () => chart.reload());
   /** @type {Choice} */
   let choice = { task: asked, hop: query.get("hop") };
   /** @type {API.Hop[]} */
@@ -176,7 +135,8 @@ export function tracePage(visit) {
   function choose(chosen) {
     choice = chosen;
     amendAddress(place("trace", { id, ...choice }));
-    details.show(hopFor(newest, choice), newest);
+    const hop = hopFor(newest, choice);
+    details.show(hop, newest, nameOf(hop, newest));
   }
 
   /** @param {ShownTrace} trace */
@@ -186,10 +146,9 @@ export function tracePage(visit) {
     if (!awaited(hops)) choice = choiceOf(hop, hops);
     newest = hops;
     top.show(trace);
-    details.show(hop, hops);
-    const keyOf = (/** @type {API.Hop} */ each) => Object.values(choiceOf(each, hops)).join(" ");
+    details.show(hop, hops, nameOf(hop, hops));
     return h("section", { class: "card waterfall", "aria-label": "Waterfall" },
-      waterfall(hops, hop, keyOf, (each) => choose(choiceOf(each, hops))));
+      waterfall(hops, hop, (each) => nameOf(each, hops), (each) => choose(choiceOf(each, hops))));
   }
 
   /** @type {ReturnType<typeof liveView>} */

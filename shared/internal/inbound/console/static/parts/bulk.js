@@ -98,7 +98,8 @@ class BulkDialog {
     this.#words = wording[kind];
     this.#filter = filter;
     this.#changed = changed;
-    const terms = Object.entries(filter).map(([name, value]) => h("code", { class: "badge plain" }, `${name}=${value}`));
+    const terms = Object.entries(filter).map(([name, value]) =>
+      h("code", { class: "badge plain" }, `${name}=${value}`));
     this.#buttons.append(this.#close);
     this.#dialog = showDialog(`${this.#words.verb} all that match`, { class: "card stack" },
       h("div", { class: "row tight" }, terms), this.#body, this.#buttons);

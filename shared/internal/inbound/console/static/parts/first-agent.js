@@ -50,8 +50,8 @@ export function firstAgent(reader) {
     : "1. Start an agent behind an address that the router can reach. This one needs only Python.";
   return h("section", { class: "card pad stack first-agent", "aria-label": "First agent" },
     h("h2", {}, "No agents yet. Add the first"),
-    h("p", { class: "soft" }, "An agent is any program that answers a POST. It joins by ", h("code", {}, "POST /register"),
-      ", or under ", h("code", {}, "agents"), " in the config.",
+    h("p", { class: "soft" }, "An agent is any program that answers a POST. It joins by ",
+      h("code", {}, "POST /register"), ", or under ", h("code", {}, "agents"), " in the config.",
       !reader.open && [" First put an admin's key into ", h("code", {}, "REACH_KEY"), "."]),
     h("ol", { class: "stack" },
       step(start, agentProgram),

@@ -28,6 +28,11 @@ export function empty(title, ...nextStep) {
   return h("div", { class: "state card" }, h("h2", {}, title), h("p", {}, ...nextStep));
 }
 
+/** A page of a list that is empty, although the list goes on. */
+export function moreToSearch(onward = "Older") {
+  return empty("There are more to look through", `The router searches a stretch at a time. Go on with ${onward}.`);
+}
+
 /**
  * An error that the router recorded or foresees.
  * @param {API.Failure} error

@@ -13,7 +13,8 @@ const names = ["status", "msg_id", ...Object.keys({ ...texts, ...times, ...flags
  * The part of an address that selects tasks, as GET /tasks takes it.
  * @param {URLSearchParams} query
  */
-export const filterOf = (query) => Object.fromEntries([...query].filter(([name, value]) => value && names.includes(name)));
+export const filterOf = (query) =>
+  Object.fromEntries([...query].filter(([name, value]) => value && names.includes(name)));
 
 /**
  * A time as a field of the type datetime-local writes it, in the reader's zone.
@@ -41,7 +42,8 @@ function valueOf(input, before) {
 export function taskFilters(filter) {
   /** @param {import("../lib/places.js").Query} [changes] */
   function apply(changes) {
-    const given = [...fields.querySelectorAll("input")].map((input) => [input.name, valueOf(input, filter[input.name])]);
+    const inputs = [...fields.querySelectorAll("input")];
+    const given = inputs.map((input) => [input.name, valueOf(input, filter[input.name])]);
     location.hash = place("tasks", { ...filter, ...Object.fromEntries(given), ...changes });
   }
   const last = (/** @type {number} */ minutes) => () =>
