@@ -195,7 +195,7 @@ func TestALostAnswerIsFoundOutOrSaidToBeUnknown(t *testing.T) {
 	})
 }
 
-func TestALateAnswerLeavesTheReaderWhereTheyAre(t *testing.T) {
+func TestALateRetryLeavesTheReaderWhereTheyAre(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		ids := s.broken(1)
 		n := s.throughNetwork(b)
