@@ -140,7 +140,8 @@ class LocalAWS:
             # moto's CloudFormation leaves out a bucket's versioning.
             bucket = json.loads(template)["Resources"]["Bucket"]["Properties"]
             boto3.client("s3").put_bucket_versioning(
-                Bucket=bucket["BucketName"], VersioningConfiguration=bucket["VersioningConfiguration"]
+                Bucket=bucket["BucketName"],
+                VersioningConfiguration=bucket["VersioningConfiguration"],
             )
             secrets = boto3.client("secretsmanager")
             secret = secrets.create_secret(Name=f"{name}-admin-key", SecretString=ADMIN_KEY)

@@ -82,7 +82,8 @@ func TestABackupUnderTrafficHoldsEveryAcknowledgedTask(t *testing.T) {
 	close(backedUp)
 	assert.Contains(t, r.ok("restore", file, "--data", dir), "reach serve --data "+dir)
 
-	restored, err := serve.Start(t.Context(), serve.Options{Listen: "127.0.0.1:0", DataDir: dir, AdminKey: testAdminKey})
+	options := serve.Options{Listen: "127.0.0.1:0", DataDir: dir, AdminKey: testAdminKey}
+	restored, err := serve.Start(t.Context(), options)
 	require.NoError(t, err)
 	defer restored.Close()
 	shop = client.New(restored.URL(), key)
@@ -103,7 +104,8 @@ func TestBackupAndRestoreOverwriteNothing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "backup.tar.gz")
 	r.ok("backup", file)
 	assert.Contains(t, r.fails("backup", file), "exists, and a backup overwrites nothing")
-	assert.Contains(t, r.fails("restore", file, "--data", filepath.Dir(file)), `is not empty (it holds "backup.tar.gz")`)
+	assert.Contains(t, r.fails("restore", file, "--data", filepath.Dir(file)),
+		`is not empty (it holds "backup.tar.gz")`)
 	assert.Contains(t, r.fails("restore", r.file("reach.yaml", shopConfig), "--data", t.TempDir()),
 		"reach.yaml: it is not an archive that `reach backup` wrote")
 }

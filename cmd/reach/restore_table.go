@@ -10,6 +10,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/app/restore"
 )
 
+const adviceOnMissingBodies = "Check --bucket. If it is right, the bodies were deleted before the bucket kept " +
+	"versions, or too long ago. Restore a later moment, or give --drop-missing to go on without those records."
+
 func restoreTableCommand(a *app) *cobra.Command {
 	options := restore.Options{Waiting: func() { a.notes.Linef("Waiting for DynamoDB to finish the table.") }}
 	cmd := &cobra.Command{
@@ -35,9 +38,7 @@ The stack's outputs ActiveTableName and BucketName give the names.`,
 			result, err := restore.Table(cmd.Context(), options)
 			switch {
 			case errors.Is(err, restore.ErrMissing):
-				const advice = "Check --bucket. If it is right, the bodies were deleted before the bucket kept versions, " +
-					"or too long ago. Restore a later moment, or give --drop-missing to go on without those records."
-				return advisedError{fmt.Errorf("%w: %s", err, joinFirstFew(result.Missing)), advice}
+				return advisedError{fmt.Errorf("%w: %s", err, joinFirstFew(result.Missing)), adviceOnMissingBodies}
 			case err != nil:
 				return advisedError{err, "The table is not ready. This command is safe to run again."}
 			}
@@ -56,6 +57,7 @@ func showRestoredTable(out *display.Printer, result restore.Result) {
 	for _, record := range result.Missing {
 		out.Linef("Dropped %s, whose body is gone.", record)
 	}
-	out.Linef("%s is ready, with %s copied. Switch the stack to it:", result.Table, display.Count(result.Copied, "large value"))
+	copied := display.Count(result.Copied, "large value")
+	out.Linef("%s is ready, with %s copied. Switch the stack to it:", result.Table, copied)
 	out.Linef("  scripts/deploy --parameter-overrides RestoredTable=%s", result.Table)
 }

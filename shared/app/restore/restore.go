@@ -39,7 +39,8 @@ var ErrMissing = dynamostore.ErrMissingBlobs
 
 // Table makes a restored table ready for its stack, with this machine's AWS credentials.
 func Table(ctx context.Context, o Options) (Result, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(o.Region), config.WithSharedConfigProfile(o.Profile))
+	region, profile := config.WithRegion(o.Region), config.WithSharedConfigProfile(o.Profile)
+	settings, err := config.LoadDefaultConfig(ctx, region, profile)
 	if err != nil {
 		return Result{}, fmt.Errorf("read the AWS settings: %w", err)
 	}

@@ -44,7 +44,8 @@ func Open(dir string, now func() time.Time, log *slog.Logger) (*Folder, error) {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	if _, err := os.Stat(filepath.Join(dir, restoringDir)); err == nil {
-		return nil, fmt.Errorf("a restore into %s has not finished: if it was stopped, empty the folder and repeat it", dir)
+		const format = "a restore into %s has not finished: if it was stopped, empty the folder and repeat it"
+		return nil, fmt.Errorf(format, dir)
 	}
 	store, err := pebblestore.Open(filepath.Join(dir, storeDir), now, log)
 	if err != nil {

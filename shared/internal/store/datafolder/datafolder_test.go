@@ -113,7 +113,8 @@ func TestRestoreRefusesWhatIsNoWholeBackupAndLeavesTheFolderEmpty(t *testing.T) 
 	flipped := bytes.Clone(whole)
 	flipped[len(whole)/2] ^= 1
 
-	const manifest, foreign, damaged = `{"format":1}`, "not an archive that `reach backup` wrote", "damaged or cut short"
+	const manifest = `{"format":1}`
+	const foreign, damaged = "not an archive that `reach backup` wrote", "damaged or cut short"
 	for name, c := range map[string]struct {
 		file []byte
 		want string

@@ -49,7 +49,7 @@ func makeEmpty(dir string) error {
 	}
 	for _, entry := range entries {
 		if entry.Name() != "lost+found" { // A new volume has that at its root.
-			const format = "the folder %s is not empty (it holds %q), and a restore overwrites nothing: choose a new one"
+			const format = "the folder %s is not empty (it holds %q), and a restore overwrites nothing: choose another"
 			return fmt.Errorf(format, dir, entry.Name())
 		}
 	}

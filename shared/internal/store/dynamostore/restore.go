@@ -65,7 +65,8 @@ func (r Restoration) Run(ctx context.Context) (Restored, error) {
 	if err := s.enableTTL(ctx); err != nil {
 		return restored, fmt.Errorf("turn on TTL: %w", err)
 	}
-	// This comes last. So the table is whole at each moment of its own history, and scripts/deploy can tell it is ready.
+	// This comes last, so that the table is whole at each moment of its own history.
+	// It also tells scripts/deploy that the table is ready.
 	if err := s.enableRecovery(ctx); err != nil {
 		return restored, fmt.Errorf("turn on point-in-time recovery: %w", err)
 	}
