@@ -71,6 +71,17 @@ Parameters:
     Description: An address to subscribe to the alarms.
     Type: String
     Default: ""
+  OtlpEndpoint:
+    Description: The base URL of an OTLP/HTTP receiver that gets the spans, such as https://otel.example.com:4318.
+    Type: String
+    Default: ""
+    AllowedPattern: "(https?://[^ ?@]+)?"
+    ConstraintDescription: must be an http or https URL with no user and no query
+  OtlpHeaders:
+    Description: Headers for that receiver, as name=value,name=value.
+    Type: String
+    Default: ""
+    NoEcho: true
   LogRetentionDays:
     Description: How long logs are kept.
     Type: Number
@@ -162,6 +173,9 @@ Globals:
         REACH_DISPATCH_CONCURRENCY: !Ref DispatchConcurrency
         REACH_ALLOWED_ARNS: !Sub ${AllowedFunctionArns},${AllowedQueueArns}
         REACH_ALLOW_PRIVATE: !Ref AllowPrivateAgents
+        OTEL_EXPORTER_OTLP_ENDPOINT: !Ref OtlpEndpoint
+        OTEL_EXPORTER_OTLP_HEADERS: !Ref OtlpHeaders
+        OTEL_SERVICE_NAME: !Ref AWS::StackName
         # These two are for emulators. sam local invoke overrides only what is declared here.
         REACH_ALLOW_LOOPBACK: "false"
         AWS_ENDPOINT_URL: ""

@@ -36,6 +36,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/service/workers"
 	"github.com/agent-reach/agent-reach/shared/internal/store/datafolder"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/prom"
 )
 
 // Options say how to run. Only DataDir is required.
@@ -99,6 +101,9 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	if auth.Issued(o.AdminKey) {
 		return errors.New("REACH_ADMIN_KEY must be a secret of your own, not a key that a router issued")
 	}
+	metrics := prom.New(s.readState)
+	s.log = telemetry.WithObserver(s.log, metrics)
+	sampler := s.exportSpans()
 	if err := s.open(o.DataDir); err != nil {
 		return err
 	}
@@ -113,7 +118,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	})
 	s.router = service.New(service.Options{
 		Store: bulk.Store{Store: s.store}, Queue: s.queue, Agents: leavingGate{adapter.New(formats)},
-		Log: s.log, SyncBudget: o.SyncBudget, Attended: pool.Attends, SoleInstance: true,
+		Log: s.log, SyncBudget: o.SyncBudget, Attended: pool.Attends, SoleInstance: true, Sampler: sampler,
 		Embedders: map[string]embeddings.Embedder{
 			"openai": embeddings.NewOpenAI(policy.Client()), "bedrock": newLazyBedrock(),
 		},
@@ -133,7 +138,7 @@ func (s *Server) start(ctx context.Context, o Options) error {
 	}
 	s.startWorkers(pool)
 
-	options := httpapi.Options{Services: s.router, Log: s.log, Backups: s.folder}
+	options := httpapi.Options{Services: s.router, Log: s.log, Backups: s.folder, Metrics: metrics}
 	options.SignIn = &signin.Service{
 		Configs: s.router.Configs, Records: s.store, Client: oidc.New(policy), Log: s.log, Now: time.Now,
 	}

@@ -4,6 +4,7 @@ package host
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -19,7 +20,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
 	"github.com/agent-reach/agent-reach/shared/internal/service"
 	"github.com/agent-reach/agent-reach/shared/internal/store/dynamostore"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/emf"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/otlp"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/tracing"
 	"github.com/agent-reach/agent-reach/shared/internal/telemetry/xraytrace"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -27,6 +30,9 @@ import (
 
 // shutdownTime is within the half second that Lambda leaves between SIGTERM and SIGKILL.
 const shutdownTime = 400 * time.Millisecond
+
+// exportTime bounds what sending its spans adds to an invocation. It leaves time for a new TLS connection.
+const exportTime = 500 * time.Millisecond
 
 // Host is one instance of a function.
 type Host struct {
@@ -36,18 +42,25 @@ type Host struct {
 	Queue   *sqsqueue.Queue
 	Sockets *awscall.Sockets
 	Router  *service.Services
+	// spans is nil unless they are exported.
+	spans *otlp.Exporter
 }
 
 // New builds a Host. It makes no call to AWS.
 func New(s Settings, log *slog.Logger) *Host {
 	s.AWS = xraytrace.Instrument(s.AWS)
+	var sampler tracing.Sampler
+	spans := otlp.Start(s.OTLP, log)
+	if spans != nil {
+		log, sampler = telemetry.WithObserver(log, spans), spans
+	}
 	h := &Host{
 		Settings: s, Log: log, Store: dynamostore.New(s.AWS, s.Table, s.Bucket, time.Now),
-		Queue: sqsqueue.New(s.AWS, s.Queues), Sockets: awscall.NewSockets(s.AWS, s.SocketURL),
+		Queue: sqsqueue.New(s.AWS, s.Queues), Sockets: awscall.NewSockets(s.AWS, s.SocketURL), spans: spans,
 	}
 	h.Router = service.New(service.Options{
 		Store: h.Store, Queue: h.Queue, Tracer: xraytrace.Tracer{}, Log: log, SyncBudget: s.SyncBudget,
-		ConsumerInstances: s.DispatchConcurrency, BufferedStreams: !s.Streaming,
+		ConsumerInstances: s.DispatchConcurrency, BufferedStreams: !s.Streaming, Sampler: sampler,
 		Agents: adapter.New(adapter.Options{
 			Policy: s.Policy, Lambda: awscall.NewLambda(s.AWS), Queues: h.Queue, Sockets: h.Sockets,
 			AllowedARNs: s.AllowedARNs, OwnQueues: slices.Collect(maps.Values(s.Queues)),
@@ -79,8 +92,25 @@ func Run[Event, Answer any](newHandler func(*Host) Handler[Event, Answer]) {
 	handle := newHandler(host)
 	lambda.StartHandlerFunc(func(ctx context.Context, event Event) (Answer, error) {
 		header, _ := ctx.Value("x-amzn-trace-id").(string)
-		return handle(tracing.WithOrigin(ctx, tracing.Origin{XRay: tracing.ParseXRay(header)}), event)
+		answer, err := handle(tracing.WithOrigin(ctx, tracing.Origin{XRay: tracing.ParseXRay(header)}), event)
+		// The work of a streamed answer has only begun. Its handler sends the spans when that is done.
+		if host.spans != nil && !isStream(answer) {
+			host.SendSpans()
+		}
+		return answer, err
 	}, lambda.WithEnableSIGTERM(host.flush, func() { os.Exit(0) }))
+}
+
+func isStream(answer any) bool {
+	_, reads := answer.(io.Reader)
+	return reads
+}
+
+// SendSpans exports the spans of an invocation. It must be the last step, since Lambda then freezes the instance.
+func (h *Host) SendSpans() {
+	if h.spans != nil {
+		h.spans.Flush(exportTime)
+	}
 }
 
 // Exit ends the instance in the middle of an invocation. Lambda starts another for the next one.
@@ -90,12 +120,15 @@ func (h *Host) Exit(reason string) {
 	os.Exit(1)
 }
 
-// flush writes the last rule counts and unrouted phrases at shutdown, when no later request can do it.
+// flush writes the last rule counts, unrouted phrases and spans at shutdown, when no later request can do it.
 func (h *Host) flush() {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
 	if err := h.Router.Flush(ctx); err != nil {
 		h.Log.Warn("the last rule counts or unrouted phrases are lost", "error", err)
+	}
+	if h.spans != nil {
+		h.spans.Close(ctx)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/netguard"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/telemetry/otlp"
 )
 
 // GatewayTimeout is when API Gateway gives up on a function and answers the caller itself.
@@ -36,6 +37,7 @@ type Settings struct {
 	// AllowedARNs are the functions and queues that agents and reply_to may name.
 	AllowedARNs []string
 	AWS         aws.Config
+	OTLP        otlp.Settings
 }
 
 // ReadSettings reads the environment. Its error names every variable that is missing or wrong.
@@ -62,6 +64,7 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		},
 		AllowedARNs:         strings.Fields(strings.ReplaceAll(getenv("REACH_ALLOWED_ARNS"), ",", " ")),
 		AWS:                 env.aws(),
+		OTLP:                otlp.ReadSettings(getenv),
 		DispatchConcurrency: env.count("REACH_DISPATCH_CONCURRENCY"),
 	}
 	if s.Policy.AllowLoopback && s.AWS.BaseEndpoint == nil {

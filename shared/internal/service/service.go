@@ -64,6 +64,8 @@ type Options struct {
 	Now       func() time.Time
 	// SyncBudget is how long a caller may be kept waiting.
 	SyncBudget time.Duration
+	// Sampler is for a host that exports spans.
+	Sampler tracing.Sampler
 	// BufferedStreams is for a host that sends a response only once it is whole. A stream then ends with the budget.
 	BufferedStreams bool
 	// SoleInstance says that no other instance shares the store, so streams may write and poll it less often.
@@ -182,7 +184,7 @@ func New(o Options) *Services {
 		Tasks: tasks, Configs: versions, Picker: picks, Engine: runner, Agents: directory, Addresses: o.Agents,
 		RuleCounter: counter, Tracer: tracer, Log: log, Now: now, SyncBudget: budget, Running: running, Trees: trees,
 		Conversations: memory, Unrouted: misses, Pieces: &pieces.Inbox{Pieces: text, Tasks: tasks, Agents: directory},
-		Audit: trail, Budgets: limits,
+		Audit: trail, Budgets: limits, Sampler: o.Sampler,
 	}
 	s.Streams = &streams.Service{
 		Intake: s.Intake, Tasks: tasks, Pieces: text, Log: log, Now: now, Buffered: o.BufferedStreams,

@@ -5,7 +5,10 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/spend"
+	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/core/taskview"
+	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -18,6 +21,12 @@ type Hop struct {
 	Latency time.Duration
 	// Err is set if the message was refused or could not be delivered. Only its code is logged.
 	Err error
+	// Failure is the code of the error that an agent has answered with, or that a task has ended in.
+	Failure protocol.Code
+	// Span, Began and Usage are needed only where spans are exported.
+	Span  task.SpanIDs
+	Began time.Time
+	Usage protocol.Usage
 }
 
 func (h *Hop) record(level slog.Level, title, direction string) slog.Record {
@@ -46,6 +55,7 @@ func Code(err error) protocol.Code {
 // Received is a request or an event that the router accepted or refused.
 type Received struct{ Hop }
 
+func (e Received) tell(o Observer)   { o.Received(e) }
 func (e Received) line() slog.Record { return e.record(slog.LevelInfo, "message", "in") }
 
 func (e Received) samples() []Sample {
@@ -53,8 +63,14 @@ func (e Received) samples() []Sample {
 }
 
 // Called is a call to an agent, a reply_to address or a hook.
-type Called struct{ Hop }
+type Called struct {
+	Hop
+	Purpose delivery.Purpose
+	Format  protocol.Format
+	Model   string
+}
 
+func (e Called) tell(o Observer)   { o.Called(e) }
 func (e Called) line() slog.Record { return e.record(slog.LevelInfo, "message", "out") }
 
 func (e Called) samples() []Sample {
@@ -64,17 +80,28 @@ func (e Called) samples() []Sample {
 // Probed is a health check of an agent. It has no metrics, so that it does not distort those of real calls.
 type Probed struct{ Hop }
 
+func (e Probed) tell(Observer)     {}
 func (e Probed) line() slog.Record { return e.record(slog.LevelDebug, "probe", "out") }
 func (e Probed) samples() []Sample { return nil }
 
 // Finished is a task that has reached its outcome.
-type Finished struct{ Hop }
+type Finished struct {
+	Hop
+	// Branch is set for a branch of a fan-out. It has a span, but only its parent is logged and counted.
+	Branch bool
+}
 
+func (e Finished) tell(o Observer)   { o.Finished(e) }
 func (e Finished) line() slog.Record { return e.record(slog.LevelInfo, "task", "out") }
 
 func (e Finished) samples() []Sample {
 	return []Sample{duration("TaskLatency", e.Latency), countIf("TasksFailed", e.Status == protocol.TaskFailed)}
 }
+
+// Spent is a write that has added to a task's usage. It is observed, and not logged.
+type Spent struct{ Before, After spend.Ledger }
+
+func (e Spent) tell(o Observer) { o.Spent(e) }
 
 // Swept is what one sweep found. It is also the answer of the sweep function.
 type Swept struct {
@@ -85,6 +112,8 @@ type Swept struct {
 	// DeadLetters counts those that wait, up to 100.
 	DeadLetters int `json:"dead_letters"`
 }
+
+func (e Swept) tell(Observer) {}
 
 func (e Swept) line() slog.Record {
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "sweep", 0)

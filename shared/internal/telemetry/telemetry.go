@@ -1,5 +1,5 @@
-// Package telemetry turns the router's typed events into log lines and metrics. No event logs a payload, or an
-// error text that could quote one.
+// Package telemetry turns the router's typed events into log lines, metrics and spans. No event logs a payload,
+// or an error text that could quote one.
 package telemetry
 
 import (
@@ -14,6 +14,7 @@ import (
 
 // Event is something that happened and that operators count.
 type Event interface {
+	Observable
 	line() slog.Record
 	samples() []Sample
 }
@@ -32,18 +33,19 @@ type MetricsHandler interface {
 	HandleMetrics(ctx context.Context, line slog.Record, samples []Sample) error
 }
 
-// Record logs an event. If the log's handler is a MetricsHandler, it also gets the event's metrics.
+// Record observes and logs an event. If the log's handler is a MetricsHandler, it also gets the event's metrics.
 // The type parameter keeps the event off the heap.
 func Record[E Event](ctx context.Context, log *slog.Logger, event E) {
+	lines := tellObservers(log.Handler(), event)
 	line := event.line()
-	if !log.Enabled(ctx, line.Level) {
+	if !lines.Enabled(ctx, line.Level) {
 		return
 	}
 	// There is nowhere to report a log that fails.
-	if handler, ok := log.Handler().(MetricsHandler); ok {
+	if handler, ok := lines.(MetricsHandler); ok {
 		_ = handler.HandleMetrics(ctx, line, event.samples())
 	} else {
-		_ = log.Handler().Handle(ctx, line)
+		_ = lines.Handle(ctx, line)
 	}
 }
 

@@ -61,6 +61,7 @@ func NewBranch(parent *Task, agent string, now time.Time) *Task {
 		Sync: parent.Sync, Branch: true, Path: request.Metadata.Path, Scope: parent.Scope,
 		XRayTraceID: parent.XRayTraceID, SenderAsOf: parent.branchSenderAsOf(), VerifiedUser: parent.VerifiedUser,
 		SubmittedBy: parent.SubmittedBy, PayerIssuer: parent.PayerIssuer, Sides: parent.Sides,
+		Span: parent.Span.Child(request.TaskID),
 	}, now)
 	branch.Membership, branch.For = parent.Membership, parent.Initiator()
 	decision := Decision{Stage: parent.Step().Stage, Rule: parent.Step().Rule, Note: "a branch of the fan-out"}

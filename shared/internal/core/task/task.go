@@ -105,6 +105,8 @@ type Terms struct {
 	Sides []string `json:"sides,omitempty"`
 	// BulkRetry says that the task was started as one of many retries.
 	BulkRetry bool `json:"bulk_retry,omitempty"`
+	// Span is the task's own, under which its calls go.
+	Span SpanIDs `json:"span,omitzero"`
 	// SubmittedBy lists those who have sent or retried in the chain under another's name, and so may not approve.
 	SubmittedBy []string `json:"submitted_by,omitempty"`
 	// PayerIssuer is the end user's issuer once the proof of that has lapsed. Only bills and budgets go by it.

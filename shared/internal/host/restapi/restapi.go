@@ -45,7 +45,7 @@ func RunRouting(mount func(*httpapi.API)) {
 func RunStreaming(mount func(*httpapi.API)) {
 	host.Run(func(h *host.Host) host.Handler[Request, any] {
 		api := NewAPI(h, mount)
-		buffered, streamed := newHandler(api), streamer{api: api, exit: h.Exit}
+		buffered, streamed := newHandler(api), streamer{api: api, exit: h.Exit, sendSpans: h.SendSpans}
 		return withPrefetch(api, func(ctx context.Context, event Request) (any, error) {
 			if h.Streaming {
 				return streamed.handle(ctx, event), nil

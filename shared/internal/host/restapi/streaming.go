@@ -28,6 +28,8 @@ type streamer struct {
 	api *httpapi.API
 	// exit ends the instance. Nothing else can close an upload that the runtime API has stopped reading.
 	exit func(reason string)
+	// sendSpans is the last step of an invocation.
+	sendSpans func()
 }
 
 // handle returns once the status and the headers are known, while the HTTP handler goes on in a goroutine. The
@@ -45,6 +47,7 @@ func (s streamer) handle(invocation context.Context, event Request) *streamedRes
 			s.api.Fail(w, r, err)
 		}
 		w.finish()
+		s.sendSpans()
 		close(body.served)
 		s.awaitUpload(body)
 	}()

@@ -32,7 +32,7 @@ func invoke(t *testing.T, line string, handler http.HandlerFunc) invocation {
 	api := httpapi.New(httpapi.Options{AdminKey: func(context.Context) (string, error) { return "key", nil }})
 	api.HandlePublic("GET /page/", handler)
 	exits := make(chan string, 1)
-	s := streamer{api: api, exit: func(reason string) { exits <- reason }}
+	s := streamer{api: api, exit: func(reason string) { exits <- reason }, sendSpans: func() {}}
 
 	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
 	t.Cleanup(cancel)

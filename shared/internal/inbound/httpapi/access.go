@@ -55,6 +55,7 @@ var access = map[string]auth.Permission{
 	"GET /reports/agents":   auth.ReadAll,
 	"GET /reports/unrouted": auth.ReadAll,
 	"GET /reports/usage":    auth.ReadAll,
+	"GET /metrics":          auth.ReadAll,
 	"GET /audit":            auth.ReadAll,
 
 	"GET /keys":                auth.ReadAll,

@@ -21,6 +21,7 @@ func (a *API) MountAdmin() {
 	a.Handle("GET /reports/rules", paged(a.Query.RuleReport))
 	a.Handle("GET /reports/agents", admin.trafficReport)
 	a.Handle("GET /audit", admin.auditLog)
+	a.Handle("GET /metrics", admin.metrics)
 
 	a.Handle("POST /keys", admin.createKey)
 	a.Handle("GET /keys", paged(a.Auth.Keys))

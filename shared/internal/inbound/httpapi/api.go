@@ -33,6 +33,8 @@ type Options struct {
 	Region string
 	// Backups copies the router's data. It is nil on AWS, which has backups of its own.
 	Backups Backups
+	// Metrics answers a scrape by Prometheus. It is nil on a host that cannot be scraped.
+	Metrics http.Handler
 }
 
 // API serves the routes that were mounted on it, and answers everything else with an error envelope.
@@ -62,6 +64,7 @@ func (a *API) Handle(pattern string, handler Handler) {
 	a.handleOpen(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		by, err := a.AuthenticateRequest(r)
 		if err != nil {
+			telemetry.Observe(a.Log, telemetry.Received{Hop: telemetry.Hop{Err: err}})
 			return err
 		}
 		return handler(w, r, by)

@@ -141,6 +141,8 @@ func (i *inspector) as(key string, status int, request, body string, values ...s
 		assert.True(i, operation.Get("responses."+answer+".content.text/event-stream").Exists(), request)
 	case got.Header.Get("Content-Type") == "application/gzip":
 		assert.True(i, operation.Get("responses."+answer+".content.application/gzip").Exists(), request)
+	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/plain"):
+		assert.True(i, operation.Get("responses."+answer+".content.text/plain").Exists(), request)
 	case operation.Get("responses." + answer + ".content").Exists():
 		assert.Equal(i, "application/json", got.Header.Get("Content-Type"), request)
 		i.validate(name, "responses/"+answer, got.Body)
@@ -277,6 +279,7 @@ func (i *inspector) runAgents() {
 	i.call(200, "POST /register", `{"id":"roamer","format":"websocket","ready":false,"labels":{"a":"b"}}`)
 	i.call(200, "POST /heartbeat", `{"id":"shop","status":"ok","load":0.5}`)
 	i.call(200, "GET /agents?capability=booking&status=online", "")
+	i.call(200, "GET /metrics", "")
 	i.call(200, "GET /agents/{id}", "", "roamer")
 	i.call(200, "POST /agents/{id}/rotate", `{"grace":0}`, "roamer")
 	i.call(204, "DELETE /agents/{id}", "", "roamer")

@@ -89,6 +89,7 @@ var expectations = map[string]expectation{
 	"GET /reports/agents":   {may: viewers},
 	"GET /reports/unrouted": {may: viewers},
 	"GET /reports/usage":    {may: viewers},
+	"GET /metrics":          {may: viewers},
 	"GET /audit":            {may: viewers},
 
 	"GET /keys":                {may: viewers},

@@ -193,6 +193,8 @@ func groups() []group {
 			summary: "Say who the caller is and, if it reads the config, how the router stands",
 			gives:   ok[protocol.Status](),
 		},
+		{pattern: "GET /metrics", id: "getMetrics", summary: "Give Prometheus the metrics of reach serve; 404 on AWS",
+			download: "text/plain"},
 		{pattern: "GET /openapi.json", id: "getOpenAPI", summary: "This document", public: true, gives: object},
 		{pattern: "GET /schemas/envelope.json", id: "getEnvelopeSchema", summary: "The envelope's JSON Schema",
 			public: true, gives: object},

@@ -34,6 +34,11 @@ const (
 	Push
 )
 
+// String is the purpose's name in metrics and spans.
+func (p Purpose) String() string {
+	return [...]string{Work: "work", Notify: "notify", Cancel: "cancel", Poll: "poll", Probe: "probe", Push: "push"}[p]
+}
+
 // Call is one exchange with an agent. A reply_to address or a push URL is described as an agent too.
 type Call struct {
 	Purpose  Purpose

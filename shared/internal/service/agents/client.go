@@ -67,19 +67,27 @@ type Call struct {
 
 // Call signs, traces, makes and logs one call. It never retries.
 func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
-	began := c.Now()
-	reply, err := c.send(ctx, call)
+	began, span := c.Now(), spanOf(ctx, call)
+	reply, err := c.send(ctx, call, span)
 	hop := telemetry.Hop{
 		Message: call.Envelope, Stage: call.Stage, Agent: call.Agent.ID, Latency: c.Now().Sub(began), Err: err,
+		Span: span, Began: began,
 	}
 	if reply.Envelope != nil && (call.Purpose == delivery.Work || call.Purpose == delivery.Poll) {
 		report := task.Report{Envelope: *reply.Envelope, Opaque: reply.Opaque}
 		hop.Status = cmp.Or(report.Status(), protocol.TaskRunning)
+		if hop.Status == protocol.TaskFailed {
+			hop.Failure = reply.Envelope.Failure().Code
+		}
+		if span.Sampled {
+			hop.Usage, _ = reply.Envelope.Usage()
+		}
 	}
 	if call.Purpose == delivery.Probe {
 		telemetry.Record(ctx, c.Log, telemetry.Probed{Hop: hop})
 	} else {
-		telemetry.Record(ctx, c.Log, telemetry.Called{Hop: hop})
+		called := telemetry.Called{Hop: hop, Purpose: call.Purpose, Format: call.Agent.Format, Model: call.Agent.Model}
+		telemetry.Record(ctx, c.Log, called)
 	}
 	if call.Purpose == delivery.Work {
 		c.noteOutcome(ctx, call.Agent, began, reply, err)
@@ -87,7 +95,20 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 	return reply, err
 }
 
-func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err error) {
+// spanOf gives the call's exported span, if it has one. An attempt's has an id that its sub-requests can work out.
+func spanOf(ctx context.Context, call Call) task.SpanIDs {
+	parent, attempt := tracing.TaskSpanOf(ctx), call.Envelope.Metadata.Attempt
+	switch {
+	case parent.IsZero():
+		return parent
+	case call.Purpose == delivery.Work && attempt > 0:
+		return parent.OfAttempt(attempt)
+	default:
+		return parent.Child(task.RandomID(""))
+	}
+}
+
+func (c *Client) send(ctx context.Context, call Call, exported task.SpanIDs) (reply delivery.Reply, err error) {
 	out := delivery.Call{
 		Purpose: call.Purpose, Agent: *call.Agent.Registration, Envelope: call.Envelope, Remote: call.Remote,
 		Conversation: call.Conversation, ConnectTimeout: call.Agent.Config.Settings.ConnectTimeout, Stream: call.Stream,
@@ -101,6 +122,9 @@ func (c *Client) send(ctx context.Context, call Call) (reply delivery.Reply, err
 	}
 	span, end := c.Tracer.Call(ctx, call.Agent.ID)
 	out.TraceHeader, out.TraceParent = tracing.Headers(ctx, span, call.Envelope.TraceID)
+	if !exported.IsZero() {
+		out.TraceParent = tracing.SpanOf(exported).W3C()
+	}
 	reply, err = c.Formats.Call(ctx, out)
 	end(err)
 	return reply, err

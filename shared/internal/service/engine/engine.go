@@ -143,6 +143,7 @@ func (e *Engine) Start(ctx context.Context, t *taskstore.Handle, w Worker) (Acti
 // Await does the first action, if there is one, and keeps a caller with its task until there is an answer or the
 // caller's time is up. Then it leaves what remains to the queue.
 func (e *Engine) Await(ctx context.Context, t *taskstore.Handle, w Worker, first Action) error {
+	ctx = tracing.Under(ctx, t.Span)
 	r := run{e, t, w}
 	if first != nil {
 		if err := r.begin(ctx, first); err != nil {
@@ -186,6 +187,7 @@ func (r run) attend(ctx context.Context) error {
 
 // loop does all that is due on a loaded task, until the task has to wait or the worker has to go.
 func (r run) loop(ctx context.Context) error {
+	ctx = tracing.Under(ctx, r.task.Span)
 	for woken := true; r.worker.present(r.Now()); {
 		plan, err := r.decide(ctx, woken)
 		if err == nil {

@@ -46,6 +46,8 @@ type admission struct {
 	created  bool
 	// decision is where the request was routed. It is kept for a queued request that is refused after that.
 	decision *task.Decision
+	// span is that of the newest task that was made for the request, stored or not.
+	span task.SpanIDs
 	// firstAction is what the engine planned when it stored the task.
 	firstAction engine.Action
 }
@@ -97,11 +99,12 @@ func (a *admission) setTaskID(id string) {
 
 func (a *admission) newTask(related related) *task.Task {
 	now := a.Now()
+	a.span = a.newSpan(related.parent)
 	terms := task.Terms{
 		Deadline:      now.Add(cmp.Or(a.request.Timeout.Duration(), a.config.Settings.TaskTimeout)),
 		ChainDeadline: a.chainDeadline(now), Sync: a.worker.Waits(), Scope: a.scope,
 		XRayTraceID: a.origin.XRay.Root(), Notify: a.request.ReplyTo != "" || a.senderMayBeAgent(),
-		SenderAsOf: related.senderAsOf, VerifiedUser: a.verifiedUser(),
+		SenderAsOf: related.senderAsOf, VerifiedUser: a.verifiedUser(), Span: a.span,
 	}
 	terms.NoteSubmitter(a.submitter)
 	if a.retryOf != nil {
@@ -169,6 +172,8 @@ func (a *admission) log(ctx context.Context, t *taskstore.Handle, err error) {
 	if err == nil {
 		hop = telemetry.Hop{Message: t.Message(), Stage: t.Step().Stage, Agent: t.Agent(), Status: t.Status}
 		hop.Message.MsgID = a.request.MsgID
+	} else {
+		hop.Span, hop.Began = a.refusalSpan(), a.Now()
 	}
 	telemetry.Record(ctx, a.Log, telemetry.Received{Hop: hop})
 }

@@ -62,8 +62,10 @@ type Intake struct {
 	}
 	Audit  audit.Recorder
 	Tracer tracing.Tracer
-	Log    *slog.Logger
-	Now    func() time.Time
+	// Sampler is nil unless spans are exported.
+	Sampler tracing.Sampler
+	Log     *slog.Logger
+	Now     func() time.Time
 	// SyncBudget is how long a caller may be kept waiting. Running ends when the host stops.
 	SyncBudget time.Duration
 	Running    context.Context
@@ -214,6 +216,7 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 	t := taskstore.NewHandle(a.newTask(related))
 	t.Unrecorded = a.request.Metadata.Unrecorded
 	t.Conversation = related.conversation
+	ctx = tracing.Under(ctx, t.Span)
 	// This comes before routing, which may call a classifier.
 	if err := a.Budgets.Check(ctx, t.Task); err != nil {
 		return nil, err

@@ -139,6 +139,7 @@ func (s *Store) write(ctx context.Context, t *Handle, durability Durability) err
 	// The charge comes before anything that lets the next call begin.
 	if added := spend.Since(t.oldLedger.Total(), t.Ledger.Total()); !spend.IsZero(added) {
 		s.Budgets.Charge(ctx, t.Task, added)
+		telemetry.Observe(s.Log, telemetry.Spent{Before: t.oldLedger, After: t.Ledger})
 	}
 	finished := t.enters(task.Done)
 	oldPlace := t.oldPlace
@@ -148,10 +149,10 @@ func (s *Store) write(ctx context.Context, t *Handle, durability Durability) err
 	if oldPlace.Permit != "" && oldPlace.Permit != t.Permit {
 		s.Permits.Release(ctx, t.ID, oldPlace)
 	}
-	switch {
-	case finished && !t.Branch:
+	if finished {
 		s.recordOutcome(ctx, t.Task)
-	case finished && !t.HeldByParent:
+	}
+	if finished && t.Branch && !t.HeldByParent {
 		s.Jobs.RunTask(ctx, t.Request.ParentTaskID, t.Request.Priority, 0)
 	}
 	return nil
@@ -160,9 +161,14 @@ func (s *Store) write(ctx context.Context, t *Handle, durability Durability) err
 func (s *Store) recordOutcome(ctx context.Context, t *task.Task) {
 	hop := telemetry.Hop{Message: t.Message(), Stage: t.Step().Stage, Agent: t.Agent(), Status: t.Status}
 	hop.Latency = t.FinishedAt.Sub(t.CreatedAt)
+	hop.Span, hop.Began, hop.Usage = t.Span, t.CreatedAt, t.Ledger.Total()
 	hop.Message.MsgType = protocol.TypeResponse
 	if t.Error != nil {
-		hop.Message.MsgType = protocol.TypeError
+		hop.Message.MsgType, hop.Failure = protocol.TypeError, t.Error.Code
+	}
+	if t.Branch {
+		telemetry.Observe(s.Log, telemetry.Finished{Hop: hop, Branch: true})
+		return
 	}
 	s.RuleCounter.Record(ctx, t.Steps.Rules(), hop.Latency)
 	telemetry.Record(ctx, s.Log, telemetry.Finished{Hop: hop})

@@ -74,14 +74,19 @@ func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 	t.Parallel()
 	tp := loadTemplate(t, nil)
 	var read []string
+	// Of OpenTelemetry's many variables the template declares a few, and its SDK does most of the reading.
+	isOTel := func(name string) bool { return strings.HasPrefix(name, "OTEL_") }
 	_, _ = host.ReadSettings(func(name string) string {
-		read = append(read, name)
+		if !isOTel(name) {
+			read = append(read, name)
+		}
 		return ""
 	})
 	setByLambda := []string{"AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 	for _, function := range functions {
 		declared := tp.environment(function)
-		assert.ElementsMatch(t, read, slices.AppendSeq(slices.Clone(setByLambda), maps.Keys(declared)), function)
+		names := slices.AppendSeq(slices.Clone(setByLambda), maps.Keys(declared))
+		assert.ElementsMatch(t, read, slices.DeleteFunc(names, isOTel), function)
 		assert.Equal(t, "false", declared["REACH_ALLOW_LOOPBACK"])
 		assert.Empty(t, declared["AWS_ENDPOINT_URL"])
 	}
@@ -112,7 +117,7 @@ func linked(t *testing.T, packages, format string) []string {
 func TestABinaryLinksOnlyWhatItUses(t *testing.T) {
 	t.Parallel()
 	onlyIn := map[string][]string{
-		"pebble": nil, "cobra": nil, "coder/websocket": nil, "aws-sdk-go-v2/config": nil,
+		"pebble": nil, "cobra": nil, "coder/websocket": nil, "aws-sdk-go-v2/config": nil, "prometheus": nil,
 		"inbound/mcp": {"bridge"}, "a2aproject": {"bridge"},
 		"inbound/console": {"admin"}, "inbound/openapi": {"admin"}, "inbound/openai": {"stream"},
 		"secretsmanager": {"register", "route", "stream", "admin", "bridge", "socket"},
