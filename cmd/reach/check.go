@@ -72,7 +72,10 @@ func newCheckReport(findings configfile.Findings, err error) checkReport {
 		report.Notes = append(report.Notes, "not set here, so their values are not checked: "+findings.Unset)
 	}
 	if findings.Undeclared != "" {
-		report.Notes = append(report.Notes, "the file declares no agent for these, so one must register: "+findings.Undeclared)
+		report.Notes = append(
+			report.Notes,
+			"the file declares no agent for these, so one must register: "+findings.Undeclared,
+		)
 	}
 	return report
 }

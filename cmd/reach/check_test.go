@@ -25,8 +25,11 @@ agents:
 func TestCheckNeedsNoRouterAndNoSecrets(t *testing.T) {
 	term := terminal{t: t}
 	good := term.file("reach.yaml", llmConfig+"router: {default_target: registers_later}\n")
-	assert.Regexp(t, `(?s)LLM_URL} \(line 6\).*LLM_KEY} \(line 8\).*"registers_later" \(line 9\).*reach.yaml is valid\.`,
-		term.ok("check", good, "--strict"))
+	assert.Regexp(
+		t,
+		`(?s)LLM_URL} \(line 6\).*LLM_KEY} \(line 8\).*"registers_later" \(line 9\).*reach.yaml is valid\.`,
+		term.ok("check", good, "--strict"),
+	)
 	assert.Contains(t, term.fails("check", good, "--require-env"), "not set in the environment: ${LLM_URL} (line 6)")
 	term.env = map[string]string{"LLM_URL": "localhost:80"}
 	assert.Regexp(t, `line 6: .*must be an http:// or https:// URL\n$`, term.fails("check", good))
@@ -78,7 +81,15 @@ func TestApplyFillsVariablesFromItsOwnEnvironmentOnly(t *testing.T) {
 
 func TestServeTakesAChangedVariableForAChangedFile(t *testing.T) {
 	term := terminal{t: t, env: map[string]string{"LLM_URL": keyEcho(t)}}
-	args := []string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--config", term.file("r.yaml", llmConfig)}
+	args := []string{
+		"serve",
+		"--listen",
+		"127.0.0.1:0",
+		"--data",
+		t.TempDir(),
+		"--config",
+		term.file("r.yaml", llmConfig),
+	}
 	assert.Contains(t, term.fails(args...), "${LLM_KEY} (line 8)")
 
 	restart := func(key string) (version int64) {

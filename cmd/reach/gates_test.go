@@ -30,7 +30,8 @@ func TestMinAccuracyFailsBelowItsShare(t *testing.T) {
 	r.piping(shopIntents).ok("apply", "-")
 	for _, half := range []string{
 		"text,intent\nwhere is my parcel,parcel\ntrack my parcel,refund",
-		`{"turns": [{"text": "where is my parcel", "intent": "parcel"}, {"text": "track my parcel", "intent": "refund"}]}`,
+		`{"turns": [{"text": "where is my parcel", "intent": "parcel"}, ` +
+			`{"text": "track my parcel", "intent": "refund"}]}`,
 	} {
 		for _, share := range []string{"0.5", "50", "50 %", "1%"} {
 			r.piping(half).ok("eval", "-", "--min-accuracy", share)

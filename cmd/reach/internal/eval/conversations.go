@@ -34,6 +34,9 @@ func HoldsConversations(document string) bool {
 
 // ParseConversations reads JSON Lines with one conversation on each.
 func ParseConversations(document string) ([]Conversation, error) {
+	if err := refuseFence(document); err != nil {
+		return nil, err
+	}
 	if jsonArray.MatchString(document) {
 		return nil, errJSONArray
 	}

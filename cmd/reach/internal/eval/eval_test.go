@@ -112,3 +112,10 @@ func TestRunStopsAtAFailedCall(t *testing.T) {
 	_, err := eval.Run(t.Context(), guesses, []eval.Sample{{Line: 7, Text: "unknown"}}, 1, func(int) {})
 	require.ErrorContains(t, err, "line 7: FORBIDDEN")
 }
+
+func TestAMarkdownFenceIsNamed(t *testing.T) {
+	_, err := eval.Parse("```csv\ntext,intent\nhello,greeting\n```\n")
+	require.ErrorContains(t, err, "Markdown fence")
+	_, err = eval.ParseConversations("```\n" + `{"turns": [{"text": "hello", "intent": "greeting"}]}` + "\n```\n")
+	require.ErrorContains(t, err, "Markdown fence")
+}

@@ -43,7 +43,12 @@ type labelCheck struct {
 }
 
 func newLabelCheck(names []string) *labelCheck {
-	c := &labelCheck{names: names, known: map[string]bool{"": true}, position: map[string]int{}, unknown: UnknownLabels{}}
+	c := &labelCheck{
+		names:    names,
+		known:    map[string]bool{"": true},
+		position: map[string]int{},
+		unknown:  UnknownLabels{},
+	}
 	for _, name := range names {
 		c.allow(name)
 	}

@@ -29,8 +29,19 @@ var (
 
 var errJSONArray = errors.New("this is a JSON array: write one object on each line, as `jq -c '.[]'` does")
 
+// refuseFence names a Markdown fence, which comes along when a file is copied from a chat.
+func refuseFence(document string) error {
+	if strings.HasPrefix(strings.TrimSpace(document), "```") {
+		return errors.New("the file starts with a Markdown fence: remove both lines of ```")
+	}
+	return nil
+}
+
 // Parse reads JSON Lines, or CSV with a header, of "text" and "intent".
 func Parse(document string) ([]Sample, error) {
+	if err := refuseFence(document); err != nil {
+		return nil, err
+	}
 	document = lineEnds.Replace(document)
 	parse := parseCSV
 	switch {

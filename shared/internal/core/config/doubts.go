@@ -112,7 +112,10 @@ func doubtAboutList(operand match.Operand) string {
 		switch {
 		case isPlain(value):
 		case operand.Keywords && strings.ContainsAny(value, "，、"):
-			return fmt.Sprintf("a full-width comma does not separate keywords; did you mean %s?", asList(itemsIn(value)))
+			return fmt.Sprintf(
+				"a full-width comma does not separate keywords; did you mean %s?",
+				asList(itemsIn(value)),
+			)
 		case operand.Keywords && !mixed:
 			return fmt.Sprintf("%.80q is one phrase, which must occur whole; did you mean the list %s?",
 				value, asList(itemsIn(value)))
@@ -139,7 +142,12 @@ func doubtAboutValue(operand match.Operand, value string) string {
 		return fmt.Sprintf("%.80q is compared as it stands; did you mean {regex: …} or {exists: true}?", value)
 	}
 	if parts := comparison().FindStringSubmatch(value); parts != nil {
-		return fmt.Sprintf("%.80q is compared as text; did you mean {%s: %.40s}?", value, comparisonKeys[parts[1]], parts[2])
+		return fmt.Sprintf(
+			"%.80q is compared as text; did you mean {%s: %.40s}?",
+			value,
+			comparisonKeys[parts[1]],
+			parts[2],
+		)
 	}
 	if parts := negation().FindStringSubmatch(value); parts != nil {
 		return fmt.Sprintf("%.80q is compared as text; did you mean {not: %.80q}?", value, parts[1])

@@ -58,7 +58,7 @@ func TestAConditionThatWouldNeverMatchGetsItsLineAndLikelyMeaning(t *testing.T) 
 
 func TestOtherValuesThatMisleadGetAWarning(t *testing.T) {
 	for _, c := range [][3]string{
-		{intentWith + "examples: |\n      - I want a refund\n      - money back\n", "line 3", `["I want a refund", "money`},
+		{intentWith + "examples: |\n      - a refund\n      - money back\n", "line 3", `["a refund", "money back"]`},
 		{intentWith + "examples: >-\n      I want a refund\n      money back\n", "line 3", "joined into one example"},
 		{intentWith + "examples:\n      I want a refund\n      money back\n", "line 3", "joined into one example"},
 		{intentWith + "examples: a refund, money back", "line 3", `["a refund", "money back"]`},
@@ -69,7 +69,7 @@ func TestOtherValuesThatMisleadGetAWarning(t *testing.T) {
 		{agentWith + "headers:\n    Authorization: Bearer ${LLM_KEY", "line 5", "a variable is written ${NAME}"},
 		{agentWith + "model: ${MODEL}", "line 4", "${MODEL} is not filled in here"},
 		{policyMatching + "agent: a, b", "line 5", `["a", "b"]`},
-		{"policies:\n- {name: p, match: {agent: a}, effect: approve,\n  approvers: 'ann, bo'}", "line 3", `["ann", "bo"]`},
+		{"policies:\n- {name: p, match: {agent: a}, effect: approve,\n  approvers: 'a, b'}", "line 3", `["a", "b"]`},
 	} {
 		warnings := warningsOf(t, c[0])
 		require.Len(t, warnings, 1, c[0])

@@ -30,7 +30,8 @@ func Fill(src []byte, getenv func(string) string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case source.Unset != "":
-		return nil, protocol.Errorf(protocol.CodeInvalidConfig, "not set in the environment: %s", source.Unset)
+		return nil, protocol.Errorf(protocol.CodeInvalidConfig,
+			"not set in the environment: %s; a literal ${ is written $${", source.Unset)
 	case !c.filled:
 		return src, nil
 	}

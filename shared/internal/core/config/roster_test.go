@@ -71,10 +71,11 @@ traffic: {refunds: {refunds_v1: 1}}`))
 }
 
 func TestAgentsThatAreYetToRegisterShareOnePhraseWithTheNewestFirst(t *testing.T) {
-	old := "rules:\n"
+	var rules strings.Builder
 	for i := range 40 {
-		old += fmt.Sprintf("- {name: a%d, target: shop%[1]d, fallback: Billing}\n", i)
+		fmt.Fprintf(&rules, "- {name: a%d, target: shop%[1]d, fallback: Billing}\n", i)
 	}
+	old := "rules:\n" + rules.String()
 	report := checkNames(t, old, old+"- {name: canary, target: refunds_v2}")
 	assert.Regexp(t, `^"refunds_v2" \(line 42\), "shop0" \(line 2\), .*, and 31 more$`, report.Unknown)
 	require.Len(t, report.Mistakes, 1)

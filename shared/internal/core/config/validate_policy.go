@@ -60,8 +60,11 @@ func (c *checker) policyMatch(at path, p *protocol.Policy) {
 	case len(p.Match) == 0:
 		c.warnf(at, "policy %q has no match, so it applies to every call", p.Name)
 	case p.Match["on_behalf_of.id"] != nil && p.Match["on_behalf_of.issuer"] == nil:
-		c.warnf(at.key("on_behalf_of.id"),
-			"policy %q matches on_behalf_of.id, which any key may state; only groups and issuer prove a sign-in", p.Name)
+		c.warnf(
+			at.key("on_behalf_of.id"),
+			"policy %q matches on_behalf_of.id, which any key may state; only groups and issuer prove a sign-in",
+			p.Name,
+		)
 	}
 }
 

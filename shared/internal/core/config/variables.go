@@ -63,7 +63,10 @@ type fillable struct {
 
 // place names the value, and stays the same from one version of the config to the next.
 func (f fillable) place() string {
-	withoutItems := slices.DeleteFunc(slices.Clone(f.at), func(step string) bool { return strings.HasPrefix(step, "[") })
+	withoutItems := slices.DeleteFunc(
+		slices.Clone(f.at),
+		func(step string) bool { return strings.HasPrefix(step, "[") },
+	)
 	return f.owner + ": " + strings.ToLower(withoutItems.String())
 }
 

@@ -127,3 +127,17 @@ func TestTheRouterRefusesOnlyAVariableThatIsNewOrChanged(t *testing.T) {
 		assert.Equal(t, protocol.CodeInvalidConfig, protocol.CodeOf(err))
 	}
 }
+
+func FuzzFill(f *testing.F) {
+	f.Add(withVariables, "sk-1")
+	f.Add(`{"agents":[{"id":"a","endpoint":"${URL}","headers":{"K":"${KEY}"},"tools":[1E5,"\ud83d\ude00"]}]}`, "$")
+	f.Fuzz(func(t *testing.T, src, key string) {
+		env := environment("KEY", key, "URL", "https://a.example", "HOST", "h", "ARN", "arn:aws:lambda:r:1:function:f")
+		filled, err := Fill([]byte(src), env)
+		want, _, fault := ParseFile([]byte(src), env)
+		if err != nil || fault != nil {
+			return
+		}
+		require.JSONEq(t, string(jsontext.Raw(want)), string(jsontext.Raw(parse(t, string(filled)))))
+	})
+}

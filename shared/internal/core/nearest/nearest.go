@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 )
 
 // ButForCase finds the name that differs from wrong in nothing but letter case.
@@ -19,8 +20,8 @@ func ButForCase(wrong string, known []string) (name string, found bool) {
 	return known[i], true
 }
 
-// Spelling finds the name that is fewest slips of the hand away from wrong. Letter case and the signs between words
-// do not count. Names such as worker_1 and worker_2 are siblings, so one is not taken for the other.
+// Spelling finds the name that is fewest slips of the hand away from wrong. Letter case, character width and the
+// signs between words do not count. Names such as worker_1 and worker_2 are siblings, and no slip of each other.
 func Spelling(wrong string, known []string) (name string, found bool) {
 	typed := bare(wrong)
 	least := allowedSlips(typed) + 1
@@ -70,12 +71,14 @@ func bare(name string) string { return strings.Join(words(name), "") }
 
 func words(name string) []string {
 	isSign := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("_-.=", r) }
-	return strings.FieldsFunc(strings.ToLower(name), isSign)
+	return strings.FieldsFunc(strings.ToLower(norm.NFKC.String(name)), isSign)
 }
 
 // siblings reports whether two names differ only in their digits, or in a last word as short as "eu" or "b".
 func siblings(a, b string) bool {
-	withoutDigits := func(name string) string { return strings.Join(strings.FieldsFunc(bare(name), unicode.IsDigit), "") }
+	withoutDigits := func(name string) string {
+		return strings.Join(strings.FieldsFunc(bare(name), unicode.IsDigit), "")
+	}
 	stem := func(name string) string {
 		parts := words(name)
 		if last := len(parts) - 1; last > 0 && len(parts[last]) <= 2 {

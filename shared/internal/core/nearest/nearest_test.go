@@ -11,7 +11,7 @@ func TestSpellingTellsSlipsFromOtherNames(t *testing.T) {
 	for wrong, want := range map[string]string{
 		"biling": "billing", "order": "orders", "odrers": "orders", "crae": "care", "parcel-agent": "parcel_agent",
 		"ParcelAgent": "parcel_agent", "parcle_agnt": "", "parcl_agnt": "parcel_agent", "refund_v1": "refunds_v1",
-		"退款服":        "退款服务",
+		"退款服": "退款服务", "ｏｒｄｅｒｓ": "orders",
 		"refunds_v2": "", "shop_us": "", "shop_es": "", "orders2": "", "qb": "", "shipping": "", "": "",
 	} {
 		name, found := Spelling(wrong, known)

@@ -128,7 +128,9 @@ func (c *catalog) object(t reflect.Type) *schema {
 		s.Additional = false
 	}
 	if t == of[protocol.Config]() || t == of[protocol.Rule]() {
-		s.Patterned = map[string]*schema{"^[xX]-": {Description: "Ignored at the top of a document: a place for anchors"}}
+		s.Patterned = map[string]*schema{
+			"^[xX]-": {Description: "Ignored at the top of a document: a place for anchors"},
+		}
 	}
 	c.refine(t, s)
 	return s
