@@ -1,8 +1,6 @@
 package config
 
 import (
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -13,20 +11,26 @@ import (
 // would hide those changes, though not a secret that is added or removed.
 func ChangedSecrets(old, next protocol.Config) (places []string) {
 	before, after := secrets(old), secrets(next)
-	for _, place := range slices.Sorted(maps.Keys(after)) {
-		if was, existed := before[place]; existed && was != after[place] {
-			places = append(places, place)
+	for key, now := range after {
+		if was, existed := before[key]; existed && was.value != now.value {
+			places = append(places, now.place)
 		}
 	}
+	slices.Sort(places)
 	return places
 }
 
-// secrets gives each value that RedactWithQueries hides, by a name that stays from one version to the next.
-func secrets(cfg protocol.Config) map[string]string {
-	found := map[string]string{}
+// secret is a hidden value, and the words for where it stands.
+type secret struct{ place, value string }
+
+// secrets gives each value that RedactWithQueries hides, by a key that stays from one version to the next.
+func secrets(cfg protocol.Config) map[string]secret {
+	found := map[string]secret{}
+	add := func(place, value string) { found[place] = secret{place, value} }
 	addHeaders := func(owner string, headers map[string]string) {
 		for name, value := range headers {
-			found[owner+": header "+http.CanonicalHeaderKey(name)] = value
+			// A header stays the same one whatever its letter case.
+			found[owner+": header "+strings.ToLower(name)] = secret{owner + ": header " + name, value}
 		}
 	}
 	for _, agent := range cfg.Agents {
@@ -37,12 +41,12 @@ func secrets(cfg protocol.Config) map[string]string {
 	}
 	for _, issuer := range cfg.Auth.Issuers {
 		if issuer.ClientSecret != "" {
-			found["issuer "+issuer.Name+": client_secret"] = issuer.ClientSecret
+			add("issuer "+issuer.Name+": client_secret", issuer.ClientSecret)
 		}
 	}
 	for _, address := range Addresses(&cfg) {
 		if _, query, _ := strings.Cut(*address.URL, "?"); query != "" {
-			found[address.Place+" query"] = query
+			add(address.Place+" query", query)
 		}
 	}
 	return found

@@ -161,7 +161,8 @@ func (r reaction) toLateResult() bool {
 	t := r.task
 	// After the outcome, only a late result is recorded under an agent's name.
 	outcome := slices.IndexFunc(t.History, func(e protocol.HistoryEntry) bool { return e.Status.Terminal() })
-	alreadyKept := slices.ContainsFunc(t.History[outcome+1:], func(e protocol.HistoryEntry) bool { return e.Agent != "" })
+	byAnAgent := func(e protocol.HistoryEntry) bool { return e.Agent != "" }
+	alreadyKept := slices.ContainsFunc(t.History[outcome+1:], byAnAgent)
 	if alreadyKept || t.Status == protocol.TaskSucceeded {
 		return false
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -102,8 +101,8 @@ func showsTrouble(err error) bool {
 	if !ok || failure.Ours {
 		return false
 	}
-	lockedOut := failure.HTTPStatus == http.StatusUnauthorized || failure.HTTPStatus == http.StatusForbidden
-	broken := failure.HTTPStatus >= http.StatusInternalServerError
+	lockedOut := failure.HTTPStatus == 401 || failure.HTTPStatus == 403
+	broken := failure.HTTPStatus >= 500
 	return failure.Err.Retryable || !failure.FromAgent && (lockedOut || broken)
 }
 

@@ -34,8 +34,8 @@ func TestADiffNamesAChangedSecretWithoutItsValue(t *testing.T) {
 		"hush3": "issuer corp: client_secret",
 		"hush4": "agent a: endpoint query",
 		"hush5": "agent a: health_url query",
-		"hush6": "agent a: header X-Key",
-		"hush7": "agent b: header X-Key",
+		"hush6": "agent a: header x-key",
+		"hush7": "agent b: header x-key",
 		"hush8": "policy held: notify query",
 	} {
 		s := setup().instance()

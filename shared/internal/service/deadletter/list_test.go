@@ -28,7 +28,10 @@ func TestEveryLetterSaysWhereItWasGoing(t *testing.T) {
 	} {
 		servicetest.Run(t, "{}", func(t *testing.T, r *servicetest.Router) {
 			stored := protocol.DeadLetter{Source: c.source, Body: c.body}
-			require.NoError(t, r.DeadLetters.Keep(t.Context(), deadletter.Letter{DeadLetter: stored, ReplyTo: c.replyTo}))
+			require.NoError(
+				t,
+				r.DeadLetters.Keep(t.Context(), deadletter.Letter{DeadLetter: stored, ReplyTo: c.replyTo}),
+			)
 
 			letter := listed(t, r)[0]
 			assert.Equal(t, c.toAdmin, letter.Destination, c.body)
