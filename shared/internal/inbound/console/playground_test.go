@@ -126,12 +126,16 @@ func TestPlaygroundShowsTheConversationThatRoutesIt(t *testing.T) {
 func TestAFollowUpInJSONContinuesTheWaitingTask(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
 		s.populate()
+		b.do(chromedp.EmulateViewport(phoneWidth, 700))
 		b.open("playground")
 		b.click("label", "Edit as JSON")
 		b.enter("envelope", `{"msg_id": "first", "receiver": "asker", "payload": {"question": "find it"}}`)
 		b.ctrlEnter()
 		b.see(outcome, "input_required", "The next question that you send answers it")
 		b.see("[name=envelope]:focus")
+		require.LessOrEqual(t, b.width(), phoneWidth)
+		require.Less(t, until[float64](b, `() => document.querySelector(".outcome .code").getBoundingClientRect().top`),
+			700.0, "the agent's question is in view")
 		require.NotContains(t, b.value("envelope"), "msg_id")
 		const traceLink = `() => document.querySelector(".outcome a[href*=trace]").hash`
 		asked := until[string](b, traceLink)

@@ -167,7 +167,9 @@ export class Outcome {
     if (status !== "input_required") return;
     const nextStep = goesOn ? "The next question that you send answers it." : "Choose “Reply to it” to answer.";
     this.#ending.append(warning(`The agent needs more. ${nextStep}`));
-    if (goesOn) goOn();
+    if (!goesOn) return;
+    goOn();
+    this.#ending.scrollIntoView({ block: "nearest" }); // On a phone the form would hide the agent's question.
   }
 
   /**
