@@ -49,7 +49,7 @@ func TestEmptyAndErrorStatesSayWhatToDo(t *testing.T) {
 		"approvals": "effect: approve", "usage": "turns tokens into cost", "audit": "decisions on tasks",
 	} {
 		b.open(place)
-		b.see(".state", nextStep)
+		b.see(".state, .first-agent", nextStep)
 	}
 
 	b.open("tasks")

@@ -93,6 +93,8 @@ func TestAGroupApprovesWhatItsMemberDidNotAskFor(t *testing.T) {
 	b.see(".held", theirs, "user:corp:bob", "support", "signed in at "+c.issuer.URL)
 	b.click("button", "Approve…")
 	b.click("dialog button", "Approve the call")
+	b.see("#toasts", "Approved")
+	b.lookAway()
 	b.seeNo(".held", theirs)
 	require.Equal(t, "user:corp:ada", c.approvalOf(theirs).DecidedBy)
 }

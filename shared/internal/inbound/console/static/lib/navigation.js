@@ -1,6 +1,5 @@
 // Follows the reader from page to page, and brings Back and Forward to the place that was left.
 
-import { currentPlace } from "./places.js";
 import { elementAt, focusOn, placeIn, spotOf } from "./spots.js";
 
 /**
@@ -18,7 +17,7 @@ const main = /** @type {HTMLElement} */ (document.getElementById("page"));
  * @type {Map<number, Bookmark>}
  */
 const bookmarks = new Map();
-/** @type {{entry: number, name: string} | undefined} */
+/** @type {{entry: number, title: string} | undefined} */
 let shown;
 let leaving = new AbortController();
 
@@ -92,10 +91,10 @@ function returnTo({ scroll, place, focus }) {
 export function arrive() {
   const before = shown;
   if (!history.state?.entry) history.replaceState({ entry: Math.random() }, "");
-  shown = { entry: history.state.entry, name: currentPlace().name };
+  shown = { entry: history.state.entry, title: document.title };
   const left = bookmarks.get(shown.entry);
   // A filter or an order has changed, and the keyboard stays at its control.
-  const control = before?.name === shown.name ? bookmarks.get(before.entry)?.focus : undefined;
+  const control = before?.title === shown.title ? bookmarks.get(before.entry)?.focus : undefined;
   focusOn((control && elementAt(control.spot, main)) ?? main.querySelector("[autofocus]") ?? main);
   scrollTo(0, 0);
   if (left) whenLoaded(() => returnTo(left));

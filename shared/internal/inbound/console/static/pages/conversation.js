@@ -106,11 +106,12 @@ function memoryCard(owner, conversation, reader, changed) {
   async function forget() {
     const consequence = "Later turns get no history and no current agent. Its tasks stay until they expire.";
     if (!conversation || !(await confirmed("Forget this conversation?", consequence, "Forget the conversation"))) return;
-    await call("DELETE", at`conversations/${conversation.correlation_id}`, { query: owner }).finally(changed);
+    const path = at`conversations/${conversation.correlation_id}`;
+    await call("DELETE", path, { query: owner }).finally(() => void changed());
     announce("Forgotten.");
   }
   const mayForget = may(reader, "administer") || (may(reader, "send") && owner.sender === reader.caller);
-  return h("section", { class: "card pad row apart", "aria-label": "Memory" },
+  return h("section", { class: "card pad row apart", "aria-label": "Memory", "data-row": "memory" },
     facts({
       Sender: h("span", {}, owner.sender), "End user": owner.user && h("span", {}, owner.user),
       "Current agent": conversation?.agent, Topic: conversation?.intent,
