@@ -134,7 +134,7 @@ func TestTraceOpensOnTheFailedHop(t *testing.T) {
 
 func twoDeadLetters(t *testing.T, db store.Store) {
 	for i, letter := range []protocol.DeadLetter{
-		{Source: "requests", Reason: "the store was away", Destination: "role:billing",
+		{Source: "requests", Reason: "the store was away",
 			Body: `{"sender":"billing","receiver":"orders","payload":{}}`},
 		{Source: "events", Reason: "not JSON: " + markup, Body: strings.Repeat("long ", 200) + "end " + markup},
 	} {
@@ -148,7 +148,7 @@ func TestDeadLettersAreReadDiscardedAndRedriven(t *testing.T) {
 	onBothHosts(t, twoDeadLetters, func(_ *testing.T, s *site, b tab) {
 		s.populate()
 		b.click("#bar a", "Dead letters")
-		b.see("article", "the store was away", "Going to role:billing")
+		b.see("article", "the store was away", "Going to orders")
 		b.click("summary", "Message")
 		b.see("article", "not JSON: "+markup, "end "+markup)
 		b.seeNo(noMarkup)

@@ -9,7 +9,10 @@ import { form, tabs } from "./widgets.js";
 
 const bar = /** @type {HTMLElement} */ (document.getElementById("bar"));
 
-const search = h("input", { type: "search", name: "id", placeholder: "Find any id  ( / )", "aria-label": "Find a task, trace, conversation or agent by its id", autocomplete: "off" });
+const search = h("input", {
+  type: "search", name: "id", placeholder: "Find id ( / )", autocomplete: "off",
+  "aria-label": "Find a task, trace, conversation or agent by its id",
+});
 
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea")) return;
