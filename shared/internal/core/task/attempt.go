@@ -25,6 +25,8 @@ type Attempt struct {
 	Target int `json:"target,omitempty"`
 	// Once says that the agent is not idempotent, and must not be called twice.
 	Once bool `json:"once,omitempty"`
+	// Untouched says that the agent certainly did not act on the call.
+	Untouched bool `json:"untouched,omitempty"`
 	// Trimmed says that the context was over the quota.
 	Trimmed bool `json:"trimmed,omitempty"`
 	// Connection is the WebSocket connection over which the message was sent.
@@ -46,6 +48,12 @@ func (list Attempts) find(agent string, number int) (found Attempt, ok bool) {
 		}
 	}
 	return found, ok
+}
+
+// MayHaveReached reports whether the agent could have begun work. The attempts that are no longer kept leave that open.
+func (list Attempts) MayHaveReached(agent string) bool {
+	reached := func(attempt Attempt) bool { return attempt.Agent == agent && !attempt.Untouched }
+	return len(list) > 0 && list[0].Number > 1 || slices.ContainsFunc(list, reached)
 }
 
 // endLast records how the newest attempt ended, unless it has ended already.
@@ -184,6 +192,7 @@ func (t *Task) failAttempt(number int, failure Failure, retry Retry, now time.Ti
 		return true
 	}
 	t.Attempts.endLast(failure.Err, now)
+	t.Attempts[len(t.Attempts)-1].Untouched = failure.Untouched
 	if failure.Refusal() && Patient(t) && now.Before(t.Expiry()) {
 		waitOutRefusal(t, failure, retry, now)
 		return true

@@ -121,3 +121,19 @@ func TestOfTwoJobsForOneLetterOnlyTheFirstDelivers(t *testing.T) {
 		assert.Empty(t, deadLetters(t, r))
 	})
 }
+
+func TestCancellingATaskThatItsAgentOnlyRefusedLeavesNoLetter(t *testing.T) {
+	servicetest.Run(t, oneAgent, func(t *testing.T, r *servicetest.Router) {
+		r.OnCall = func(context.Context, delivery.Call) (delivery.Reply, error) {
+			busy := &protocol.Error{Code: protocol.CodeAgentUnavailable, Message: "busy", Retryable: true}
+			return delivery.Reply{}, &delivery.Failure{Err: busy, Untouched: true}
+		}
+		id := r.Submit(servicetest.Request("worker"))
+		r.Drain()
+		_, err := r.Intake.Cancel(t.Context(), auth.Anonymous, id)
+		require.NoError(t, err)
+		tryRounds(r, cancelTries+1)
+		assert.Len(t, r.Calls(delivery.Cancel), 1)
+		assert.Empty(t, deadLetters(t, r))
+	})
+}

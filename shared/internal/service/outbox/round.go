@@ -75,6 +75,10 @@ func (r *round) judge(ctx context.Context, entry task.OutboxEntry, err error) {
 	outage := failure.Ours && !taskstore.IsNotFound(err)
 	// Progress behind progress that was given up has waited as long, so it gets only one try.
 	lastTry := entry.LastTry(failure.Err.Retryable) || r.gaveUpProgress && entry.Progress != nil
+	if entry.Kind == task.CancelAgent && !r.task.Attempts.MayHaveReached(entry.To) {
+		r.done = append(r.done, entry) // The agent has refused every call, so it has no work to stop.
+		return
+	}
 	if lastTry && !outage && r.giveUp(context.WithoutCancel(ctx), r.task.Task, entry, err) == nil {
 		r.done = append(r.done, entry)
 		r.gaveUpProgress = r.gaveUpProgress || entry.Progress != nil
