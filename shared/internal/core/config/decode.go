@@ -25,6 +25,10 @@ func decode(n *node, into reflect.Value) *fault {
 		return nil
 	case *protocol.Target:
 		return decodeTarget(n, target)
+	case *protocol.Split:
+		for _, share := range n.children {
+			share.text = strings.TrimSuffix(strings.TrimSpace(share.text), "%") // People write shares as 95%.
+		}
 	case json.Unmarshaler:
 		if err := target.UnmarshalJSON(n.appendJSON(nil)); err != nil {
 			return lineFault(n.line, "%v", err)

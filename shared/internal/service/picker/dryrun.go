@@ -60,6 +60,9 @@ func (r *Replayer) Replay(ctx context.Context, current, proposed *config.Snapsho
 		if after.err != nil {
 			return after.err
 		}
+		if to.splitTarget == from.to && len(t.Attempts) > 0 {
+			from.to = t.Attempts[0].Agent // The split is new, so it is compared with what the strategy chose.
+		}
 		if from.to != to.to || from.policy != to.policy {
 			text := jsontext.Question(t.Request.Payload)
 			applied.Replay.Changed = append(applied.Replay.Changed, protocol.Reroute{
@@ -132,13 +135,20 @@ func (w replayWorld) Classify(turn topic.Turn) routing.Classification {
 }
 
 // destination is where a request would go, or the code with which it would be refused, and what decides that.
-type destination struct{ to, rule, policy string }
+type destination struct {
+	to, rule, policy string
+	// splitTarget is the target, if a traffic split has chosen one of its agents.
+	splitTarget string
+}
 
 func (w replayWorld) destination(t *task.Task) destination {
 	answer := routing.Decide(w.questionOf(t), w)
 	found := destination{to: w.nameOf(answer), rule: answer.Rule}
 	if answer.Refusal != nil {
 		return found
+	}
+	if side, target := w.sideOf(t, answer.Decision); side != "" {
+		found.to, found.splitTarget = side, target.String()
 	}
 	if ruling := w.rulingOn(t, answer.Decision); !ruling.Allows() {
 		found.policy = ruling.Decisive().Name
@@ -156,7 +166,8 @@ func (w replayWorld) questionOf(t *task.Task) routing.Question {
 		stayed := t.Steps[0]
 		question.Conversation = routing.Conversation{
 			Agent: stayed.Action.Target.Agent, Intent: stayed.Changes.Labels[task.CapabilityLabel],
-			Sticky: w.config.Settings.Sticky && t.InConversation,
+			Fallback: stayed.Action.Fallback,
+			Sticky:   w.config.Settings.Sticky && t.InConversation,
 		}
 	}
 	return question
@@ -181,6 +192,25 @@ func (w replayWorld) nameOf(answer routing.Answer) string {
 		}
 	}
 	return target.String()
+}
+
+// sideOf gives the agent that a traffic split would choose for a task, if there is a split, and the target of that.
+func (w replayWorld) sideOf(t *task.Task, decision task.Decision) (string, protocol.Target) {
+	target := decision.Action.Target
+	if len(w.config.Traffic) == 0 || target.IsZero() {
+		return "", target
+	}
+	movesOn, err := w.picker.staysWithoutShare(w.ctx, w.config, decision, agents.Cached)
+	w.err = cmp.Or(w.err, err)
+	if movesOn {
+		target = decision.Action.Fallback[0]
+	}
+	found, err := w.picker.find(w.ctx, w.config, target, agents.Cached)
+	w.err = cmp.Or(w.err, err)
+	if order := found.split.Order(sidesOf(t)); len(order) > 0 {
+		return order[0], target
+	}
+	return "", target
 }
 
 // rulingOn gives the policies that a request would meet: after the new decision, and then on the later steps that its

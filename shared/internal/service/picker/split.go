@@ -40,12 +40,16 @@ func (p *Picker) find(
 	return found, err
 }
 
+func sidesOf(t *task.Task) traffic.Conversation {
+	return traffic.Conversation{ID: t.Request.CorrelationID, Sides: t.Sides}
+}
+
 // orderBySplit reorders the agents that a split governs among their own places. Any others keep theirs.
 func orderBySplit(split traffic.Split, t *task.Task, list []agents.Agent) {
 	if split.Capability == "" || len(list) < 2 {
 		return
 	}
-	order := split.Order(traffic.Conversation{ID: t.Request.CorrelationID, Sides: t.Sides})
+	order := split.Order(sidesOf(t))
 	var places []int
 	var governed []agents.Agent
 	for place, agent := range list {

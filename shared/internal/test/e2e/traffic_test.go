@@ -60,7 +60,7 @@ func sideOf(r *host, agent string) string {
 }
 
 func TestEveryWayToACapabilityTakesTheSameSide(t *testing.T) {
-	r, v1, v2 := canary(t, "{v1: 50, v2: 50}")
+	r, v1, v2 := canary(t, "{v1: 50%, v2: 50 %}")
 	r.agent("front", delegates("role:refunds"))
 	sides := map[string]int{}
 	for number := range 12 {
@@ -154,6 +154,21 @@ func TestAFullSideIsWaitedFor(t *testing.T) {
 	r.await(second, "accepted").has(obj{"receiver": "v1"})
 	v1.report(second, "succeeded")
 	v2.requests.holds(0)
+}
+
+func TestADryRunShowsTheRequestsThatNewSharesWouldMove(t *testing.T) {
+	r, _, _ := canary(t, "{v1: 1}")
+	moves := func(config string) any {
+		return r.do(http.MethodPut, "/config?dry_run=true", config).ok().Get("replay.changed.#.[from,to]").Raw
+	}
+	r.route(in("chat", to("role:refunds"))).from("v1")
+	r.route(in("chat", ask("12345"))).from("v1")
+
+	assert.Equal(t, `[]`, moves(splitting("{v1: 100, v2: 0}")))
+	assert.Equal(t, `[["v1","v2"],["v1","v2"]]`, moves(splitting("{v1: 0, v2: 100}")))
+
+	r.configure("{}")
+	assert.Equal(t, `[]`, moves("traffic: {refunds: {v1: 100, v2: 0}}"), "the strategy chose v1 as well")
 }
 
 func TestASplitThatCannotWorkIsRefusedOrWarnedOf(t *testing.T) {
