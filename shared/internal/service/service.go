@@ -126,7 +126,10 @@ func New(o Options) *Services {
 	versions := configs.New(o.Store, now, log)
 	queued := &jobs.Queue{Queues: o.Queue, Log: log}
 	directory := agents.NewDirectory(o.Store, versions, now)
-	client := &agents.Client{Directory: directory, Formats: o.Agents, Auth: keys, Tracer: tracer, Log: log, Now: now}
+	client := &agents.Client{
+		Directory: directory, Formats: o.Agents, Auth: keys, Tracer: tracer, Log: log, Now: now,
+		ExportsSpans: o.Sampler != nil,
+	}
 	classifier := intents.New(o.Store, o.Embedders, now, log)
 	trainer := &intents.Trainer{Service: classifier, Configs: versions, Agents: directory}
 	registry := &agents.Registry{

@@ -16,12 +16,12 @@ type SpanIDs struct {
 	Sampled bool   `json:"sampled,omitempty"`
 }
 
-// IsZero reports whether there is no such span.
-func (s SpanIDs) IsZero() bool { return s.Trace == "" }
+// Exists is false for the zero value. A method named IsZero would cost each write of a task an allocation.
+func (s SpanIDs) Exists() bool { return s.Trace != "" }
 
 // Child is a span under s. Its id follows from the name, so it need not be stored.
 func (s SpanIDs) Child(name string) SpanIDs {
-	if s.IsZero() {
+	if !s.Exists() {
 		return s
 	}
 	sum := sha256.Sum256([]byte(s.ID + name))

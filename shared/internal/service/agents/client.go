@@ -47,6 +47,8 @@ type Client struct {
 	Tracer tracing.Tracer
 	Log    *slog.Logger
 	Now    func() time.Time
+	// ExportsSpans says that the host sends spans by OTLP.
+	ExportsSpans bool
 }
 
 // Call is one call to an agent. The Client fills in what follows from the agent.
@@ -67,7 +69,7 @@ type Call struct {
 
 // Call signs, traces, makes and logs one call. It never retries.
 func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
-	began, span := c.Now(), spanOf(ctx, call)
+	began, span := c.Now(), c.spanOf(ctx, call)
 	reply, err := c.send(ctx, call, span)
 	hop := telemetry.Hop{
 		Message: call.Envelope, Stage: call.Stage, Agent: call.Agent.ID, Latency: c.Now().Sub(began), Err: err,
@@ -96,10 +98,13 @@ func (c *Client) Call(ctx context.Context, call Call) (delivery.Reply, error) {
 }
 
 // spanOf gives the call's exported span, if it has one. An attempt's has an id that its sub-requests can work out.
-func spanOf(ctx context.Context, call Call) task.SpanIDs {
+func (c *Client) spanOf(ctx context.Context, call Call) task.SpanIDs {
+	if !c.ExportsSpans {
+		return task.SpanIDs{}
+	}
 	parent, attempt := tracing.TaskSpanOf(ctx), call.Envelope.Metadata.Attempt
 	switch {
-	case parent.IsZero():
+	case !parent.Exists():
 		return parent
 	case call.Purpose == delivery.Work && attempt > 0:
 		return parent.OfAttempt(attempt)
@@ -122,7 +127,7 @@ func (c *Client) send(ctx context.Context, call Call, exported task.SpanIDs) (re
 	}
 	span, end := c.Tracer.Call(ctx, call.Agent.ID)
 	out.TraceHeader, out.TraceParent = tracing.Headers(ctx, span, call.Envelope.TraceID)
-	if !exported.IsZero() {
+	if exported.Exists() {
 		out.TraceParent = tracing.SpanOf(exported).W3C()
 	}
 	reply, err = c.Formats.Call(ctx, out)

@@ -22,7 +22,7 @@ func (a *admission) newSpan(parent *taskstore.Handle) task.SpanIDs {
 
 // refusalSpan is the span that the task would have had, since a classifier's call may already be under it.
 func (a *admission) refusalSpan() task.SpanIDs {
-	if a.span.IsZero() {
+	if !a.span.Exists() {
 		return a.newSpan(nil)
 	}
 	return a.span

@@ -65,7 +65,9 @@ func TestFlushWaitsForAReceiverButNotAgainForOneThatIsLate(t *testing.T) {
 		defer e.Close(t.Context())
 		invoke := func() (delay time.Duration) {
 			began := time.Now()
-			e.Finished(telemetry.Finished{Hop: telemetry.Hop{Span: task.SpanIDs{Sampled: true}, Agent: "not \xff UTF-8"}})
+			e.Finished(
+				telemetry.Finished{Hop: telemetry.Hop{Span: task.SpanIDs{Sampled: true}, Agent: "not \xff UTF-8"}},
+			)
 			e.Flush(patience)
 			return time.Since(began)
 		}

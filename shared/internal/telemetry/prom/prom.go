@@ -68,7 +68,10 @@ func New(read func(context.Context) (State, error)) *Metrics {
 	}
 	m.agents = &agentLabels{own: map[string]bool{}, onNew: m.startAgentAtZero}
 	m.startAtZero()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 
 	// The state is gathered first, since it starts the counters of new agents.
 	state := prometheus.NewRegistry()

@@ -19,9 +19,9 @@ func Place(sampler Sampler, cause task.SpanIDs, caller Span, traceID string) tas
 	hasCaller := strings.Trim(caller.ID, "0") != ""
 	parent := Span{Trace: own.Trace}
 	switch {
-	case hasCaller && (cause.IsZero() || cause.Trace == caller.Trace):
+	case hasCaller && (!cause.Exists() || cause.Trace == caller.Trace):
 		parent = caller
-	case !cause.IsZero():
+	case cause.Exists():
 		// An agent that passes no traceparent on, or has begun a trace of its own, does not break the chain.
 		parent = SpanOf(cause)
 	}
@@ -35,7 +35,7 @@ type taskKey struct{}
 
 // Under makes the calls within the returned context children of a task's span.
 func Under(ctx context.Context, span task.SpanIDs) context.Context {
-	if span == TaskSpanOf(ctx) {
+	if !span.Exists() {
 		return ctx
 	}
 	return context.WithValue(ctx, taskKey{}, span)

@@ -140,7 +140,11 @@ func startPrometheus(t *testing.T, routers map[string]router) prometheus {
 	file := filepath.Join(dir, "prometheus.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
 	p := prometheus{t, otlptest.StartProgram(t, program, func(address string) []string {
-		return []string{"--config.file=" + file, "--storage.tsdb.path=" + dir + "/data", "--web.listen-address=" + address}
+		return []string{
+			"--config.file=" + file,
+			"--storage.tsdb.path=" + dir + "/data",
+			"--web.listen-address=" + address,
+		}
 	})}
 	require.Eventually(t, func() bool {
 		status, _ := p.get("/-/ready")

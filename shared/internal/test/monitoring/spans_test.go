@@ -134,7 +134,10 @@ func TestATaskThatEndsOnAnotherInstanceAndItsRetryStayInTheTrace(t *testing.T) {
 	r.Restart(t)
 
 	assert.Equal(t, []string{
-		"task _OTHER", "task _OTHER > invoke_agent slow", "task _OTHER > task", "task _OTHER > task > invoke_agent slow",
+		"task _OTHER",
+		"task _OTHER > invoke_agent slow",
+		"task _OTHER > task",
+		"task _OTHER > task > invoke_agent slow",
 	}, spans.Paths(callersTrace, callersSpan))
 	assert.True(t, spans.Spans("task")[0].Failed)
 	assert.NotContains(t, spans.Raw(), private)
