@@ -176,7 +176,7 @@ func TestAFailedChainIsRetriedFromItsRoot(t *testing.T) {
 }
 
 func TestALostAnswerIsFoundOutOrSaidToBeUnknown(t *testing.T) {
-	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
+	onBothHosts(t, nil, func(_ *testing.T, s *site, b tab) {
 		ids := s.broken(2)
 		n := s.throughNetwork(b)
 

@@ -220,7 +220,11 @@ func (b tab) focus(selector string, words ...string) {
 // rowAt gives the name of the row that is at a place.
 func (b tab) rowAt(at point) string {
 	b.t.Helper()
-	return until[string](b, `(at) => document.elementFromPoint(at.X, at.Y).closest("[data-row]")?.dataset.row ?? ""`, at)
+	return until[string](
+		b,
+		`(at) => document.elementFromPoint(at.X, at.Y).closest("[data-row]")?.dataset.row ?? ""`,
+		at,
+	)
 }
 
 func (b tab) press(keys string, modifiers ...chromedp.Modifier) {
