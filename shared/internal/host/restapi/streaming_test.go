@@ -68,6 +68,21 @@ func writeUntilGone(w http.ResponseWriter, r *http.Request) {
 	<-r.Context().Done()
 }
 
+func TestAnInvocationLastsUntilItsSpansAreSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sent := false
+		s := streamer{api: httpapi.New(httpapi.Options{}), sendSpans: func() {
+			time.Sleep(time.Second)
+			sent = true
+		}}
+		response := s.handle(t.Context(), event{HTTPMethod: http.MethodGet, Path: "/"})
+		_, err := io.ReadAll(response)
+		require.NoError(t, err)
+		assert.True(t, sent)
+		require.NoError(t, response.Close())
+	})
+}
+
 func TestAFlushGoesOutWhileTheHandlerRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mayFinish := make(chan struct{})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/app/serve"
 	"github.com/agent-reach/agent-reach/shared/internal/test/inboundtest"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const (
@@ -48,8 +49,9 @@ func (r router) route(receiver string, headers ...string) int {
 	return r.Do(r.t, admin, "POST /route", to(receiver), headers...).Status
 }
 
-func (r router) awaitOutcome(taskID string) string {
-	return r.must(admin, "GET /tasks/"+taskID+"?wait=25", "").Get("status").Str
+func (r router) awaitOutcome(taskID string) {
+	status := r.must(admin, "GET /tasks/"+taskID+"?wait=25", "").Get("status").Str
+	require.True(r.t, protocol.TaskStatus(status).Terminal(), status)
 }
 
 // register gives the agent's token.

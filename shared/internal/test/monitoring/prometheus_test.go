@@ -127,10 +127,10 @@ func startPrometheus(t *testing.T, routers map[string]router) prometheus {
 	require.NotEmpty(t, program, "run scripts/test-telemetry")
 	rules, err := filepath.Abs(infra + "prometheus-alerts.yaml")
 	require.NoError(t, err)
-	config := fmt.Sprintf("global: {scrape_interval: %s}\nrule_files: [%q]\nscrape_configs:", scrapeEvery, rules)
+	config := fmt.Appendf(nil, "global: {scrape_interval: %s}\nrule_files: [%q]\nscrape_configs:", scrapeEvery, rules)
 	for name, r := range routers {
 		host := regexp.MustCompile(`[\d.]+:\d+`).FindString(r.URL)
-		config += fmt.Sprintf(`
+		config = fmt.Appendf(config, `
   - job_name: %s
     metrics_path: /prod/metrics
     authorization: {credentials: %q}
@@ -138,7 +138,7 @@ func startPrometheus(t *testing.T, routers map[string]router) prometheus {
 	}
 	dir := t.TempDir()
 	file := filepath.Join(dir, "prometheus.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
+	require.NoError(t, os.WriteFile(file, config, 0o600))
 	p := prometheus{t, otlptest.StartProgram(t, program, func(address string) []string {
 		return []string{
 			"--config.file=" + file,

@@ -82,10 +82,11 @@ func TestACallIsAGenAISpanInTheCallersTrace(t *testing.T) {
 }
 
 func TestAChainIsOneTraceWhateverItsAgentsPassOn(t *testing.T) {
+	const unrelated = "00-11111111111111111111111111111111-2222222222222222-01"
 	for name, passOn := range map[string]func(got string) string{
 		"the header":           func(got string) string { return got },
 		"nothing":              func(string) string { return "" },
-		"a trace of their own": func(string) string { return "00-11111111111111111111111111111111-2222222222222222-01" },
+		"a trace of their own": func(string) string { return unrelated },
 	} {
 		t.Run(name, func(t *testing.T) {
 			spans := export(t)
