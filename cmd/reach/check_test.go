@@ -79,6 +79,20 @@ func TestApplyFillsVariablesFromItsOwnEnvironmentOnly(t *testing.T) {
 	require.ErrorContains(t, err, "holds ${LLM_KEY}, which only `reach apply`")
 }
 
+func TestApplyShowsNoPathThatAVariableGave(t *testing.T) {
+	r := emptyRouter(t)
+	r.env["HOST"], r.env["TOKEN"], r.env["HOOK"] = "127.0.0.1:1", "s3cret", "http://127.0.0.1:1/s3cret/s3cret?s3cret"
+	file := r.file("reach.yaml", `agents:
+  - {id: a, endpoint: "http://${HOST}/${TOKEN}", health_url: "http://${HOST}/health"}
+policies:
+  - {name: ask, match: {agent: a}, effect: approve, notify: "${HOOK}"}`)
+	assert.NotContains(t, r.ok("apply", file, "--dry-run", "--json"), "s3cret")
+	shown := r.ok("apply", file)
+	assert.NotContains(t, shown, "s3cret")
+	assert.Contains(t, shown, "endpoint: http://127.0.0.1:1/[redacted]")
+	assert.Contains(t, shown, "health_url: http://127.0.0.1:1/health")
+}
+
 func TestServeTakesAChangedVariableForAChangedFile(t *testing.T) {
 	term := terminal{t: t, env: map[string]string{"LLM_URL": keyEcho(t)}}
 	args := []string{

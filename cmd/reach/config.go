@@ -98,14 +98,15 @@ value or a client_secret is first filled in from the environment.`,
 func (a *app) apply(
 	ctx context.Context, path string, config []byte, dryRun bool, opts ...client.WriteOption,
 ) (protocol.Applied, error) {
-	config, err := configfile.Fill(config, a.getenv)
+	filled, err := configfile.Fill(config, a.getenv)
 	if err != nil {
 		return protocol.Applied{}, fmt.Errorf("%s: %w", inputName(path), err)
 	}
 	if dryRun {
 		opts = append(opts, client.DryRun())
 	}
-	applied, err := a.client().PutConfig(ctx, config, opts...)
+	applied, err := a.client().PutConfig(ctx, filled, opts...)
+	applied.Diff = configfile.RedactDiff(applied.Diff, config, a.getenv)
 	switch protocol.CodeOf(err) {
 	case protocol.CodeInvalidConfig:
 		return applied, fmt.Errorf("%s: %w", inputName(path), err)

@@ -13,6 +13,11 @@ import (
 // INVALID_CONFIG if a variable is not set.
 func Fill(src []byte, getenv func(string) string) ([]byte, error) { return config.Fill(src, getenv) }
 
+// RedactDiff hides the path of each address that a variable of the file gave, since a build's log may show the diff.
+func RedactDiff(diff string, src []byte, getenv func(string) string) string {
+	return config.RedactFilledPaths(diff, src, getenv)
+}
+
 // Findings are what can be said of a valid file on its own.
 type Findings struct {
 	Warnings []string

@@ -58,7 +58,7 @@ func asList(items []string) string {
 
 // doubtMatch is for the match of a rule or of a policy.
 func (c *checker) doubtMatch(at path, m protocol.Match) {
-	if c.fault != nil {
+	if c.fault != nil || c.quiet {
 		return
 	}
 	for _, operand := range match.Operands(m) {

@@ -31,7 +31,7 @@ func Fill(src []byte, getenv func(string) string) ([]byte, error) {
 		return nil, err
 	case source.Unset != "":
 		return nil, protocol.Errorf(protocol.CodeInvalidConfig,
-			"not set in the environment: %s; a literal ${ is written $${", source.Unset)
+			"not set in the environment: %s; a literal ${NAME} is written $${NAME}", source.Unset)
 	case !c.filled:
 		return src, nil
 	}
@@ -54,18 +54,37 @@ func (c *checker) fill(cfg *protocol.Config) {
 		if !complete {
 			continue
 		}
-		literal := variableOrEscape().ReplaceAllStringFunc(f.value, func(found string) string {
-			if found == escapedStart {
-				return variableStart
-			}
-			return c.variable(variablesIn(found)[0])
-		})
-		escaped := strings.ReplaceAll(literal, variableStart, escapedStart)
+		escaped := escapeVariables(replaceVariables(f.value, c.variable))
 		f.set(escaped)
 		if n := c.root.find(f.at); n != nil {
 			n.text, c.filled = escaped, true
 		}
 	}
+}
+
+// RedactFilledPaths hides, in the diff of a config file, the path of each address if a variable gave any of it. A
+// webhook has its secret there, and the router cannot tell it from any other path.
+func RedactFilledPaths(diff string, src []byte, getenv func(string) string) string {
+	c := checker{getenv: getenv}
+	var hidden []string
+	root, _ := readDocument(src)
+	root.eachText(func(written string) {
+		if variablesIn(written) == nil {
+			return
+		}
+		address, _, _ := strings.Cut(replaceVariables(written, c.variable), "?")
+		_, hostAndPath, _ := strings.Cut(address, "://")
+		if _, urlPath, _ := strings.Cut(hostAndPath, "/"); !strings.Contains(written, urlPath) {
+			hidden = append(hidden, hostAndPath)
+		}
+	})
+	// The longest goes first, since one address may be the start of another.
+	slices.SortFunc(hidden, func(a, b string) int { return len(b) - len(a) })
+	for _, hostAndPath := range hidden {
+		host, _, _ := strings.Cut(hostAndPath, "/")
+		diff = strings.ReplaceAll(diff, hostAndPath, host+"/"+protocol.Redacted)
+	}
+	return diff
 }
 
 // variable gives a variable's value. One that was read from a file often ends in a line break.
@@ -76,7 +95,7 @@ func (c *checker) variable(name string) string { return strings.TrimSpace(c.gete
 func (c *checker) checkVariable(at path, name string) bool {
 	switch {
 	case !isVariableName(name):
-		c.failf(at, "%s is not a plain ${NAME}, and no other form is filled in; write $${ for a literal ${",
+		c.failf(at, "%s is not a plain ${NAME}, and no other form is filled in; another $ before it keeps it as text",
 			showVariable(name))
 	case !utf8.ValidString(c.variable(name)):
 		c.failf(at, "the value of %s is not UTF-8 text", showVariable(name))

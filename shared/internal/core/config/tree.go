@@ -40,6 +40,17 @@ func (n *node) holdsAnchor() bool {
 	return n.anchored || slices.ContainsFunc(n.children, func(child *node) bool { return child.anchored })
 }
 
+// eachText visits the text of every value in a document, which may be nil.
+func (n *node) eachText(visit func(string)) {
+	if n == nil {
+		return
+	}
+	visit(n.text)
+	for _, child := range n.children {
+		child.eachText(visit)
+	}
+}
+
 func (n *node) member(key string) *node {
 	for _, child := range n.children {
 		if child.key == key {

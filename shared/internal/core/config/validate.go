@@ -33,11 +33,19 @@ func Validate(cfg *protocol.Config) (*Source, error) {
 	return c.sourceOfConfig(cfg), nil
 }
 
+// Normalize is Validate for a caller that shows no warnings. It does not look for those that take time to find.
+func Normalize(cfg *protocol.Config) error {
+	c := checker{quiet: true}
+	c.config(cfg)
+	return c.fault.asError(protocol.CodeInvalidConfig, nil)
+}
+
 // checker normalizes values in place, and keeps the first fault.
 type checker struct {
 	root     *node // the document that the values came from, or nil
 	fault    *fault
 	warnings []string
+	quiet    bool   // whether the warnings go unread
 	owner    string // the rule, agent or other named item that is being checked
 	examples int    // how many examples have been seen so far
 

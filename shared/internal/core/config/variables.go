@@ -10,29 +10,41 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// A value holds a variable as ${NAME}, and a literal "${" as "$${".
+// A value holds a variable as ${NAME}. With one more $ before it, that text is meant as it stands.
 const (
 	variableStart = "${"
 	escapedStart  = "$${"
 )
 
 var (
-	// variableOrEscape has what stands between a variable's braces as its group.
-	variableOrEscape = lazyregexp.New(`\$\$\{|\$\{([^}]*)\}`)
-	leadingName      = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*`)
-	// nearVariable matches $NAME and an unclosed ${NAME.
-	nearVariable = lazyregexp.New(`(^|[ /=])\$([A-Z][A-Z0-9_]{2,}($|[/&:])|\{\w[^}]*$)`)
+	// variableOrEscape has what stands between the braces as its group. It also matches ${NAME:-default} and
+	// ${{ secrets.NAME }}, so that they can be refused. Any other "${" is plain text, as it may be in a password.
+	variableOrEscape = lazyregexp.New(`\$?\$\{(\s*[A-Za-z_]\w*\s*(?:[:-][^}]*)?|\{[^}]*)\}`)
+	leadingName      = lazyregexp.New(`^[A-Za-z_]\w*`)
+	// nearVariable matches $NAME, and a "${" that starts no variable.
+	nearVariable = lazyregexp.New(`(^|[ /=])\$[A-Z][A-Z0-9_]{2,}($|[/&:])|\$\{`)
 )
+
+// replaceVariables gives the text that a value stands for: each variable is replaced, and each escape is undone.
+func replaceVariables(value string, valueOf func(name string) string) string {
+	return variableOrEscape().ReplaceAllStringFunc(value, func(found string) string {
+		if strings.HasPrefix(found, escapedStart) {
+			return found[1:]
+		}
+		return valueOf(strings.TrimSpace(found[len(variableStart) : len(found)-1]))
+	})
+}
+
+// escapeVariables gives the value that stands for a text.
+func escapeVariables(text string) string { return variableOrEscape().ReplaceAllString(text, "$$$0") }
 
 // variablesIn gives what stands between the braces of each variable in a value.
 func variablesIn(value string) (names []string) {
-	if !strings.Contains(value, variableStart) {
-		return nil
-	}
-	for _, found := range variableOrEscape().FindAllStringSubmatch(value, -1) {
-		if found[0] != escapedStart {
-			names = append(names, strings.TrimSpace(found[1]))
-		}
+	if strings.Contains(value, variableStart) {
+		replaceVariables(value, func(name string) string {
+			names = append(names, name)
+			return ""
+		})
 	}
 	return names
 }
@@ -50,7 +62,7 @@ func showVariable(text string) string {
 
 func notFilled(variable string) string {
 	return fmt.Sprintf("holds %s, which only `reach apply` and `reach serve --config` fill in; "+
-		"give the value itself, or write $${ for a literal ${", showVariable(variable))
+		"give the value itself, or put another $ before it to keep it as text", showVariable(variable))
 }
 
 // fillable is a value that may hold variables: an address or a secret.
@@ -111,8 +123,8 @@ func fillables(cfg *protocol.Config) (all []fillable) {
 }
 
 // RefuseVariables is the router's last step in reading a config, which is never filled from the router's environment.
-// It refuses a ${NAME}, and turns each $${ into ${. A value that old has too stays as it is, so that whatever is
-// stored can be read and written back.
+// It refuses a ${NAME}, and turns each $${NAME} into one. A value that old has too stays as it is, so that whatever
+// is stored can be read and written back.
 func (s *Source) RefuseVariables(cfg, old *protocol.Config) error {
 	stored := map[string]string{}
 	for _, f := range fillables(old) {
@@ -127,7 +139,7 @@ func (s *Source) RefuseVariables(cfg, old *protocol.Config) error {
 			refusal := fault{at: f.at, owner: f.owner, message: notFilled(variables[0])}
 			return refusal.asError(protocol.CodeInvalidConfig, s.root)
 		}
-		f.set(strings.ReplaceAll(f.value, escapedStart, variableStart))
+		f.set(replaceVariables(f.value, nil)) // Only escapes are left.
 	}
 	return nil
 }
@@ -151,7 +163,7 @@ func (c *checker) doubtVariables(cfg *protocol.Config) {
 		switch {
 		case c.getenv == nil && variablesIn(f.value) != nil:
 			c.doubtf(f.at, "holds a ${…} that is sent as it stands; `reach apply` would fill it in")
-		case nearVariable().MatchString(f.value):
+		case nearVariable().MatchString(variableOrEscape().ReplaceAllString(f.value, "_")):
 			c.doubtf(f.at, "holds a $ that is sent as it stands; a variable is written ${NAME}")
 		}
 		c.owner = ""

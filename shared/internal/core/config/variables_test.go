@@ -54,7 +54,7 @@ policies:
 
 func TestVariablesAreFilledInWithoutChangingStructureOrLines(t *testing.T) {
 	const arn = "arn:aws:lambda:r:1:function:f"
-	for _, key := range []string{"sk-1", `a", "id": "b`, "a: b # c", "*llm", "007", "${KEY}", "$${x}$1", `\n'密}`} {
+	for _, key := range []string{"sk-1", `a", "id": "b`, "a: b # c", "*llm", "007", "${KEY}", "$${x}$1", "${A:${B}}", "$", `\n'密}`} {
 		env := environment("KEY", key+"\r\n", "URL", "https://a.example", "HOST", "h.example:81", "ARN", arn)
 		filled, err := Fill([]byte(withVariables), env)
 		require.NoError(t, err)
@@ -103,6 +103,20 @@ func TestAVariableThatCannotBeFilledInIsRefusedByNameAndLine(t *testing.T) {
 		_, err := Fill([]byte(agent+header), environment("KEY", "k", "LINES", "hunter2\nX: 1", "BYTES", "\xff"))
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+// The release took these, and none of them names a variable.
+func TestOtherDollarBracesStayAsTheyAreWithAWarning(t *testing.T) {
+	for _, value := range []string{"a${b", "${}", "${1}", "p${x!y}z", "pa$${w", "${user.name}"} {
+		src := "agents:\n- id: a\n  endpoint: ${URL}\n  headers: {Key: '" + value + "'}"
+		filled, err := Fill([]byte(src), environment("URL", "https://a.example"))
+		require.NoError(t, err)
+		cfg, source, err := arrive(filled, protocol.Config{})
+		require.NoError(t, err)
+		assert.Equal(t, value, cfg.Agents[0].Headers["Key"])
+		require.Len(t, source.Warnings, 1)
+		assert.Contains(t, source.Warnings[0], "sent as it stands")
 	}
 }
 

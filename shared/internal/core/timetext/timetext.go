@@ -63,7 +63,10 @@ func millisecondsIn(unit string) float64 {
 // Time reads RFC 3339, and the other forms of ISO 8601 that date libraries and databases print. It needs an offset,
 // since a time without one could be in any zone.
 func Time(text string) (at time.Time, ok bool) {
-	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	text = strings.ToUpper(text)
+	if date, rest, spaced := strings.Cut(text, " "); spaced && len(date) <= len(time.DateOnly) {
+		text = date + "T" + rest
+	}
 	for _, clock := range [...]string{"2006-01-02T15:04:05", "2006-01-02T15:04", "20060102T150405"} {
 		for _, zone := range [...]string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT", " Z0700 UTC"} {
 			if at, err := time.Parse(clock+zone, text); err == nil {

@@ -65,7 +65,7 @@ var descriptions = map[string]string{
 	"Registration.descriptions":            "What each capability does",
 	"Registration.examples":                "Sample phrases, by capability",
 	"Registration.schemas":                 "JSON Schemas for the payload, by capability",
-	"Registration.headers":                 "Sent with every call, and never listed. In a config, ${ is written $${",
+	"Registration.headers":                 "Sent with every call, and never listed. In a config, write ${A} as $${A}",
 	"Registration.idempotent":              "False (mcp's default): call again only if the agent certainly did not act",
 	"Registration.idempotent_capabilities": "Those that may be called again, though the agent is not idempotent",
 	"Registration.ready":                   "False holds work back until the first heartbeat",

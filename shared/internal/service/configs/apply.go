@@ -166,7 +166,7 @@ func applyEdit(old *config.Snapshot, edit func(*protocol.Config) error) (protoco
 	if err != nil {
 		return cfg, err
 	}
-	if _, err := config.Validate(&cfg); err != nil {
+	if err := config.Normalize(&cfg); err != nil {
 		return cfg, err
 	}
 	return cfg, restoreSecrets(&cfg, old)
