@@ -54,7 +54,9 @@ policies:
 
 func TestVariablesAreFilledInWithoutChangingStructureOrLines(t *testing.T) {
 	const arn = "arn:aws:lambda:r:1:function:f"
-	for _, key := range []string{"sk-1", `a", "id": "b`, "a: b # c", "*llm", "007", "${KEY}", "$${x}$1", "${A:${B}}", "$", `\n'密}`} {
+	for _, key := range []string{
+		"sk-1", `a", "id": "b`, "a: b # c", "*llm", "007", "${KEY}", "$${x}$1", "${A:${B}}", "$", `\n'密}`,
+	} {
 		env := environment("KEY", key+"\r\n", "URL", "https://a.example", "HOST", "h.example:81", "ARN", arn)
 		filled, err := Fill([]byte(withVariables), env)
 		require.NoError(t, err)
