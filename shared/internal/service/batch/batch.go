@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -88,19 +89,14 @@ func (p *page) run(ctx context.Context) (protocol.BulkResult, error) {
 		return protocol.BulkResult{}, protocol.Errorf(protocol.CodeInvalidParams,
 			`filter is empty; say which tasks are meant, such as {"filter": {"agent": "orders"}}`)
 	}
-	stopAt := p.Now().Add(min(p.SyncBudget/2, pageTime))
-	items, next, err := p.find(ctx)
+	began, allowed := p.Now(), min(p.SyncBudget/2, pageTime)
+	items, next, err := p.findWork(ctx, began.Add(allowed/2))
 	if err != nil {
 		return protocol.BulkResult{}, err
 	}
-	// Every task is sifted before any is changed, since one's verdict may depend on another.
-	_, err = p.each(ctx, items, time.Time{}, func(ctx context.Context, it *item) (err error) {
-		it.verdict, err = p.sift(ctx, it)
-		return err
-	})
 	taken := len(items)
-	if err == nil && !p.request.DryRun {
-		taken, err = p.each(ctx, items, stopAt, p.actOn)
+	if !p.request.DryRun && slices.ContainsFunc(items, isMatched) {
+		taken, err = p.each(ctx, items, began.Add(allowed), p.actOn)
 	}
 	result := sum(items[:taken])
 	result.Next = next
@@ -115,16 +111,37 @@ func (p *page) run(ctx context.Context) (protocol.BulkResult, error) {
 	return result, err
 }
 
-// find gives the page's tasks that the principal may change and that have no retry, and the next page's cursor.
-func (p *page) find(ctx context.Context) (items []*item, next string, err error) {
+// findWork reads on until a task is matched, or it is time to stop. So a call that is repeated without its cursor gets
+// past the tasks that the earlier calls have dealt with.
+func (p *page) findWork(ctx context.Context, stopAt time.Time) (items []*item, next string, err error) {
 	p.filter.Cursor, p.filter.Limit = p.request.Cursor, pageSize
 	if p.filter, err = p.Query.WithOffering(ctx, p.by, p.filter); err != nil {
 		return nil, "", err
 	}
+	for {
+		found, next, err := p.find(ctx)
+		items = append(items, found...)
+		if err != nil || next == "" || slices.ContainsFunc(found, isMatched) || task.Reached(stopAt, p.Now()) {
+			return items, next, err
+		}
+		p.filter.Cursor = next
+	}
+}
+
+// find gives the tasks of one search that the principal may change and that have no retry, and the next cursor.
+func (p *page) find(ctx context.Context) (items []*item, next string, err error) {
 	next, err = p.Tasks.Search(ctx, p.by, p.filter, func(t *task.Task) {
 		if p.mayChange(t) && t.RetriedAs == "" {
 			items = append(items, itemOf(t))
 		}
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	// Every task is sifted before any is changed, since one's verdict may depend on another.
+	_, err = p.each(ctx, items, time.Time{}, func(ctx context.Context, it *item) (err error) {
+		it.verdict, err = p.sift(ctx, it)
+		return err
 	})
 	return items, next, err
 }
@@ -157,7 +174,7 @@ func (p *page) each(
 
 // actOn notes a refusal, which concerns one task. An outage concerns them all, and ends the page.
 func (p *page) actOn(ctx context.Context, it *item) (err error) {
-	if it.verdict != matched {
+	if !isMatched(it) {
 		return nil
 	}
 	it.started, err = p.act(ctx, p.by, it.id)

@@ -135,6 +135,20 @@ func TestARepeatedCallDoesNotChaseRetriesThatFailAgain(t *testing.T) {
 	})
 }
 
+func TestACallThatIsRepeatedWithoutItsCursorGetsPastAFullPage(t *testing.T) {
+	for _, answer := range []string{`"done"`, fails} {
+		run(t, oneAgent, func(t *testing.T, f fixture) {
+			f.fail(510)
+			f.OnCall = servicetest.Says(answer)
+			first, second := f.retry(operator, allFailed), f.retry(operator, allFailed)
+			assert.Equal(t, []int{500, 10}, []int{first.Started, second.Started})
+			assert.NotEmpty(t, first.Next)
+			assert.Empty(t, second.Next)
+			assert.Zero(t, f.retry(operator, allFailed).Started)
+		})
+	}
+}
+
 func TestATaskWhoseRetryByHandHasFailedIsNotLeftBehind(t *testing.T) {
 	run(t, oneAgent, func(t *testing.T, f fixture) {
 		byHand, err := f.Intake.Retry(t.Context(), operator, f.fail(2)[0])

@@ -39,6 +39,8 @@ const (
 	failedAgain
 )
 
+func isMatched(it *item) bool { return it.verdict == matched }
+
 func (p *page) siftForRetry(ctx context.Context, it *item) (verdict, error) {
 	if it.parentID != "" {
 		return child, nil
