@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/a2amodel"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
@@ -146,7 +147,9 @@ func (c *a2aCall) deliver(ctx context.Context) (a2aResult, error) {
 }
 
 func (c *a2aCall) sendAndPoll(ctx context.Context) (a2aResult, error) {
-	result, err := c.ask(ctx, delivery.Work, c.service.sendMessage(c.params()), c.known)
+	send := c.service.sendMessage(c.params())
+	send.echoed = true // A quick server answers with the finished task, whose history holds the message.
+	result, err := c.ask(ctx, delivery.Work, send, c.known)
 	if err != nil || c.client != nil && c.client.ReturnImmediately {
 		return result, err
 	}
@@ -200,5 +203,17 @@ func (c *a2aCall) ask(ctx context.Context, purpose delivery.Purpose, r request, 
 	if err != nil {
 		return a2aResult{}, err
 	}
+	if len(got.body) > protocol.MaxEnvelopeBytes && !fitsWithoutHistory(said.Task) {
+		return a2aResult{}, replyTooLarge()
+	}
 	return resultOf(said, known)
+}
+
+func fitsWithoutHistory(t *a2amodel.Task) bool {
+	if t == nil {
+		return false
+	}
+	bare := *t
+	bare.History = nil
+	return len(jsontext.Raw(bare)) <= protocol.MaxEnvelopeBytes
 }

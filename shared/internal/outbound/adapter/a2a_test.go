@@ -237,6 +237,30 @@ func TestA2AUnusableCards(t *testing.T) {
 	}
 }
 
+func TestA2AAnswerToASendMayRepeatTheMessageBeyondTheSizeLimit(t *testing.T) {
+	text := strings.Repeat("a", 600<<10)
+	parts := `[{"parts":[{"text":"` + text + `"}]}]`
+	for _, tc := range []struct {
+		rest string
+		want protocol.Code
+	}{
+		{`"history":` + parts, ""},
+		{`"metadata":{"more":` + parts + `}`, protocol.CodeInvalidResponse},
+	} {
+		task := `{"id":"t","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":` + parts + `,` + tc.rest + `}`
+		answer := respond(200, `{"result":{"task":`+task+`}}`)
+		call, _ := serverOf(t, `{}`, map[string]http.HandlerFunc{"SendMessage": answer})
+		call.Envelope.Payload = []byte(`"` + text + `"`)
+		reply, err := New(options()).Call(t.Context(), call)
+		if tc.want != "" {
+			assert.Equal(t, tc.want, protocol.CodeOf(err))
+			continue
+		}
+		require.NoError(t, err)
+		assert.Len(t, gjson.GetBytes(reply.Envelope.Payload, "answer").Str, len(text))
+	}
+}
+
 func TestA2AResults(t *testing.T) {
 	asking := func(id string) string {
 		return `"status":{"state":"input-required","message":{"messageId":"` + id +

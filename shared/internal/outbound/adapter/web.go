@@ -41,6 +41,8 @@ type request struct {
 	a2aVersion  string
 	// statusOnly is true if only the status of the response matters.
 	statusOnly bool
+	// echoed is true if the response may repeat the body, and so may pass the size limit by that much.
+	echoed bool
 }
 
 // response is an HTTP response whose body has been read, up to the size limit.
@@ -64,6 +66,9 @@ func (s *httpSender) send(ctx context.Context, call delivery.Call, r request) (r
 		return response{status: resp.StatusCode, header: resp.Header}, nil // The stream may never end.
 	}
 	decodeCharset(resp)
+	if r.echoed {
+		return readResponseUpTo(ctx, resp, r.statusOnly, protocol.MaxEnvelopeBytes+int64(len(r.body)))
+	}
 	return readResponse(ctx, resp, r.statusOnly)
 }
 
@@ -128,18 +133,22 @@ func exchange(ctx context.Context, statusOnly bool, do roundTrip) (response, err
 }
 
 func readResponse(ctx context.Context, resp *http.Response, statusOnly bool) (response, error) {
+	return readResponseUpTo(ctx, resp, statusOnly, protocol.MaxEnvelopeBytes)
+}
+
+func readResponseUpTo(ctx context.Context, resp *http.Response, statusOnly bool, limit int64) (response, error) {
 	var err error
 	got := response{status: resp.StatusCode, header: resp.Header}
 	if statusOnly || got.status/100 != 2 {
 		got.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxUnreadBytes)) // a broken body does not change the status
 		return got, nil
 	}
-	if resp.ContentLength <= protocol.MaxEnvelopeBytes {
+	if resp.ContentLength <= limit {
 		// Gzip and the charset have been undone, so this bounds the size in memory.
-		got.body, err = io.ReadAll(io.LimitReader(resp.Body, protocol.MaxEnvelopeBytes+1))
+		got.body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	}
 	switch {
-	case max(resp.ContentLength, int64(len(got.body))) > protocol.MaxEnvelopeBytes:
+	case max(resp.ContentLength, int64(len(got.body))) > limit:
 		return response{}, replyTooLarge()
 	case err != nil:
 		return response{}, transportFailure(ctx, err, true)
