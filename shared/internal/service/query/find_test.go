@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -219,6 +220,47 @@ func TestOpenTasksArePagedInOrderHoweverManyThereAre(t *testing.T) {
 			submit(t, r, alice, servicetest.Request("worker"))
 			r.Drain()
 			assert.Equal(t, want, find(t, r.Services, alice, protocol.TaskFilter{Open: true}))
+		}
+
+		// The newer tasks are not looked through, so no number of them can make a page empty.
+		options := r.Options
+		options.Store = withoutRecent{options.Store}
+		assert.Equal(t, want, find(t, service.New(options), alice, protocol.TaskFilter{Open: true}))
+	})
+}
+
+// withoutRecent refuses to list the recent tasks.
+type withoutRecent struct{ store.Store }
+
+func (s withoutRecent) List(ctx context.Context, listing store.Listing, within store.Range) ([]store.Entry, error) {
+	if listing.Index == store.IndexRecent {
+		return nil, assert.AnError
+	}
+	return s.Store.List(ctx, listing, within)
+}
+
+func TestTasksWhoseCallersWaitAreAmongTheOpenOnes(t *testing.T) {
+	servicetest.Run(t, outage, func(t *testing.T, r *servicetest.Router) {
+		r.OnCall = func(ctx context.Context, _ delivery.Call) (delivery.Reply, error) {
+			<-ctx.Done()
+			return delivery.Reply{}, ctx.Err()
+		}
+		ctx, hangUp := context.WithCancel(t.Context())
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		defer hangUp()
+		open := 0
+		for _, calls := range []int{2, 300} {
+			for range calls {
+				callers.Go(func() { _, _ = r.Intake.Route(ctx, alice, servicetest.Request("worker")) })
+			}
+			r.Advance(time.Millisecond)
+			parked := submit(t, r, alice, servicetest.Request("orders"))
+			r.Advance(time.Millisecond)
+			open += calls + 1
+			found := find(t, r.Services, alice, protocol.TaskFilter{Open: true})
+			require.Len(t, found, open)
+			assert.Equal(t, parked, found[open-1])
 		}
 	})
 }

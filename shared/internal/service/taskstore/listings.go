@@ -32,8 +32,26 @@ func withStatus(status protocol.TaskStatus) (store.Listing, bool) {
 	return store.Listing{Index: store.IndexStatus, Name: string(status)}, listed
 }
 
-// sortAt places a task by a time. Forty bits of its id tell apart the tasks of one microsecond.
-func sortAt(at time.Time, t *task.Task) string { return store.TimeSort(at) + t.ID[len(t.ID)-8:] }
+// idInSort is how much of a task's id a sort key has. Those forty bits tell apart the tasks of one microsecond.
+const idInSort = 8
+
+// sortAt places a task by a time.
+func sortAt(at time.Time, t *task.Task) string { return store.TimeSort(at) + t.ID[len(t.ID)-idInSort:] }
+
+// dueSort places a task by its due time. Its place among the recent tasks follows, so that open tasks can be ordered
+// without being read. An ordinary synchronous call does without that, as every byte of its record counts.
+func dueSort(due time.Time, t *task.Task) string {
+	if t.Sync && t.Phase == task.Calling {
+		return sortAt(due, t)
+	}
+	return store.TimeSort(due) + sortAt(t.CreatedAt, t)
+}
+
+// createdSort gives the place among the recent tasks that a dueSort holds. An earlier release's holds none.
+func createdSort(due string) (sort string, ok bool) {
+	sort = due[len(store.TimeSort(time.Time{})):]
+	return sort, len(sort) > idInSort
+}
 
 // positions gives a task's place in each listing that holds it.
 func positions(t *task.Task) []store.Position {
@@ -44,7 +62,7 @@ func positions(t *task.Task) []store.Position {
 	add(InTrace(t.Request.TraceID))
 	add(InConversation(t.Request.CorrelationID))
 	if overdue := t.OverdueAt(); !overdue.IsZero() {
-		list = append(list, store.Position{Listing: overdueTasks, Sort: sortAt(overdue, t)})
+		list = append(list, store.Position{Listing: overdueTasks, Sort: dueSort(overdue, t)})
 	}
 	if listing, ok := withStatus(t.Status); ok {
 		add(listing)

@@ -6,8 +6,9 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-// fewOpen is how many open tasks are read outright. More are looked for among the recent tasks, a page at a time.
-const fewOpen = 256
+// maxUnplaced is how many open tasks are read to learn when they were created. If there are more, the open tasks are
+// looked for among the recent ones, a page at a time.
+const maxUnplaced = 256
 
 // source gives a search the entries in a range, which are sorted by their tasks' creation.
 type source func(ctx context.Context, within store.Range) (Entries, error)
@@ -36,17 +37,21 @@ func (q *search) narrowToOpen(ctx context.Context) error {
 	if err != nil || len(due) == entriesPerPage {
 		return err
 	}
-	due = due.First(len(due), q.mayFit)
-	if len(due) > fewOpen {
-		isDue := make(map[string]bool, len(due))
-		for _, entry := range due {
-			isDue[entry.ID] = true
+	due = distinct(due.First(len(due), q.mayFit))
+	var open, unplaced Entries
+	for _, entry := range due {
+		if created, ok := createdSort(entry.sort); ok {
+			entry.sort = created
+			open = append(open, entry)
+		} else {
+			unplaced = append(unplaced, entry)
 		}
-		q.mayFit = func(e Entry) bool { return isDue[e.ID] }
+	}
+	if len(unplaced) > maxUnplaced {
+		q.mayFit = among(due)
 		return nil
 	}
-	var open Entries
-	for t, err := range q.tasks.Read(ctx, distinct(due)) {
+	for t, err := range q.tasks.Read(ctx, unplaced) {
 		if err != nil {
 			return err
 		}
@@ -58,6 +63,15 @@ func (q *search) narrowToOpen(ctx context.Context) error {
 		return store.Page(inRange, within, sortOf), nil
 	}
 	return nil
+}
+
+// among gives a test for the tasks that have one of the entries.
+func among(entries Entries) func(Entry) bool {
+	ids := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		ids[entry.ID] = true
+	}
+	return func(e Entry) bool { return ids[e.ID] }
 }
 
 // distinct names each task once. One whose due time moved while that listing was read is in it twice.

@@ -14,10 +14,7 @@ func (s *Store) Unfinished(ctx context.Context) (pending, others Entries, err er
 	if pending, err = s.List(ctx, listing, store.Range{}); err != nil {
 		return nil, nil, err
 	}
-	isPending := make(map[string]bool, len(pending))
-	for _, entry := range pending {
-		isPending[entry.ID] = true
-	}
+	isPending := among(pending)
 	all, err := s.List(ctx, overdueTasks, store.Range{})
-	return pending, all.First(len(all), func(e Entry) bool { return !isPending[e.ID] }), err
+	return pending, all.First(len(all), func(e Entry) bool { return !isPending(e) }), err
 }
