@@ -18,8 +18,9 @@ import (
 const (
 	storeDir = "store"
 	queueDir = "queue"
-	// checkpointsDir holds a copy of the first two for each backup that is being read.
-	checkpointsDir = "checkpoints"
+	// checkpointsDir holds a copy of the first two for each backup that is being read. Open removes it, so its name is
+	// one that no other program would use.
+	checkpointsDir = "reach-checkpoints"
 	// restoringDir holds a backup while it is unpacked and checked.
 	restoringDir = "restoring"
 )

@@ -102,6 +102,14 @@ func TestABackupThatIsGivenUpLeavesNoCopyBehind(t *testing.T) {
 	assertEmpty(t, filepath.Join(dir, checkpointsDir))
 }
 
+func TestOpenLeavesItsOwnersCheckpointsAlone(t *testing.T) {
+	dir := t.TempDir()
+	model := filepath.Join(dir, "checkpoints", "epoch-3")
+	require.NoError(t, os.MkdirAll(model, 0o700))
+	open(t, dir)
+	assert.DirExists(t, model)
+}
+
 func TestRestoreRefusesWhatIsNoWholeBackupAndLeavesTheFolderEmpty(t *testing.T) {
 	folder := open(t, t.TempDir())
 	noise := make([]byte, 200<<10)
