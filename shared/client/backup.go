@@ -11,8 +11,8 @@ import (
 
 const mediaGzip = "application/gzip"
 
-// Backup writes an archive of all the data of a `reach serve` to w, secrets included. It needs an admin's key. The
-// archive is whole only if it unzips to its end. A router on AWS answers NOT_FOUND.
+// Backup writes an archive of all the data of a `reach serve` to w, secrets included. It needs an admin's key. After an
+// error, w may hold a part of the archive. A router on AWS answers NOT_FOUND.
 //
 // The Timeout of the HTTP client does not apply: the call takes as long as data keeps coming.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {

@@ -5,6 +5,7 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -132,7 +133,11 @@ func withOrigin(r *http.Request) *http.Request {
 }
 
 func (a *API) recoverPanic(w http.ResponseWriter, r *http.Request) {
-	if cause := recover(); cause != nil {
+	cause := recover()
+	if err, isError := cause.(error); isError && errors.Is(err, http.ErrAbortHandler) {
+		panic(cause) // The handler asks the server to break the connection.
+	}
+	if cause != nil {
 		a.Fail(w, r, telemetry.Panicked(r.Context(), a.Log, cause, "route", r.Pattern))
 	}
 }

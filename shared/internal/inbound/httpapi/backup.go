@@ -38,8 +38,9 @@ func (a adminRoutes) backUp(w http.ResponseWriter, r *http.Request, by auth.Prin
 	w.Header().Set("Content-Type", "application/gzip")
 	w.Header().Set("Cache-Control", "no-store")
 	if _, err := io.Copy(w, archive); err != nil {
-		// The status has been sent. The reader can tell all the same, because the archive lacks its checksum.
 		a.api.Log.WarnContext(r.Context(), "a backup broke off", "by", by.Name, "error", err)
+		// The status has been sent, so only a broken connection tells a client such as curl that a part is missing.
+		panic(http.ErrAbortHandler)
 	}
 	return nil
 }
