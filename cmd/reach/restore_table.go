@@ -40,7 +40,7 @@ The stack's outputs ActiveTableName and BucketName give the names.`,
 			case errors.Is(err, restore.ErrMissing):
 				return advisedError{fmt.Errorf("%w: %s", err, joinFirstFew(result.Missing)), adviceOnMissingBodies}
 			case err != nil:
-				return advisedError{err, "The table is not ready. This command is safe to run again."}
+				return advisedError{err, "This command did not finish, and is safe to run again."}
 			}
 			return show(a, result, nil, showRestoredTable)
 		},
@@ -60,4 +60,5 @@ func showRestoredTable(out *display.Printer, result restore.Result) {
 	copied := display.Count(result.Copied, "large value")
 	out.Linef("%s is ready, with %s copied. Switch the stack to it:", result.Table, copied)
 	out.Linef("  scripts/deploy --parameter-overrides RestoredTable=%s", result.Table)
+	out.Linef("Add the --stack-name, --region and --profile that the stack was deployed with.")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -16,6 +17,14 @@ import (
 
 // restorePoll is how often a table that is still being restored is looked at. A restore takes minutes or hours.
 const restorePoll = 15 * time.Second
+
+// patiently makes a call try for a minute or more, where one that serves a request gives up within a second. DynamoDB
+// throttles the scan of a large table, and for some seconds refuses to turn on the recovery of a new one.
+func patiently(o *dynamodb.Options) {
+	const attempts = 200
+	retryer := retry.AddWithMaxAttempts(o.Retryer, attempts)
+	o.Retryer = retry.AddWithErrorCodes(retryer, "ContinuousBackupsUnavailableException")
+}
 
 // Restoration completes a table that DynamoDB has restored from the table of a stack. Such a table has no TTL and no
 // point-in-time recovery, and its items point to blobs that the first table still uses or has deleted since.
@@ -57,10 +66,8 @@ func (r Restoration) Run(ctx context.Context) (Restored, error) {
 	if len(restored.Missing) > 0 && !r.DropMissing {
 		return restored, ErrMissingBlobs
 	}
-	for _, key := range restored.Missing {
-		if err := s.Delete(ctx, key); err != nil {
-			return restored, fmt.Errorf("drop %v: %w", key, err)
-		}
+	if err := s.drop(ctx, restored.Missing); err != nil {
+		return restored, err
 	}
 	if err := s.enableTTL(ctx); err != nil {
 		return restored, fmt.Errorf("turn on TTL: %w", err)
@@ -109,6 +116,31 @@ func checkIndexes(table *types.TableDescription) error {
 	return nil
 }
 
+// drop deletes records, but never from a table that a stack may run on, which is any with point-in-time recovery.
+// Given the wrong bucket, it would otherwise delete every large record of a running router.
+func (s *Store) drop(ctx context.Context, keys []store.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	input := &dynamodb.DescribeContinuousBackupsInput{TableName: s.table}
+	described, err := s.client.DescribeContinuousBackups(ctx, input)
+	if err != nil {
+		return err
+	}
+	recovery := described.ContinuousBackupsDescription.PointInTimeRecoveryDescription
+	if recovery != nil && recovery.PointInTimeRecoveryStatus == types.PointInTimeRecoveryStatusEnabled {
+		const format = "the table %s has point-in-time recovery, so it may be in use and nothing is dropped from it: " +
+			"check the names of the table and the bucket"
+		return fmt.Errorf(format, *s.table)
+	}
+	for _, key := range keys {
+		if err := s.Delete(ctx, key); err != nil {
+			return fmt.Errorf("drop %v: %w", key, err)
+		}
+	}
+	return nil
+}
+
 // enableTTL looks first, because DynamoDB refuses to turn TTL on twice.
 func (s *Store) enableTTL(ctx context.Context) error {
 	described, err := s.client.DescribeTimeToLive(ctx, &dynamodb.DescribeTimeToLiveInput{TableName: s.table})
@@ -130,6 +162,6 @@ func (s *Store) enableRecovery(ctx context.Context) error {
 	recovery := &types.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: aws.Bool(true)}
 	_, err := s.client.UpdateContinuousBackups(ctx, &dynamodb.UpdateContinuousBackupsInput{
 		TableName: s.table, PointInTimeRecoverySpecification: recovery,
-	})
+	}, patiently)
 	return err
 }

@@ -47,7 +47,7 @@ func (c *blobCopier) copySegment(ctx context.Context, segment int32) error {
 		ProjectionExpression:      aws.String(attrPartition + "," + attrSort + "," + attrBlob + "," + attrExpiry),
 	}
 	for pages := dynamodb.NewScanPaginator(s.client, scan); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+		page, err := pages.NextPage(ctx, patiently)
 		if err != nil {
 			return fmt.Errorf("read the table: %w", err)
 		}

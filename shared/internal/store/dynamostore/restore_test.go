@@ -92,6 +92,7 @@ func TestARestoredTableOpensEveryRecordAndSharesNoBlob(t *testing.T) {
 
 func TestARestorationNamesWhatWasDeletedBeforeTheBucketKeptVersions(t *testing.T) {
 	ctx, stack := t.Context(), awstest.NewStack(t)
+	otherBucket := stack.Bucket
 	stack.Bucket += "-released"
 	live := storeOn(stack, "")
 	_, err := live.blobs.client().CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &stack.Bucket})
@@ -117,6 +118,12 @@ func TestARestorationNamesWhatWasDeletedBeforeTheBucketKeptVersions(t *testing.T
 	require.NoError(t, err)
 	_, err = restored.Get(ctx, lost.Key)
 	assert.ErrorIs(t, err, store.ErrNotFound)
+	assertOpens(t, restored, saved)
+
+	// By now a stack may run on the table. In another stack's bucket, every body seems to be gone.
+	restoration.Bucket = otherBucket
+	_, err = restoration.Run(ctx)
+	assert.ErrorContains(t, err, "may be in use")
 	assertOpens(t, restored, saved)
 }
 
