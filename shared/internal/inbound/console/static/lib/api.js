@@ -73,6 +73,12 @@ export function isPassing(error) {
 }
 
 /**
+ * Whether a call failed without a word from the router.
+ * @param {unknown} error
+ */
+export const isForeign = (error) => error instanceof Refusal && !error.envelope;
+
+/**
  * Trades a code or a refresh token for a session.
  * @param {API.TokenRequest} grant
  * @returns {Promise<Session>}
@@ -166,7 +172,7 @@ async function respond(method, path, { query = {}, body, headers, signal, anonym
  */
 async function request(method, path, options, read) {
   const isDryRun = Boolean(options.query?.dry_run);
-  const writes = method !== "GET" && path !== "explain" && !isDryRun && !options.readOnly;
+  const writes = method !== "GET" && !isDryRun && !options.readOnly;
   const usual = method === "GET" ? timeLimits.read : timeLimits.write;
   const seconds = options.seconds ?? (isDryRun ? timeLimits.dryRun : usual);
   const limit = AbortSignal.timeout(seconds * 1000);
@@ -198,7 +204,7 @@ async function request(method, path, options, read) {
 function noteFailure(refusal, writes) {
   // The router's own 500 or 503 may follow a write too, as may the 504 that API Gateway gives in its name.
   refusal.outcomeUnknown = writes && (refusal.status === 0 || refusal.status >= 500);
-  calls.dispatchEvent(new Event(refusal.envelope ? "answered" : "unanswered"));
+  calls.dispatchEvent(new Event(isForeign(refusal) ? "unanswered" : "answered"));
 }
 
 /**

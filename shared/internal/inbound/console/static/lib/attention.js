@@ -43,6 +43,9 @@ export function isInUse(part) {
   return isPressed || isSelected || isBehindDialog || part.querySelector("[aria-busy]") !== null;
 }
 
+/** Whether a key that is pressed now is meant as text. */
+export const isTyping = () => Boolean(document.activeElement?.matches("input:not([type=checkbox]), textarea"));
+
 /** @param {Element} element */
 function isInView(element) {
   const { top, bottom } = element.getBoundingClientRect();

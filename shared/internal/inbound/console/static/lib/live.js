@@ -44,13 +44,16 @@ export function liveView({ signal, load, draw, every, noun = "row" }) {
     const text = JSON.stringify(data);
     const seconds = every?.(data) ?? 0;
     [loadedAt, oldAt] = [Date.now(), seconds ? Date.now() + seconds * 1000 + graceMS : Infinity];
+    // The note must not go from under a reader who is about to press its button.
+    const keepsNote = !awaitsAnswer && notes.isAttended();
     asked ||= awaitsAnswer;
     awaitsAnswer = false;
     if (text !== newest || !shownAt) held = { data };
     newest = text;
+    if (notes.below.contains(document.activeElement)) focusOn(view.element);
     notes.recovered();
     if (!shownAt) replace();
-    else if (held) offer();
+    else if (held) offer(keepsNote || isInUse(view.shown));
     else upToDate();
   }
 
@@ -70,15 +73,16 @@ export function liveView({ signal, load, draw, every, noun = "row" }) {
     upToDate();
   }
 
-  function offer() {
+  /** @param {boolean} frozen Nothing may change but the note. */
+  function offer(frozen) {
     if (!held) return;
-    held.interrupted = isInUse(view.shown);
-    const { whole, backlog } = view.offer(draw(held.data, refresh), asked);
+    held.interrupted = frozen;
+    const { whole, backlog } = view.offer(draw(held.data, refresh), { asked, frozen });
     if (whole) return upToDate();
     if (!backlog) {
       shownAt = loadedAt;
       notes.current();
-    } else if (!asked || !held.interrupted) {
+    } else {
       notes.heldBack(backlog.added, shownAt);
     }
     asked &&= held.interrupted;
@@ -99,7 +103,7 @@ export function liveView({ signal, load, draw, every, noun = "row" }) {
   onTick(signal, () => {
     if (!held && Date.now() > oldAt) notes.old(shownAt);
     if (!held || isInUse(view.shown) || notes.isAttended()) return;
-    if (held.interrupted || anchorsIn(view.shown).length === 0) offer();
+    if (held.interrupted || anchorsIn(view.shown).length === 0) offer(false);
   });
 
   view.replace(loading());

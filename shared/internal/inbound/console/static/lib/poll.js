@@ -1,6 +1,6 @@
 // Loads something again and again, and after a failure with growing pauses.
 
-import { isPassing } from "./api.js";
+import { isForeign, isPassing } from "./api.js";
 
 /** Whether pages refresh by themselves. The bar has a switch for it. */
 export const refreshing = { on: true };
@@ -50,7 +50,8 @@ export function poll({ signal, load, loaded, failed, every }) {
     } catch (error) {
       if (superseded()) return;
       failed(error);
-      loadAfter(isPassing(error) ? Math.min(2 ** failures++, longestPauseSeconds) : seconds);
+      // A proxy may say anything while the router is away, even 404.
+      loadAfter(isPassing(error) || isForeign(error) ? Math.min(2 ** failures++, longestPauseSeconds) : seconds);
     }
   }
 

@@ -15,10 +15,16 @@ const controls = "button, a, summary";
 const arrivals = new WeakMap();
 
 /**
- * The last click and the last Enter, until the reader shows that the next is meant: by a move, or by another key.
- * @type {{click?: MouseEvent, control?: Element | null, key?: KeyboardEvent}}
+ * The last click or Enter, until the reader shows that the next is meant: by a move, by typing or by another key.
+ * @type {{click?: MouseEvent, key?: KeyboardEvent}}
  */
 let last = {};
+
+/** @param {Event} event */
+const controlOf = ({ target }) => (target instanceof Element ? target.closest(controls) : null);
+
+/** @param {Event} event */
+const keyOf = (event) => controlOf(event)?.getAttribute("data-key");
 
 /**
  * Whether an event follows closely on the one before it, or on the arrival of its target.
@@ -26,7 +32,9 @@ let last = {};
  * @param {Event} before
  */
 function isHasty(event, before) {
-  const times = event.composedPath().map((node) => arrivals.get(/** @type {Node} */ (node)) ?? 0);
+  // A control that a refresh has drawn again is no surprise to the reader.
+  const isRedrawn = Boolean(keyOf(event)) && keyOf(event) === keyOf(before);
+  const times = isRedrawn ? [] : event.composedPath().map((node) => arrivals.get(/** @type {Node} */ (node)) ?? 0);
   // What comes much later, by a refresh, is no answer to the event before.
   const answers = times.filter((time) => time - before.timeStamp < longestWaitMS);
   return event.timeStamp - Math.max(before.timeStamp, ...answers) < doubleMS;
@@ -39,14 +47,13 @@ function isNearLastClick({ clientX, clientY }) {
 }
 
 /** @param {Event} event */
-const controlOf = ({ target }) => (target instanceof Element ? target.closest(controls) : null);
+const isOnGuardedButton = (event) => controlOf(event)?.matches("button:not([data-repeatable])");
 
 /** @param {MouseEvent} event */
 function isRepeatedClick(event) {
   // A click that a key or a script has made counts no presses.
   if (event.detail === 0 || !last.click || !isNearLastClick(event)) return false;
-  const concernsButton = [last.control, controlOf(event)].some((e) => e?.matches("button:not([data-repeatable])"));
-  return concernsButton && (event.detail > 1 || isHasty(event, last.click));
+  return [last.click, event].some(isOnGuardedButton) && (event.detail > 1 || isHasty(event, last.click));
 }
 
 /** @param {Event} event */
@@ -58,14 +65,14 @@ function drop(event) {
 /** @param {MouseEvent} event */
 function onClick(event) {
   if (isRepeatedClick(event)) drop(event);
-  else if (event.detail > 0) last = { click: event, control: controlOf(event) };
+  else if (event.detail > 0) last = { click: event };
 }
 
 /** @param {KeyboardEvent} event */
 function activates({ key, target, ctrlKey, metaKey, isComposing }) {
   if (!(target instanceof Element) || isComposing) return false;
   if (key === " ") return target.matches("button");
-  return key === "Enter" && (ctrlKey || metaKey || !target.matches("textarea"));
+  return key === "Enter" && !target.matches("a") && (ctrlKey || metaKey || !target.matches("textarea"));
 }
 
 /** @param {KeyboardEvent} event */
@@ -73,7 +80,7 @@ function onKey(event) {
   if (["Control", "Meta", "Shift", "Alt"].includes(event.key)) return;
   if (!activates(event)) last.key = undefined;
   else if (event.repeat || (last.key && isHasty(event, last.key))) drop(event);
-  else last.key = event;
+  else last = { key: event };
 }
 
 export function ignoreRepeats() {
@@ -87,5 +94,5 @@ export function ignoreRepeats() {
   addEventListener("mousedown", (event) => isRepeatedClick(event) && event.preventDefault(), true);
   addEventListener("pointermove", (event) => isNearLastClick(event) || (last.click = undefined), true);
   addEventListener("keydown", onKey, true);
-  addEventListener("input", () => (last.key = undefined), true);
+  addEventListener("input", ({ isTrusted }) => isTrusted && (last = {}), true);
 }

@@ -1,6 +1,6 @@
 // Changes a part of the page without moving what the reader points at or has focused.
 
-import { anchorsIn, isInUse, positionsOf } from "./attention.js";
+import { anchorsIn, positionsOf } from "./attention.js";
 import { h } from "./dom.js";
 import { placeIn, rowsIn } from "./spots.js";
 
@@ -90,20 +90,22 @@ export class Steady {
   /**
    * Shows as much of a new drawing as can be shown with nothing moving under the reader.
    * @param {import("./dom.js").Child} children
-   * @param {boolean} asked It follows the reader's own action, so only the other rows have to keep still.
+   * @param {object} options
+   * @param {boolean} options.asked It follows the reader's own action, so only the other rows have to keep still.
+   * @param {boolean} options.frozen Nothing may change, so it only tells what is behind.
    * @returns {{whole: boolean, backlog?: Backlog}}
    */
-  offer(children, asked) {
-    const [place, anchors, inUse] = [placeIn(this.shown), anchorsIn(this.shown), isInUse(this.shown)];
+  offer(children, { asked, frozen }) {
+    const [place, anchors] = [placeIn(this.shown), anchorsIn(this.shown)];
     const isUnmoved = positionsOf(anchors, this.shown);
     const fresh = this.#layOut(children, place);
     const rowsCouldSlide = anchors.some((anchor) => anchor.matches("[data-row]")) && rowsIn(fresh).length > 0;
-    if (!inUse && (isUnmoved(fresh) || (asked && !rowsCouldSlide))) {
+    if (!frozen && (isUnmoved(fresh) || (asked && !rowsCouldSlide))) {
       this.#promote(fresh, place);
       return { whole: true };
     }
     fresh.remove();
-    return { whole: false, backlog: inUse ? backlogOf(this.shown, fresh) : updateRows(this.shown, fresh, asked) };
+    return { whole: false, backlog: frozen ? backlogOf(this.shown, fresh) : updateRows(this.shown, fresh, asked) };
   }
 
   /**

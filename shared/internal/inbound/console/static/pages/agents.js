@@ -7,11 +7,13 @@ import { may } from "../lib/roles.js";
 import { json } from "../parts/code.js";
 import { firstAgent } from "../parts/first-agent.js";
 import { callGraph } from "../parts/graph.js";
-import { empty } from "../parts/states.js";
+import { empty, warning } from "../parts/states.js";
 import { badge, filterField, heading, matching, table, tabs, when } from "../parts/widgets.js";
 
 // The traffic report reads hundreds of tasks, so it is refreshed less often than the agents' states.
 const trafficLifeMS = 30_000;
+
+const noTraffic = "The calls, error rates and latencies could not be loaded. The console will try again.";
 
 /** @param {API.Agent} agent */
 const isSick = (agent) => agent.trouble !== undefined || agent.status !== "online";
@@ -129,7 +131,8 @@ export function agentsPage({ query, signal, status }) {
   async function load() {
     const agents = /** @type {API.Agent[]} */ (await getAll("agents", "agents", signal));
     if (may(status, "readAll") && Date.now() - trafficAt > trafficLifeMS) {
-      traffic = await get("reports/agents", { signal, seconds: timeLimits.search });
+      // The agents' states matter most when the router is too busy for a report.
+      traffic = await get("reports/agents", { signal, seconds: timeLimits.search }).catch(() => undefined);
       trafficAt = Date.now();
     }
     return { agents, traffic };
@@ -147,7 +150,7 @@ export function agentsPage({ query, signal, status }) {
           listed.length > 0
             ? matching(listed, query.get("filter") ?? "", (shown) => agentTable(shown, traffic, status), textOf)
             : empty("No agent is in trouble", h("a", { href: place("agents") }, "Show all agents")),
-          traffic && graphCard(traffic, agents),
+          traffic ? graphCard(traffic, agents) : may(status, "readAll") && warning(noTraffic),
         ];
       },
     }));

@@ -1,6 +1,6 @@
+import { curl } from "../lib/curl.js";
 import { fill, h } from "../lib/dom.js";
 import { may } from "../lib/roles.js";
-import { base } from "../lib/session.js";
 import { streamOf } from "../lib/stream.js";
 import { copyButton } from "../parts/actions.js";
 import { code } from "../parts/code.js";
@@ -8,20 +8,6 @@ import { composer } from "../parts/composer.js";
 import { Outcome } from "../parts/outcome.js";
 import { routePreview } from "../parts/route-preview.js";
 import { form, heading } from "../parts/widgets.js";
-
-/**
- * @param {string} body
- * @param {boolean} needsKey The command names the key's variable, never the key.
- */
-function curl(body, needsKey) {
-  const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
-  return [
-    `curl ${quoted(`${base}route`)}`,
-    needsKey && '-H "Authorization: Bearer $REACH_KEY"',
-    "-H 'Content-Type: application/json'",
-    `--data-raw ${quoted(body || '{"payload":{"question":""}}')}`,
-  ].filter(Boolean).join(" \\\n  ");
-}
 
 /** @param {import("../lib/places.js").Visit} visit */
 export function playgroundPage({ signal, status }) {
@@ -31,13 +17,14 @@ export function playgroundPage({ signal, status }) {
   const reply = h("div");
   // A screen reader hears of each step and of the whole answer, but not of every piece.
   const spoken = h("p", { class: "spoken", role: "status" });
-  const command = code(curl(request.body(), !status.open));
+  const asCurl = () => curl("route", request.body() || '{"payload":{"question":""}}', status);
+  const command = code(asCurl());
   /** @type {Outcome | undefined} */
   let outcome;
   let following = new AbortController();
 
   function changed() {
-    fill(command, curl(request.body(), !status.open));
+    fill(command, asCurl());
     route.update();
   }
 
@@ -70,7 +57,7 @@ export function playgroundPage({ signal, status }) {
       h("div", { class: "stack" },
         form(send, { class: "card pad stack", autocomplete: "off" }, request.element, sending),
         maySend && h("section", { class: "card pad stack tight", "aria-label": "curl" },
-          h("div", { class: "row apart" }, h("h3", {}, "From a shell"), copyButton("Copy as curl", () => command.textContent ?? "")), command)),
+          h("div", { class: "row apart" }, h("h3", {}, "From a shell"), copyButton("Copy as curl", asCurl)), command)),
       h("div", { class: "stack" }, reply, route.element)),
     spoken);
 }

@@ -1,3 +1,4 @@
+import { isTyping } from "../lib/attention.js";
 import { h, redraw } from "../lib/dom.js";
 import { forgetDrafts } from "../lib/drafts.js";
 import { refreshing } from "../lib/poll.js";
@@ -15,7 +16,7 @@ const search = h("input", {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || document.activeElement?.matches("input, textarea")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || isTyping()) return;
   event.preventDefault();
   search.focus();
 });

@@ -1,6 +1,6 @@
+import { curl } from "../lib/curl.js";
 import { h } from "../lib/dom.js";
 import { place } from "../lib/places.js";
-import { base } from "../lib/session.js";
 import { copyButton } from "./actions.js";
 import { code } from "./code.js";
 
@@ -14,20 +14,6 @@ class Agent(BaseHTTPRequestHandler):
         self.wfile.write(b'{"payload": {"answer": "Hello!"}}')
 ThreadingHTTPServer(("127.0.0.1", 9101), Agent).serve_forever()
 EOF`;
-
-/**
- * @param {string} path
- * @param {object} body
- * @param {API.Status} reader
- */
-function curl(path, body, reader) {
-  return [
-    `curl '${base.replaceAll("'", "%27")}${path}'`,
-    !reader.open && '-H "Authorization: Bearer $REACH_KEY"',
-    "-H 'Content-Type: application/json'",
-    `-d '${JSON.stringify(body)}'`,
-  ].filter(Boolean).join(" \\\n  ");
-}
 
 /**
  * @param {string} text
@@ -56,7 +42,7 @@ export function firstAgent(reader) {
     h("ol", { class: "stack" },
       step(start, agentProgram),
       step(isLocal ? "2. Register it." : "2. Register it, with that address as its endpoint.",
-        curl("register", { id: "hello", endpoint }, reader)),
-      step("3. Send it a request.", curl("route", { receiver: "hello", payload: { question: "Hi" } }, reader))),
+        curl("register", JSON.stringify({ id: "hello", endpoint }), reader)),
+      step("3. Send it a request.", curl("route", '{"receiver":"hello","payload":{"question":"Hi"}}', reader))),
     h("p", { class: "soft" }, "Or ask it in the ", h("a", { href: place("playground") }, "playground"), "."));
 }

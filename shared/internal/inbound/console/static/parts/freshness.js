@@ -1,4 +1,4 @@
-import { anchorsIn } from "../lib/attention.js";
+import { anchorsIn, isTyping } from "../lib/attention.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { when } from "./widgets.js";
@@ -25,7 +25,7 @@ export function freshnessNotes({ noun, signal, show }) {
   const below = h("div", { class: "outage" });
 
   addEventListener("keydown", ({ key }) => {
-    if (key === "." && !button.hidden && !document.activeElement?.matches("input, textarea")) show(false);
+    if (key === "." && !button.hidden && !isTyping()) button.click();
   }, { signal });
 
   /**

@@ -59,10 +59,6 @@ const words = h("span", { role: "status" });
 /** It keeps its size whatever it says, so that the page below it never moves. */
 export const healthMark = h("a", { class: "health plain" }, h("span", { class: "dot" }), words);
 
-let isAway = false;
-calls.addEventListener("answered", () => (isAway = false));
-calls.addEventListener("unanswered", () => (isAway = true));
-
 /**
  * @param {string} tone
  * @param {string} text
@@ -84,7 +80,7 @@ function mark(tone, text, problems = []) {
 export function watchHealth(first, signal) {
   /** @type {API.Status | undefined} */
   let status = first;
-  let readAt = 0, hasChanged = false;
+  let readAt = 0, isAway = false, mayHaveChanged = false;
 
   function draw() {
     if (isAway) return mark("bad", "Router away");
@@ -102,10 +98,12 @@ export function watchHealth(first, signal) {
     loaded: (fresh) => ([status, readAt] = [fresh, Date.now()]),
     failed: () => (status = undefined),
   });
-  calls.addEventListener("changed", () => (hasChanged = true), { signal });
+  calls.addEventListener("changed", () => (mayHaveChanged = true), { signal });
+  calls.addEventListener("unanswered", () => (isAway = mayHaveChanged = true), { signal });
+  calls.addEventListener("answered", () => (isAway = false), { signal });
   onTick(signal, () => {
-    if (hasChanged && !isAway) {
-      hasChanged = false;
+    if (mayHaveChanged && !isAway) {
+      mayHaveChanged = false;
       reload();
     }
     draw();

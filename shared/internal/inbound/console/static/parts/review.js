@@ -63,10 +63,19 @@ export function reviewPanel(hint, signal, reader) {
   /** @type {AbortController | undefined} */
   let shown;
 
+  /**
+   * Takes the review away. If its button had the keyboard, the panel keeps it.
+   * @param {HTMLElement} state
+   */
+  function showInstead(state) {
+    if (content.contains(document.activeElement)) element.focus({ preventScroll: true });
+    fill(content, state);
+  }
+
   function clear() {
     shown?.abort();
     shown = undefined;
-    fill(content, h("p", { class: "state" }, hint));
+    showInstead(h("p", { class: "state" }, hint));
   }
 
   /** Brings the eye and the keyboard to the top of the review. On a phone it is below the form. */
@@ -80,7 +89,7 @@ export function reviewPanel(hint, signal, reader) {
   function outdate() {
     if (!shown) return;
     shown.abort();
-    fill(content, h("p", { class: "state" }, "You have edited it since the review. Review it again."));
+    showInstead(h("p", { class: "state" }, "You have edited it since the review. Review it again."));
   }
 
   /**
@@ -126,8 +135,7 @@ export function reviewPanel(hint, signal, reader) {
     shown = new AbortController();
     news.querySelector(".bad")?.remove(); // The new review says how things stand now.
     const current = AbortSignal.any([signal, shown.signal]);
-    if (content.contains(document.activeElement)) element.focus({ preventScroll: true });
-    fill(content, loading("Checking, and replaying recent requests…"));
+    showInstead(loading("Checking, and replaying recent requests…"));
     // An answer that comes late must not take the keyboard from wherever the author has gone.
     const startedAt = document.activeElement;
     const isWaiting = () => [startedAt, document.body].includes(document.activeElement);

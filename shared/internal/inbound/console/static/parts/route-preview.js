@@ -23,7 +23,8 @@ export function routePreview(body, signal) {
   /** @returns {Promise<{asked: string, explanation?: API.Explanation}>} */
   async function load() {
     const asked = body();
-    return { asked, explanation: asked ? await call("POST", "explain", { body: asked, signal }) : undefined };
+    if (!asked) return { asked };
+    return { asked, explanation: await call("POST", "explain", { body: asked, signal, readOnly: true }) };
   }
 
   const reload = poll({

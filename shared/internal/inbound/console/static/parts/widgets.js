@@ -110,9 +110,9 @@ export function pager(page, query, next, labels = { first: "Newest", onward: "Ol
  * @param {(shown: T[]) => Node} draw
  * @param {(item: T) => string} textOf What the reader sees of an item.
  */
-export function matching(items, search, draw, textOf = JSON.stringify) {
+export function matching(items, search, draw, textOf) {
   const most = 200;
-  const matches = items.filter((item) => textOf(item).toLowerCase().includes(search.toLowerCase()));
+  const matches = search ? items.filter((item) => textOf(item).toLowerCase().includes(search.toLowerCase())) : items;
   if (matches.length === 0) return h("p", { class: "state card" }, `Nothing matches “${search}”. Shorten or clear the filter.`);
   return [draw(matches.slice(0, most)), matches.length > most && h("p", { class: "soft" }, `The first ${most} of ${matches.length}. Use the filter to find the rest.`)];
 }
