@@ -41,14 +41,14 @@ func itemBytes(item gjson.Result, only ...string) (size int) {
 func kilobytes(size int) int { return (size + 1023) / 1024 }
 
 // writeUnits prices the puts that create and then replace one item, by the template's indexes.
-func (tp template) writeUnits(puts []awsCall) (units int) {
+func (s *stack) writeUnits(puts []awsCall) (units int) {
 	var old gjson.Result
 	for _, put := range puts {
 		item := put.body.Get("Item")
 		units += kilobytes(max(itemBytes(old), itemBytes(item)))
-		for _, index := range tp.properties("Table").Get("GlobalSecondaryIndexes").Array() {
-			keys := tp.texts(index.Get("KeySchema.#.AttributeName"))
-			projected := tp.texts(index.Get("Projection.NonKeyAttributes"))
+		for _, index := range s.template.Properties("Table").Get("GlobalSecondaryIndexes").Array() {
+			keys := s.template.Texts(index.Get("KeySchema.#.AttributeName"))
+			projected := s.template.Texts(index.Get("Projection.NonKeyAttributes"))
 			differs := func(name string) bool { return old.Get(name).Raw != item.Get(name).Raw }
 			entry := func(of gjson.Result) int {
 				if !of.Get(keys[0]).Exists() {
@@ -83,7 +83,7 @@ func TestAWarmRouteMakesTwoWritesOfTenUnitsAtMost(t *testing.T) {
 	} {
 		calls := s.function("route").warm(func() { s.must(key, "POST /route", request) })
 		require.Equal(t, []string{"dynamodb:PutItem", "dynamodb:PutItem"}, actions(calls), stage)
-		units := s.template.writeUnits(calls)
+		units := s.writeUnits(calls)
 		t.Logf("%s: %d write units; the finished task is %d bytes", stage, units, itemBytes(calls[1].body.Get("Item")))
 		assert.LessOrEqual(t, units, 10, stage)
 	}
@@ -105,7 +105,7 @@ func TestAQueuedTaskMakesThreeWritesAndOneMessage(t *testing.T) {
 	want := []string{"dynamodb:PutItem", "dynamodb:PutItem", "dynamodb:PutItem", "sqs:SendMessage"}
 	require.Equal(t, want, actions(writes))
 	puts := slices.DeleteFunc(writes, func(c awsCall) bool { return c.action == "sqs:SendMessage" })
-	t.Logf("%d write units", s.template.writeUnits(puts))
+	t.Logf("%d write units", s.writeUnits(puts))
 }
 
 func TestAColdRouteReadsNothingTwice(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAHeartbeatIsOneWrite(t *testing.T) {
 	t.Logf("calls: %v; the item is %d bytes", actions(calls), itemBytes(calls[len(calls)-1].body.Get("Item")))
 	writes := slices.DeleteFunc(calls, func(c awsCall) bool { return c.action == "dynamodb:GetItem" })
 	require.Equal(t, []string{"dynamodb:PutItem"}, actions(writes))
-	assert.Equal(t, 1, s.template.writeUnits(writes))
+	assert.Equal(t, 1, s.writeUnits(writes))
 }
 
 func TestFinishedTasksCostTheSweepNothing(t *testing.T) {

@@ -18,16 +18,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
-
-const (
-	region  = "us-east-1"
-	account = "123456789012"
-)
-
-func arn(service, resource string) string {
-	return "arn:aws:" + service + ":" + region + ":" + account + ":" + resource
-}
 
 // awsCall is a request to AWS, as IAM sees it.
 type awsCall struct {
@@ -40,7 +32,7 @@ type awsCall struct {
 type cloud struct {
 	stack    *stack
 	function string
-	grants   []grant
+	grants   []stacktest.Grant
 	// away names an action that fails for now.
 	away atomic.Value
 
@@ -78,7 +70,7 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Unlock()
 
 	switch {
-	case !slices.ContainsFunc(c.grants, func(g grant) bool { return g.covers(call) }):
+	case !slices.ContainsFunc(c.grants, func(g stacktest.Grant) bool { return g.Covers(call.action, call.resource) }):
 		c.stack.t.Errorf("the role of %s does not allow %s on %s", c.function, call.action, call.resource)
 		http.Error(w, `{"__type":"AccessDeniedException"}`, http.StatusForbidden)
 	case c.away.Load() == call.action:
@@ -102,11 +94,11 @@ func identify(r *http.Request, body gjson.Result) awsCall {
 	service, resource := path.Base(scope), r.URL.Path
 	switch service {
 	case "dynamodb":
-		if resource = arn(service, "table/"+body.Get("TableName").Str); body.Get("IndexName").Exists() {
+		if resource = stacktest.ARN(service, "table/"+body.Get("TableName").Str); body.Get("IndexName").Exists() {
 			resource += "/index/" + body.Get("IndexName").Str
 		}
 	case "sqs":
-		resource = arn(service, path.Base(body.Get("QueueUrl").Str))
+		resource = stacktest.ARN(service, path.Base(body.Get("QueueUrl").Str))
 	case "secretsmanager":
 		resource = body.Get("SecretId").Str
 	case "s3":
@@ -121,10 +113,10 @@ func identify(r *http.Request, body gjson.Result) awsCall {
 		operation, resource = "InvokeFunction", path.Base(path.Dir(resource))
 	case "bedrock":
 		operation = "InvokeModel"
-		resource = "arn:aws:bedrock:" + region + "::foundation-model/" + path.Base(path.Dir(resource))
+		resource = "arn:aws:bedrock:" + stacktest.Region + "::foundation-model/" + path.Base(path.Dir(resource))
 	case "execute-api":
 		operation = "ManageConnections"
-		resource = arn(service, socketAPI+strings.Replace(resource, "/@", "/"+r.Method+"/@", 1))
+		resource = stacktest.ARN(service, stacktest.SocketAPI+strings.Replace(resource, "/@", "/"+r.Method+"/@", 1))
 	}
 	return awsCall{service + ":" + operation, resource, body}
 }

@@ -22,6 +22,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 // BenchmarkColdStart times the route bootstrap from its start to its first answer, in turns with a bare
@@ -29,7 +31,7 @@ import (
 //
 //	scripts/test-aws ./shared/internal/test/stack -run '^$' -bench ColdStart -benchtime 30x
 func BenchmarkColdStart(b *testing.B) {
-	require.NoError(b, build(bootstraps, "./shared/internal/test/stack/testdata/bare"))
+	require.NoError(b, stacktest.Build(bootstraps, "./shared/internal/test/stack/testdata/bare"))
 	s := deploy(b, nil)
 	s.register("orders", s.serveAgent(always(`{"answer":"today"}`)))
 	const request = `{"receiver":"orders","payload":{"question":"Where is order 12345?"}}`

@@ -26,6 +26,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -46,12 +47,12 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 		api := httpapi.New(httpapi.Options{Services: host.New(host.Settings{}, slog.New(slog.DiscardHandler)).Router})
 		mount(api)
 		for _, pattern := range api.Patterns() {
-			resource, target := s.template.gatewayRoute(pathOf(pattern))
+			resource, target := s.template.GatewayRoute(pathOf(pattern))
 			assert.Equal(t, function, target, pattern)
 			reached[resource] = true
 		}
 	}
-	resources := s.template.resources()
+	resources := s.template.Resources()
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(resources)), slices.Collect(maps.Keys(reached)),
 		"each of the gateway's resources leads to a route")
 
@@ -72,7 +73,7 @@ func TestEachRouteReachesTheFunctionThatServesIt(t *testing.T) {
 
 func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 	t.Parallel()
-	tp := loadTemplate(t, nil)
+	tp := stacktest.LoadTemplate(t, nil)
 	var read []string
 	// Of OpenTelemetry's many variables the template declares a few, and its SDK does most of the reading.
 	isOTel := func(name string) bool { return strings.HasPrefix(name, "OTEL_") }
@@ -84,7 +85,7 @@ func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 	})
 	setByLambda := []string{"AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 	for _, function := range functions {
-		declared := tp.environment(function)
+		declared := tp.Environment(function)
 		names := slices.AppendSeq(slices.Clone(setByLambda), maps.Keys(declared))
 		assert.ElementsMatch(t, read, slices.DeleteFunc(names, isOTel), function)
 		assert.Equal(t, "false", declared["REACH_ALLOW_LOOPBACK"])
@@ -92,7 +93,7 @@ func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 	}
 	local, err := os.ReadFile(root + "/events/env.json")
 	require.NoError(t, err)
-	assert.Subset(t, read, tp.texts(gjson.GetBytes(local, "Parameters.@keys")),
+	assert.Subset(t, read, tp.Texts(gjson.GetBytes(local, "Parameters.@keys")),
 		"sam local invoke ignores what is not declared")
 
 	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
@@ -107,7 +108,7 @@ func TestFunctionsReadJustTheDeclaredVariables(t *testing.T) {
 }
 
 func linked(t *testing.T, packages, format string) []string {
-	list := exec.Command("go", "list", "-tags", buildTags, "-deps", "-f", format, packages)
+	list := exec.Command("go", "list", "-tags", stacktest.BuildTags, "-deps", "-f", format, packages)
 	list.Dir = root
 	output, err := list.Output()
 	require.NoError(t, err)
@@ -133,26 +134,29 @@ func TestABinaryLinksOnlyWhatItUses(t *testing.T) {
 
 func TestEachFunctionIsBuiltAndOutlastsItsWork(t *testing.T) {
 	t.Parallel()
-	tp := loadTemplate(t, nil)
+	tp := stacktest.LoadTemplate(t, nil)
 	folders, err := os.ReadDir(root + "/functions")
 	require.NoError(t, err)
-	require.Len(t, tp.ofType("AWS::Lambda::Function"), len(folders))
+	require.Len(t, tp.OfType("AWS::Lambda::Function"), len(folders))
 	for _, folder := range folders {
-		function := logicalID(folder.Name())
-		assert.Equal(t, "arm64", tp.text(tp.properties(function).Get("Architectures")))
+		function := stacktest.LogicalID(folder.Name())
+		assert.Equal(t, "arm64", tp.Text(tp.Properties(function).Get("Architectures")))
 		recipe, err := exec.Command("make", "-n", "-C", root, "build-"+function, "ARTIFACTS_DIR=/out").Output()
 		require.NoError(t, err)
-		assert.Regexp(t, `GOARCH=arm64 .*-tags `+buildTags+` .*"/out/bootstrap" ./functions/`+folder.Name()+"\n",
-			string(recipe))
+		assert.Regexp(
+			t,
+			`GOARCH=arm64 .*-tags `+stacktest.BuildTags+` .*"/out/bootstrap" ./functions/`+folder.Name()+"\n",
+			string(recipe),
+		)
 	}
-	assert.Greater(t, tp.properties("DispatchFunction").Get("Timeout").Float(), float64(protocol.MaxAgentTimeout))
-	assert.Greater(t, tp.properties("DispatchFunction").Get("Timeout").Float(), task.MaxStreamTime.Seconds())
-	require.Len(t, tp.ofType("AWS::Lambda::EventSourceMapping"), len(queue.Names))
-	for _, id := range tp.ofType("AWS::Lambda::EventSourceMapping") {
-		mapping := tp.properties(id)
-		source := tp.properties(strings.TrimSuffix(tp.text(mapping.Get("EventSourceArn")), ".Arn"))
-		function := tp.properties(tp.text(mapping.Get("FunctionName")))
-		assert.Equal(t, "ReportBatchItemFailures", tp.text(mapping.Get("FunctionResponseTypes")), id)
+	assert.Greater(t, tp.Properties("DispatchFunction").Get("Timeout").Float(), float64(protocol.MaxAgentTimeout))
+	assert.Greater(t, tp.Properties("DispatchFunction").Get("Timeout").Float(), task.MaxStreamTime.Seconds())
+	require.Len(t, tp.OfType("AWS::Lambda::EventSourceMapping"), len(queue.Names))
+	for _, id := range tp.OfType("AWS::Lambda::EventSourceMapping") {
+		mapping := tp.Properties(id)
+		source := tp.Properties(strings.TrimSuffix(tp.Text(mapping.Get("EventSourceArn")), ".Arn"))
+		function := tp.Properties(tp.Text(mapping.Get("FunctionName")))
+		assert.Equal(t, "ReportBatchItemFailures", tp.Text(mapping.Get("FunctionResponseTypes")), id)
 		assert.Greater(t, source.Get("VisibilityTimeout").Int(), function.Get("Timeout").Int(), id)
 		assert.EqualValues(t, queue.MaxReceives, source.Get("RedrivePolicy.maxReceiveCount").Int(), id)
 		assert.Equal(t, "Allow", function.Get("RecursiveLoop").Str, id)
@@ -172,17 +176,17 @@ func TestAlarmsAndTheDashboardWatchMetricsThatExist(t *testing.T) {
 	var emitted []string
 	for line := range strings.Lines(s.function("route").log.String() + s.function("sweep").log.String()) {
 		names := gjson.Get(line, `_aws.CloudWatchMetrics.#(Namespace=="AgentReach").Metrics.#.Name`)
-		emitted = append(emitted, s.template.texts(names)...)
+		emitted = append(emitted, s.template.Texts(names)...)
 	}
 
-	dashboard := s.template.text(s.template.properties("Dashboard").Get("DashboardBody"))
+	dashboard := s.template.Text(s.template.Properties("Dashboard").Get("DashboardBody"))
 	require.True(t, gjson.Valid(dashboard))
 	for _, shown := range regexp.MustCompile(`"AgentReach", "(\w+)"`).FindAllStringSubmatch(dashboard, -1) {
 		assert.Contains(t, emitted, shown[1])
 	}
-	for _, id := range s.template.ofType("AWS::CloudWatch::Alarm") {
-		alarm := s.template.properties(id)
-		assert.Equal(t, "AlarmTopic", s.template.text(alarm.Get("AlarmActions")))
+	for _, id := range s.template.OfType("AWS::CloudWatch::Alarm") {
+		alarm := s.template.Properties(id)
+		assert.Equal(t, "AlarmTopic", s.template.Text(alarm.Get("AlarmActions")))
 		assert.Contains(t, dashboard, id)
 		if alarm.Get("Namespace").Str == "AgentReach" {
 			assert.Contains(t, emitted, alarm.Get("MetricName").Str)

@@ -26,7 +26,7 @@ func TestATurnAddsOneReadAndOneWrite(t *testing.T) {
 		calls := route.warm(turn)
 		require.Equal(t, []string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:PutItem", "dynamodb:PutItem"},
 			actions(calls))
-		units := s.template.writeUnits([]awsCall{calls[1], calls[3]}) + s.template.writeUnits(calls[2:3])
+		units := s.writeUnits([]awsCall{calls[1], calls[3]}) + s.writeUnits(calls[2:3])
 		t.Logf("after %d turns: %d write units; the conversation is %d bytes",
 			sent, units, itemBytes(calls[2].body.Get("Item")))
 	}

@@ -149,7 +149,7 @@ func TestEachResourceAnswersThePreflightOfAnAllowedOrigin(t *testing.T) {
 	const origin = "https://chat.example"
 	s.must(adminKey, "PUT /config", `{"server":{"allowed_origins":["`+origin+`"]}}`)
 	variables := strings.NewReplacer("{id}", "1", "{proxy+}", "x")
-	for resource := range s.template.resources() {
+	for resource := range s.template.Resources() {
 		line := "OPTIONS " + variables.Replace(resource)
 		got := s.call("", line, "", "origin", origin, "access-control-request-method", "POST")
 		assert.Equal(t, http.StatusNoContent, got.status, line)

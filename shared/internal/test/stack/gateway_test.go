@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/test/lambdatest"
@@ -53,12 +51,7 @@ func (s *stack) startBehindGateway(function string) *gateway {
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	var headers []string
-	for name := range r.Header {
-		headers = append(headers, strings.ToLower(name), r.Header.Get(name))
-	}
-	function, event := g.stack.request("", r.Method+" "+r.URL.RequestURI(), string(body), headers...)
+	function, event := g.stack.template.EventOf(r)
 	assert.Equal(g.stack.t, g.function, function)
 	upload, err := g.instance.Invoke(event)
 	if err != nil {
@@ -66,45 +59,9 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer upload.Close()
-
-	// The route's integration says which form of response the gateway expects. It does not look at what it got.
-	resource, _ := g.stack.template.gatewayRoute(r.URL.Path)
-	if g.stack.template.streams(resource) {
-		g.passStream(w, upload)
-	} else {
-		g.passWhole(w, upload)
+	if err := g.stack.template.PassOn(w, r, upload); g.stack.t.Context().Err() == nil {
+		assert.NoError(g.stack.t, err)
 	}
-}
-
-// passStream reads on after its caller has left, since Lambda does not tell a function of that.
-func (g *gateway) passStream(w http.ResponseWriter, upload *lambdatest.Response) {
-	assert.Equal(g.stack.t, lambdatest.StreamedType, upload.ContentType)
-	body := bufio.NewReader(upload)
-	prelude, err := lambdatest.ReadPrelude(body)
-	if !assert.NoError(g.stack.t, err) {
-		return
-	}
-	maps.Copy(w.Header(), prelude.MultiValueHeaders)
-	w.WriteHeader(prelude.StatusCode)
-	for part := make([]byte, 4096); err == nil; {
-		_ = http.NewResponseController(w).Flush()
-		var n int
-		n, err = body.Read(part)
-		_, _ = w.Write(part[:n])
-	}
-}
-
-func (g *gateway) passWhole(w http.ResponseWriter, upload io.Reader) {
-	whole, err := io.ReadAll(upload)
-	if err != nil || !assert.True(g.stack.t, gjson.ValidBytes(whole), "%q", whole) {
-		return
-	}
-	answer := gjson.ParseBytes(whole)
-	for name, values := range answer.Get("multiValueHeaders").Map() {
-		w.Header()[name] = g.stack.template.texts(values)
-	}
-	w.WriteHeader(int(answer.Get("statusCode").Int()))
-	_, _ = io.WriteString(w, answer.Get("body").Str)
 }
 
 // send makes a request such as "GET /tasks/1/stream" as the admin, and returns once the headers have come.

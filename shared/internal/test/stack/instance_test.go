@@ -21,13 +21,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 const (
-	root      = "../../../.."
-	buildTags = "lambda.norpc,grpcnotrace" // as in the Makefile
-	patience  = 2 * time.Minute
-	moment    = 10 * time.Millisecond
+	root     = "../../../.."
+	patience = 2 * time.Minute
+	moment   = 10 * time.Millisecond
 )
 
 var (
@@ -39,7 +40,7 @@ var (
 func TestMain(m *testing.M) {
 	var err error
 	if bootstraps, err = os.MkdirTemp("", "bootstraps"); err == nil {
-		err = build(bootstraps, "./functions/...")
+		err = stacktest.Build(bootstraps, "./functions/...")
 	}
 	code := 1
 	if err == nil {
@@ -51,32 +52,8 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func build(folder, packages string) error {
-	command := exec.Command("go", "build", "-tags", buildTags, "-ldflags", "-s -w", "-o", folder+"/", packages)
-	command.Dir = root
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s: %w\n%s", packages, err, output)
-	}
-	return nil
-}
-
-// transcript is text that one goroutine writes while others read it.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *transcript) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *transcript) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
+// transcript is a log that a test can wait on.
+type transcript struct{ stacktest.Transcript }
 
 // await gives the first JSON line that has the given paths and values.
 func (l *transcript) await(t testing.TB, pathsAndValues ...string) (found gjson.Result) {

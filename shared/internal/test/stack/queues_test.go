@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
@@ -21,7 +22,7 @@ func TestAPlannerIsToldEachStepOfItsExecutor(t *testing.T) {
 		"bare": func(_, envelope string) string { return envelope },
 		"SNS": func(id, envelope string) string {
 			return fmt.Sprintf(`{"Type":"Notification","MessageId":%q,"TopicArn":%q,"Message":%q}`,
-				id, arn("sns", "jobs"), envelope)
+				id, stacktest.ARN("sns", "jobs"), envelope)
 		},
 		"EventBridge": func(id, envelope string) string {
 			return fmt.Sprintf(`{"version":"0","id":%q,"detail-type":"Job","source":"shop","detail":%s}`, id, envelope)

@@ -16,34 +16,41 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 var everyOption = map[string]string{
-	"AllowedFunctionArns": arn("lambda", "function:agent-*"), "AllowedQueueArns": arn("sqs", "agent-*"),
-	"BedrockEmbeddingModel": "amazon.titan-embed-text-v2:0", "SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1",
+	"AllowedFunctionArns": stacktest.ARN(
+		"lambda",
+		"function:agent-*",
+	),
+	"AllowedQueueArns":      stacktest.ARN("sqs", "agent-*"),
+	"BedrockEmbeddingModel": "amazon.titan-embed-text-v2:0",
+	"SubnetIds":             "subnet-1",
+	"SecurityGroupIds":      "sg-1",
 }
 
 func TestRolesHaveNoWildcardThatAWSDoesNotRequire(t *testing.T) {
 	t.Parallel()
-	tp := loadTemplate(t, everyOption)
+	tp := stacktest.LoadTemplate(t, everyOption)
 	ofObjects := []string{"/blobs/*", "/@connections/*", ":agent-*"}
 	roles := map[string]bool{}
 	for _, function := range functions {
-		roles[tp.text(tp.properties(logicalID(function)).Get("Role"))] = true
-		require.NotEmpty(t, tp.grants(function))
-		for _, g := range tp.grants(function) {
-			assert.NotContains(t, g.action, "*")
-			for _, resource := range g.resources {
+		roles[tp.Text(tp.Properties(stacktest.LogicalID(function)).Get("Role"))] = true
+		require.NotEmpty(t, tp.Grants(function))
+		for _, g := range tp.Grants(function) {
+			assert.NotContains(t, g.Action, "*")
+			for _, resource := range g.Resources {
 				for _, suffix := range ofObjects {
 					resource = strings.TrimSuffix(resource, suffix)
 				}
-				if !strings.HasPrefix(g.action, "xray:") && !strings.HasPrefix(g.action, "ec2:") {
-					assert.NotContains(t, resource, "*", "%s: %s", function, g.action)
+				if !strings.HasPrefix(g.Action, "xray:") && !strings.HasPrefix(g.Action, "ec2:") {
+					assert.NotContains(t, resource, "*", "%s: %s", function, g.Action)
 				}
 			}
 		}
-		for _, g := range loadTemplate(t, nil).grants(function) {
-			assert.NotRegexp(t, "^(ec2|bedrock|lambda):", g.action, "%s has this without the option", function)
+		for _, g := range stacktest.LoadTemplate(t, nil).Grants(function) {
+			assert.NotRegexp(t, "^(ec2|bedrock|lambda):", g.Action, "%s has this without the option", function)
 		}
 	}
 	assert.Len(t, roles, len(functions))
@@ -64,20 +71,21 @@ func TestRolesAllowJustWhatTheFunctionsCall(t *testing.T) {
 		all = append(all, s.function(function).aws.made()...)
 	}
 	for _, function := range functions {
-		for _, g := range s.template.grants(function) {
+		for _, g := range s.template.Grants(function) {
 			calls := s.function(function).aws.made()
-			if g.policy == "CorePolicy" {
+			if g.Policy == "CorePolicy" {
 				calls = all // any function may meet a large record or an expired counter
 			}
-			used := usedByLambdaItself(g) || slices.ContainsFunc(calls, g.covers)
-			assert.True(t, used, "%s never calls %s on %s", function, g.action, g.resources)
+			used := usedByLambdaItself(g) ||
+				slices.ContainsFunc(calls, func(c awsCall) bool { return g.Covers(c.action, c.resource) })
+			assert.True(t, used, "%s never calls %s on %s", function, g.Action, g.Resources)
 		}
 	}
 }
 
-func usedByLambdaItself(g grant) bool {
-	service, _, _ := strings.Cut(g.action, ":")
-	pollsQueue := g.policy == "Consume" && g.action != "sqs:ChangeMessageVisibility"
+func usedByLambdaItself(g stacktest.Grant) bool {
+	service, _, _ := strings.Cut(g.Action, ":")
+	pollsQueue := g.Policy == "Consume" && g.Action != "sqs:ChangeMessageVisibility"
 	return pollsQueue || slices.Contains([]string{"logs", "xray", "ec2"}, service)
 }
 
@@ -97,7 +105,7 @@ func (s *stack) callEveryFormat() {
 	s.must(adminKey, "PUT /config", `{"registry":{"heartbeat_timeout":3600}}`)
 	s.must(adminKey, "POST /register", fmt.Sprintf(
 		`{"id":"function","format":"lambda","endpoint":%q,"capabilities":["order_status"]}`,
-		arn("lambda", "function:agent-1")))
+		stacktest.ARN("lambda", "function:agent-1")))
 	s.must(adminKey, "POST /register", `{"id":"queue","format":"sqs","endpoint":"`+*inbox.QueueUrl+`"}`)
 	s.sample("register-websocket")
 	s.sample("socket")

@@ -15,25 +15,30 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/host"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 func TestTheGatewayAndTheFunctionsAgreeOnWhatStreams(t *testing.T) {
 	t.Parallel()
 	for _, streaming := range []string{"true", "false"} {
-		tp := loadTemplate(t, map[string]string{"Streaming": streaming})
-		for resource := range tp.resources() {
-			function, integration := tp.functionOf(resource), tp.integration(resource)
+		tp := stacktest.LoadTemplate(t, map[string]string{"Streaming": streaming})
+		for resource := range tp.Resources() {
+			function, integration := tp.FunctionOf(resource), tp.Integration(resource)
 			streams := streaming == "true" && slices.Contains([]string{"stream", "bridge"}, function)
-			assert.Equal(t, streaming, tp.environment(function)["REACH_STREAMING"])
-			assert.Equal(t, streams, tp.streams(resource), resource)
+			assert.Equal(t, streaming, tp.Environment(function)["REACH_STREAMING"])
+			assert.Equal(t, streams, tp.Streams(resource), resource)
 
 			gatewayTimeout := host.GatewayTimeout
-			if milliseconds := tp.text(integration.Get("timeoutInMillis")); milliseconds != "" {
+			if milliseconds := tp.Text(integration.Get("timeoutInMillis")); milliseconds != "" {
 				gatewayTimeout = duration(t, milliseconds, time.Millisecond)
 			}
-			functionTimeout := duration(t, tp.text(tp.properties(logicalID(function)).Get("Timeout")), time.Second)
+			functionTimeout := duration(
+				t,
+				tp.Text(tp.Properties(stacktest.LogicalID(function)).Get("Timeout")),
+				time.Second,
+			)
 			assert.GreaterOrEqual(t, functionTimeout, gatewayTimeout, resource)
-			uri := tp.text(integration.Get("uri"))
+			uri := tp.Text(integration.Get("uri"))
 			if streams {
 				assert.Regexp(t, `/2021-11-15/functions/[^/]+/response-streaming-invocations$`, uri)
 				assert.GreaterOrEqual(t, gatewayTimeout, task.MaxStreamTime+time.Minute, resource)
@@ -53,16 +58,16 @@ func duration(t *testing.T, number string, unit time.Duration) time.Duration {
 
 func TestTheGatewayMayInvokeTheFunctionOfEachRoute(t *testing.T) {
 	t.Parallel()
-	tp := loadTemplate(t, nil)
+	tp := stacktest.LoadTemplate(t, nil)
 	var permitted []string
-	for _, id := range tp.ofType("AWS::Lambda::Permission") {
-		permission := tp.properties(id)
-		if tp.text(permission.Get("SourceArn")) == arn("execute-api", "Api/*") {
-			permitted = append(permitted, tp.text(permission.Get("FunctionName")))
+	for _, id := range tp.OfType("AWS::Lambda::Permission") {
+		permission := tp.Properties(id)
+		if tp.Text(permission.Get("SourceArn")) == stacktest.ARN("execute-api", "Api/*") {
+			permitted = append(permitted, tp.Text(permission.Get("FunctionName")))
 		}
 	}
-	for resource := range tp.resources() {
-		assert.Contains(t, permitted, logicalID(tp.functionOf(resource)))
+	for resource := range tp.Resources() {
+		assert.Contains(t, permitted, stacktest.LogicalID(tp.FunctionOf(resource)))
 	}
 }
 
@@ -70,7 +75,7 @@ func TestTheGatewayMayInvokeTheFunctionOfEachRoute(t *testing.T) {
 func TestNoResourceHasTwoVariablesAsChildren(t *testing.T) {
 	t.Parallel()
 	variableUnder := map[string]string{}
-	for resource := range loadTemplate(t, nil).resources() {
+	for resource := range stacktest.LoadTemplate(t, nil).Resources() {
 		for ; resource != "/"; resource = path.Dir(resource) {
 			parent, name := path.Split(resource)
 			if !strings.HasPrefix(name, "{") {

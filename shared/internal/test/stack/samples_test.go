@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 func TestSamplesRegisterRouteAndSweep(t *testing.T) {
@@ -73,7 +75,7 @@ func TestBridgeServesA2AAndMCPUnderTheStage(t *testing.T) {
 
 	card := s.must(adminKey, "GET /a2a/orders/.well-known/agent-card.json", "",
 		"x-forwarded-prefix", "/elsewhere", "X-Forwarded-Proto", "http")
-	assert.Contains(t, card.Raw, `"https://`+apiHost+`/prod/a2a/orders"`)
+	assert.Contains(t, card.Raw, `"https://`+stacktest.APIHost+`/prod/a2a/orders"`)
 	tools := s.must(adminKey, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
 		"accept", "application/json, text/event-stream")
 	assert.Contains(t, tools.Get("result.tools.#.name").Raw, `"order_status"`)
@@ -89,7 +91,11 @@ func TestSocketAgentConnectsWorksAndLeaves(t *testing.T) {
 	s := deploy(t, nil)
 	status := func() string { return s.must(adminKey, "GET /agents/listener", "").Get("status").Str }
 	registered := replyOf(s.sample("register-websocket"))
-	assert.Equal(t, "wss://"+socketAPI+".execute-api.us-east-1.amazonaws.com/prod", registered.Get("socket_url").Str)
+	assert.Equal(
+		t,
+		"wss://"+stacktest.SocketAPI+".execute-api.us-east-1.amazonaws.com/prod",
+		registered.Get("socket_url").Str,
+	)
 	refused := replyOf(s.function("socket").invoke(socketEvent("CONNECT", "stranger", "")))
 	assert.Equal(t, http.StatusUnauthorized, refused.status)
 	require.Equal(t, http.StatusOK, replyOf(s.sample("socket")).status)

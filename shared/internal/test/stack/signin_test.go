@@ -12,6 +12,7 @@ import (
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/test/oidctest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -39,7 +40,7 @@ func TestSomeoneSignsInAndSendsThroughTheFunctions(t *testing.T) {
 	warm := s.function("route").warm(func() { s.must(token, "POST /route", request) })
 	assert.Len(t, warm, 2, "%v", actions(warm))
 
-	const base, metadata = "https://" + apiHost + "/prod", "/.well-known/oauth-protected-resource"
+	const base, metadata = "https://" + stacktest.APIHost + "/prod", "/.well-known/oauth-protected-resource"
 	refusal := s.call("", "POST /route", request)
 	assert.Equal(t, http.StatusUnauthorized, refusal.status)
 	assert.Equal(t, `Bearer resource_metadata="`+base+metadata+`"`, refusal.header.Get("Www-Authenticate.0").Str)

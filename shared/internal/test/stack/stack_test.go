@@ -7,32 +7,26 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/aws/aws-lambda-go/events"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/internal/queue/sqsqueue"
 	"github.com/agent-reach/agent-reach/shared/internal/test/awstest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 )
 
 const (
-	adminKey  = awstest.AdminKey
-	socketAPI = "f6g7h8i9j0"
-	apiHost   = "a1b2c3d4e5.execute-api.us-east-1.amazonaws.com"
+	adminKey = awstest.AdminKey
 	// sampleRoot is the X-Ray trace of the samples in events/.
 	sampleRoot = "1-6b2ec4a0-0f1e2d3c4b5a69788796a5b4"
 )
@@ -41,7 +35,7 @@ const (
 type stack struct {
 	*awstest.Stack
 	t        testing.TB
-	template template
+	template stacktest.Template
 	queues   *sqsqueue.Queue
 	// overrides are to the functions' environment what events/env.json is.
 	overrides map[string]string
@@ -60,42 +54,10 @@ func deploy(t testing.TB, parameters map[string]string) *stack {
 		overrides: map[string]string{"REACH_ALLOW_LOOPBACK": "true"},
 	}
 	s.queues = sqsqueue.New(s.Config, s.Queues)
-	values := map[string]string{
-		"Table":          s.Table,
-		"Table.Arn":      arn("dynamodb", "table/"+s.Table),
-		"Bucket":         s.Bucket,
-		"Bucket.Arn":     "arn:aws:s3:::" + s.Bucket,
-		"AdminKeySecret": s.AdminSecret,
-		"SocketApi":      socketAPI,
-	}
-	for name, id := range map[queue.Name]string{
-		queue.Requests: "Request",
-		queue.Priority: "Priority",
-		queue.Events:   "Event",
-	} {
-		values[id+"Queue"], values[id+"Queue.Arn"] = s.Queues[name], s.queueARN(name)
-		values[id+"DeadLetterQueue"], values[id+"DeadLetterQueue.Arn"] = s.Queues[name.Dead()], s.queueARN(name.Dead())
-	}
-	maps.Copy(values, parameters)
-	s.template = loadTemplate(t, values)
-
-	daemon, err := net.ListenPacket("udp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { daemon.Close() })
-	s.daemon = daemon.LocalAddr().String()
-	go func() {
-		for datagram := make([]byte, 64<<10); ; {
-			n, _, err := daemon.ReadFrom(datagram)
-			if err != nil {
-				return
-			}
-			fmt.Fprintf(&s.segments, "%s\n", datagram[:n])
-		}
-	}()
+	s.template = stacktest.TemplateOf(t, s.Stack, parameters)
+	s.daemon = stacktest.Daemon(t, &s.segments)
 	return s
 }
-
-func (s *stack) queueARN(name queue.Name) string { return arn("sqs", path.Base(s.Queues[name])) }
 
 type instance struct {
 	*emulator
@@ -111,7 +73,7 @@ func (s *stack) start(function string) *instance {
 
 // serveCloud gives an instance of a function its own way to AWS.
 func (s *stack) serveCloud(function string) (aws *cloud, endpoint string) {
-	aws = &cloud{stack: s, function: function, grants: s.template.grants(function)}
+	aws = &cloud{stack: s, function: function, grants: s.template.Grants(function)}
 	server := httptest.NewServer(aws)
 	s.t.Cleanup(server.Close)
 	return aws, server.URL
@@ -119,17 +81,9 @@ func (s *stack) serveCloud(function string) (aws *cloud, endpoint string) {
 
 // environment is what the template declares and what Lambda adds.
 func (s *stack) environment(function, endpoint string) []string {
-	variables := s.template.environment(function)
-	maps.Copy(variables, s.overrides)
-	variables["AWS_ENDPOINT_URL"], variables["AWS_XRAY_DAEMON_ADDRESS"] = endpoint, s.daemon
-	variables["AWS_LAMBDA_FUNCTION_TIMEOUT"] = s.template.text(
-		s.template.properties(logicalID(function)).Get("Timeout"),
-	)
-	environment := s.Env()
-	for name, value := range variables {
-		environment = append(environment, name+"="+value)
-	}
-	return environment
+	overrides := maps.Clone(s.overrides)
+	overrides["AWS_ENDPOINT_URL"], overrides["AWS_XRAY_DAEMON_ADDRESS"] = endpoint, s.daemon
+	return append(s.Env(), s.template.Variables(function, overrides)...)
 }
 
 func (s *stack) function(name string) *instance {
@@ -168,23 +122,11 @@ func replyOf(answer gjson.Result) reply {
 
 // request makes the event that API Gateway would of a line such as "GET /tasks?limit=1", under /prod.
 func (s *stack) request(key, line, body string, headers ...string) (function string, event []byte) {
-	method, target, _ := strings.Cut(line, " ")
-	path, query, _ := strings.Cut(target, "?")
-	resource, function := s.template.gatewayRoute(path)
-	request := events.APIGatewayProxyRequest{
-		Resource: resource, Path: path, HTTPMethod: method, Body: body,
-		Headers: map[string]string{
-			"authorization": "Bearer " + key,
-			"host":          apiHost,
-			"content-type":  "application/json",
-		},
-		RequestContext: events.APIGatewayProxyRequestContext{Stage: "prod", Path: "/prod" + path, DomainName: apiHost},
-	}
+	all := map[string]string{"authorization": "Bearer " + key, "content-type": "application/json"}
 	for pair := range slices.Chunk(headers, 2) {
-		request.Headers[pair[0]] = pair[1]
+		all[pair[0]] = pair[1]
 	}
-	request.MultiValueQueryStringParameters, _ = url.ParseQuery(query)
-	return function, jsontext.Raw(request)
+	return s.template.Event(line, body, all)
 }
 
 // call sends a request to the function that the template routes it to.
@@ -228,36 +170,18 @@ func (s *stack) deliver(from queue.Name, function string, messages []queue.Recei
 	if len(messages) == 0 {
 		return nil
 	}
-	var batch events.SQSEvent
-	for _, m := range messages {
-		batch.Records = append(batch.Records, events.SQSMessage{
-			MessageId: m.ID, ReceiptHandle: m.Receipt, Body: string(m.Body), EventSourceARN: s.queueARN(from),
-			Attributes: map[string]string{
-				"ApproximateReceiveCount": fmt.Sprint(m.Receives),
-				"AWSTraceHeader":          m.TraceHeader,
-				"SenderId":                m.SenderID,
-			},
-		})
-	}
-	answer := s.function(function).invoke(jsontext.Raw(batch))
-	failed = s.template.texts(answer.Get("batchItemFailures.#.itemIdentifier"))
-	for _, m := range messages {
-		if !slices.Contains(failed, m.ID) {
-			require.NoError(s.t, s.queues.Delete(s.t.Context(), m))
-		}
-	}
+	answer := s.function(function).invoke(stacktest.Batch(s.Stack, messages))
+	failed, err := stacktest.Settle(s.t.Context(), s.queues, messages, answer)
+	require.NoError(s.t, err)
 	return failed
 }
-
-// consumers names the function that the template connects to each queue.
-var consumers = map[queue.Name]string{queue.Priority: "dispatch", queue.Requests: "dispatch", queue.Events: "ingest"}
 
 // pollAll polls each queue once, and reports whether any had a message.
 func (s *stack) pollAll() (found bool) {
 	s.t.Helper()
 	for _, from := range []queue.Name{queue.Priority, queue.Requests, queue.Events} {
 		messages := s.receive(from)
-		s.deliver(from, consumers[from], messages)
+		s.deliver(from, stacktest.Consumers[from], messages)
 		found = found || len(messages) > 0
 	}
 	return found

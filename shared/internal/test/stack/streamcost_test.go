@@ -66,13 +66,13 @@ func TestAStreamAndItsReadersMakeAFewCallsASecond(t *testing.T) {
 	calling, following := tallyOf(caller.aws.made()), tallyOf(other.aws.made()[beforeOther:])
 	polling := tallyOf(caller.aws.made()[before:])
 	t.Logf("in %.1f s the caller made %d writes of the task (%d units), %d of pieces, %d gets and %d queries", seconds,
-		len(calling.taskWrites), s.template.writeUnits(calling.taskWrites), len(calling.pieceWrites),
+		len(calling.taskWrites), s.writeUnits(calling.taskWrites), len(calling.pieceWrites),
 		polling.gets, polling.queries)
 	t.Logf("the reader on another instance made %d gets and %d queries", following.gets, following.queries)
 
 	require.NotEmpty(t, calling.pieceWrites)
 	assert.LessOrEqual(t, float64(len(calling.pieceWrites)), 4*seconds)
-	assert.Equal(t, 1, s.template.writeUnits(calling.pieceWrites[:1]), "pieces are in no index")
+	assert.Equal(t, 1, s.writeUnits(calling.pieceWrites[:1]), "pieces are in no index")
 	assert.Empty(t, slices.Concat(following.taskWrites, following.pieceWrites))
 	assert.LessOrEqual(t, float64(following.gets+following.queries), 8*seconds)
 }
@@ -128,7 +128,7 @@ func TestAChatTurnStoresItsMessagesOnce(t *testing.T) {
 		}
 		units := 0
 		for _, ofOneItem := range writes {
-			units += s.template.writeUnits(ofOneItem)
+			units += s.writeUnits(ofOneItem)
 		}
 		t.Logf("turn %d, of %d bytes: %d write units", turn, len(body), units)
 		assert.LessOrEqual(t, units, 25+2*len(body)/1024, "turn %d", turn)

@@ -75,7 +75,7 @@ func TestUsageAddsNoCallToARouteAndABudgetTwo(t *testing.T) {
 
 	require.Equal(t, []string{"dynamodb:PutItem", "dynamodb:PutItem"}, actions(calls))
 	t.Logf("%d write units; the finished task is %d bytes",
-		s.template.writeUnits(calls), itemBytes(calls[1].body.Get("Item")))
+		s.writeUnits(calls), itemBytes(calls[1].body.Get("Item")))
 
 	s.must(adminKey, "PUT /config", `{"budgets":[{"name":"daily","per":"sender","period":"day","cost":9}]}`)
 	delete(s.running, "route") // A new instance has the new config.
