@@ -117,7 +117,7 @@ func TestTraceOpensOnTheFailedHop(t *testing.T) {
 		b.see(selectedHop, `"protocol_version": "1.0"`)
 		if s.key != "" {
 			require.Equal(t,
-				"https://console.aws.amazon.com/cloudwatch/home?region=eu-west-1#xray:traces/"+reply.TraceID,
+				"https://console.aws.amazon.com/cloudwatch/home?region=us-east-1#xray:traces/"+reply.TraceID,
 				until[string](b, `() => document.querySelector(".facts a[target]").href`))
 		}
 

@@ -5,7 +5,6 @@ package console_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -26,6 +25,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/internal/store/pebblestore"
 	"github.com/agent-reach/agent-reach/shared/internal/test/proxytest"
+	"github.com/agent-reach/agent-reach/shared/internal/test/stacktest"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -45,28 +45,31 @@ rules:
 type site struct {
 	t *testing.T
 	*client.Client
+	// A site has one of these two hosts.
 	server *serve.Server
+	lambda *stacktest.Deployment
 	// url is the router as the browser reaches it.
 	url, key string
 	// mended makes the agent named stock succeed.
 	mended atomic.Bool
 }
 
-// onBothHosts runs a test on an open router, and on one that wants a key behind a /prod prefix.
+// onBothHosts runs a test on an open router, and on the Lambda functions, which want a key and are behind /prod.
 func onBothHosts(t *testing.T, seed func(*testing.T, store.Store), test func(*testing.T, *site, tab)) {
+	t.Parallel()
 	t.Run("laptop", func(t *testing.T) {
 		s := newSite(t, "", seed)
 		test(t, s, s.visit(s.key))
 	})
-	t.Run("prod", func(t *testing.T) {
-		s := newSite(t, "the-first-admin-key", seed)
-		s.url = behindStage(t, s.url)
+	t.Run("lambda", func(t *testing.T) {
+		s := newLambdaSite(t, seed)
 		test(t, s, s.visit(s.key))
 	})
 }
 
 // newSite lets seed write what only days or an outage could bring about.
 func newSite(t *testing.T, key string, seed func(*testing.T, store.Store)) *site {
+	t.Parallel()
 	dir := t.TempDir()
 	if seed != nil {
 		db, err := pebblestore.Open(filepath.Join(dir, "store"), time.Now, slog.New(slog.DiscardHandler))
@@ -80,7 +83,7 @@ func newSite(t *testing.T, key string, seed func(*testing.T, store.Store)) *site
 	return &site{t: t, Client: client.New(server.URL(), key), server: server, url: server.URL(), key: key}
 }
 
-// behindStage stands for API Gateway: it serves nothing outside /prod, and the router has a region.
+// behindStage puts `reach serve` behind a proxy that serves nothing outside /prod.
 func behindStage(t *testing.T, router string) string {
 	target, err := url.Parse(router)
 	require.NoError(t, err)
@@ -90,16 +93,6 @@ func behindStage(t *testing.T, router string) string {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Set("X-Forwarded-Prefix", "/prod")
-			r.Out.Header.Set("X-Amzn-Trace-Id", fmt.Sprintf("Root=1-67891233-%024x", time.Now().UnixNano()))
-		},
-		ModifyResponse: func(r *http.Response) error {
-			if r.Request.URL.Path == "/status" && r.StatusCode == http.StatusOK {
-				body, err := io.ReadAll(r.Body)
-				r.Body = io.NopCloser(strings.NewReader(`{"region":"eu-west-1",` + string(body[1:])))
-				r.Header.Del("Content-Length")
-				return err
-			}
-			return nil
 		},
 	}))
 	t.Cleanup(gateway.Close)
@@ -131,6 +124,9 @@ func (s *site) newKey(name string, role protocol.Role) string {
 func (s *site) configure(yaml string) {
 	_, err := s.PutConfig(s.t.Context(), []byte(yaml))
 	require.NoError(s.t, err)
+	if s.lambda != nil {
+		s.lambda.Restart() // Other instances would go by the old config for up to 30 seconds.
+	}
 }
 
 func (s *site) populate() {

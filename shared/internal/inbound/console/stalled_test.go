@@ -14,13 +14,13 @@ import (
 
 func TestAStalledTaskIsMarkedInTheListAndInItsTrace(t *testing.T) {
 	onBothHosts(t, nil, func(t *testing.T, s *site, b tab) {
-		_, err := s.PutConfig(t.Context(), []byte(`registry: {heartbeat_interval: 0.1, heartbeat_timeout: 0.3}`))
-		require.NoError(t, err)
+		s.configure(`registry: {heartbeat_interval: 0.1, heartbeat_timeout: 0.3}`)
+		s.keepSweeping()
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write([]byte(`{"payload":{"status":"accepted"}}`))
 		}))
 		defer agent.Close()
-		_, err = s.Register(t.Context(), protocol.Registration{ID: "pay", Endpoint: agent.URL, Idempotent: new(false)})
+		_, err := s.Register(t.Context(), protocol.Registration{ID: "pay", Endpoint: agent.URL, Idempotent: new(false)})
 		require.NoError(t, err)
 		open, err := s.Submit(t.Context(), protocol.Envelope{Receiver: "pay", Payload: []byte(`{}`)})
 		require.NoError(t, err)

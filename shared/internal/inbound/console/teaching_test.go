@@ -32,8 +32,7 @@ func (s *site) populateWithTopics() {
 	s.agent("cashier", func(protocol.Envelope) protocol.Envelope {
 		return payload(fmt.Sprintf(`{"answer":%q}`, "paid "+markup))
 	})
-	_, err := s.PutConfig(s.t.Context(), []byte(topics))
-	require.NoError(s.t, err)
+	s.configure(topics)
 }
 
 // say sends a turn of the conversation "chat/1?", and gives the reply or the error envelope.

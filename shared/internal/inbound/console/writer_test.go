@@ -34,10 +34,9 @@ func (s *site) newWriter() *writer {
 		endpoint.CloseClientConnections()
 		endpoint.Close()
 	})
-	_, err := s.PutConfig(s.t.Context(), []byte(`router: {retry_delay: 0, default_target: writer}`))
-	require.NoError(s.t, err)
+	s.configure(`router: {retry_delay: 0, default_target: writer}`)
 	registration := protocol.Registration{ID: "writer", Endpoint: endpoint.URL, HealthURL: endpoint.URL + "/health"}
-	_, err = s.Register(s.t.Context(), registration)
+	_, err := s.Register(s.t.Context(), registration)
 	require.NoError(s.t, err)
 	return agent
 }
