@@ -18,7 +18,8 @@ func sideOf(shares protocol.Split, number int) string {
 }
 
 func TestEachAgentGetsItsShareOfTheConversations(t *testing.T) {
-	for _, shares := range []protocol.Split{{"v1": 95, "v2": 5}, {"v1": 0.5, "v2": 0.3, "v3": 0.2}, {"v1": 1, "v2": 0}} {
+	splits := []protocol.Split{{"v1": 95, "v2": 5}, {"v1": 0.5, "v2": 0.3, "v3": 0.2}, {"v1": 1, "v2": 0}}
+	for _, shares := range splits {
 		total, got := 0.0, map[string]float64{}
 		for _, share := range shares {
 			total += share
@@ -54,7 +55,9 @@ func TestThoseWhoHaveAnsweredComeFirstWhileTheyHaveAShare(t *testing.T) {
 func TestASplitGovernsAChoiceButNotANamedAgent(t *testing.T) {
 	splits := traffic.Splits{"refunds": {"v1": 1, "v2": 0}}
 	both := []string{"v1", "v2"}
-	labelled := func(key, value string) protocol.Target { return protocol.Target{Labels: map[string]string{key: value}} }
+	labelled := func(key, value string) protocol.Target {
+		return protocol.Target{Labels: map[string]string{key: value}}
+	}
 
 	assert.Equal(t, "refunds", splits.For(protocol.Target{Role: "refunds"}, both).Capability)
 	assert.Equal(t, "refunds", splits.For(labelled("capability", "refunds"), both).Capability)

@@ -98,7 +98,7 @@ func TestARestoredStackOpensEverythingOfItsMoment(t *testing.T) {
 	for i := range laterJobs {
 		laterJobs[i].Receives = 3
 	}
-	assert.Empty(t, s.deliver(queue.Requests, "dispatch", laterJobs))
+	assert.Empty(t, s.deliver("dispatch", laterJobs))
 	assert.True(t, text == task(queued).Get("result.payload.text").Str, "the queued task has another answer")
 	s.sample("sweep")
 	assert.Empty(t, s.must(adminKey, "GET /dead-letters", "").Get("dead_letters").Array())

@@ -153,7 +153,7 @@ func (s *stack) produce(to queue.Name, body string) {
 // poll does once what an event source mapping does, and gives the ids of the messages that failed.
 func (s *stack) poll(from queue.Name, function string) (failed []string) {
 	s.t.Helper()
-	return s.deliver(from, function, s.receive(from))
+	return s.deliver(function, s.receive(from))
 }
 
 // receive takes a batch of the messages that are due, and hides them for an hour.
@@ -165,7 +165,7 @@ func (s *stack) receive(from queue.Name) []queue.Received {
 }
 
 // deliver invokes a function with a batch. It deletes the messages that succeeded, and gives the others' ids.
-func (s *stack) deliver(from queue.Name, function string, messages []queue.Received) (failed []string) {
+func (s *stack) deliver(function string, messages []queue.Received) (failed []string) {
 	s.t.Helper()
 	if len(messages) == 0 {
 		return nil
@@ -181,7 +181,7 @@ func (s *stack) pollAll() (found bool) {
 	s.t.Helper()
 	for _, from := range []queue.Name{queue.Priority, queue.Requests, queue.Events} {
 		messages := s.receive(from)
-		s.deliver(from, stacktest.Consumers[from], messages)
+		s.deliver(stacktest.Consumers[from], messages)
 		found = found || len(messages) > 0
 	}
 	return found

@@ -182,7 +182,7 @@ func TestWithoutStreamingAStreamComesInPartsAndTheQueueCallsTheAgent(t *testing.
 	dispatched := make(chan []string)
 	jobs := s.receive(queue.Requests)
 	require.NotEmpty(t, jobs)
-	go func() { dispatched <- s.deliver(queue.Requests, "dispatch", jobs) }()
+	go func() { dispatched <- s.deliver("dispatch", jobs) }()
 
 	follow, text := "GET /tasks/"+part.taskID+"/stream", ""
 	resume := func() {
