@@ -26,8 +26,8 @@ func TestABackupThatBreaksOffIsNoWholeResponse(t *testing.T) {
 	run(t, func(t *testing.T, f fixture) {
 		f.api.Backups = failingDisk{}
 		server := httptest.NewServer(f.api)
-		defer server.Close()
 		err := client.New(server.URL, adminKey).Backup(t.Context(), io.Discard)
+		server.Close() // This waits for the handler, which writes the log.
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 		assert.Empty(t, f.router.Logged("panic"))
 	})
