@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
+	"github.com/agent-reach/agent-reach/shared/internal/store"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
@@ -90,7 +91,11 @@ func TestADoubleClickRetriesOnce(t *testing.T) {
 }
 
 func TestADoubleClickSparesTheNextDeadLetter(t *testing.T) {
-	onBothHosts(t, twoDeadLetters, func(t *testing.T, s *site, b tab) {
+	// A letter that failed again would be back in its place at once.
+	seed := func(t *testing.T, db store.Store) {
+		keepLetters(t, db, letterForOrders("requests"), letterForOrders("priority"))
+	}
+	onBothHosts(t, seed, func(t *testing.T, s *site, b tab) {
 		s.populate()
 		n := s.throughNetwork(b)
 		b.open("dead-letters")

@@ -133,11 +133,21 @@ func TestTraceOpensOnTheFailedHop(t *testing.T) {
 }
 
 func twoDeadLetters(t *testing.T, db store.Store) {
-	for i, letter := range []protocol.DeadLetter{
-		{Source: "requests", Reason: "the store was away",
-			Body: `{"sender":"billing","receiver":"orders","payload":{}}`},
-		{Source: "events", Reason: "not JSON: " + markup, Body: strings.Repeat("long ", 200) + "end " + markup},
-	} {
+	notJSON := protocol.DeadLetter{
+		Source: "events", Reason: "not JSON: " + markup, Body: strings.Repeat("long ", 200) + "end " + markup,
+	}
+	keepLetters(t, db, letterForOrders("requests"), notJSON)
+}
+
+// letterForOrders is a dead letter that a redrive delivers.
+func letterForOrders(source string) protocol.DeadLetter {
+	const body = `{"sender":"billing","receiver":"orders","payload":{}}`
+	return protocol.DeadLetter{Source: source, Reason: "the store was away", Body: body}
+}
+
+// keepLetters stores letters from different sources, the oldest first.
+func keepLetters(t *testing.T, db store.Store, letters ...protocol.DeadLetter) {
+	for i, letter := range letters {
 		at := time.Now().Add(time.Duration(i) * time.Second)
 		box := deadletter.Box{Store: db, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return at }}
 		require.NoError(t, box.Keep(t.Context(), deadletter.Letter{DeadLetter: letter, MessageID: letter.Source}))
