@@ -106,8 +106,11 @@ func TestADoubleClickSparesTheNextDeadLetter(t *testing.T) {
 		require.Equal(t, first, b.rowAt(at))
 
 		// Even a button that has come to stand in the same place does not take the second click.
-		b.press(".")
 		b.hurry()
+		for deadline := time.Now().Add(patience); b.rowAt(at) == first; time.Sleep(pollInterval) {
+			require.True(t, time.Now().Before(deadline), "the redriven letter stayed")
+			b.press(".") // This shows what has been loaded by now.
+		}
 		b.see("article:first-child button", "Redrive")
 		b.clickAt(at, 2)
 		b.click("#bar a", "Tasks")
