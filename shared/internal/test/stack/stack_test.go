@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -74,7 +75,11 @@ func (s *stack) start(function string) *instance {
 // serveCloud gives an instance of a function its own way to AWS.
 func (s *stack) serveCloud(function string) (aws *cloud, endpoint string) {
 	aws = &cloud{stack: s, function: function, grants: s.template.Grants(function)}
-	server := httptest.NewServer(aws)
+	// A port that the system hands out may be one that another test still calls, as an agent that is gone.
+	listener, err := net.Listen("tcp", freeAddress(s.t))
+	require.NoError(s.t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: aws}}
+	server.Start()
 	s.t.Cleanup(server.Close)
 	return aws, server.URL
 }
