@@ -50,14 +50,14 @@ func (b *bulkAction) check(cmd *cobra.Command, names []string) error {
 }
 
 func (b *bulkAction) run(ctx context.Context, a *app) error {
+	layout := func(p *display.Printer, result protocol.BulkResult) { b.layout(p, result, b.dryRun) }
 	if b.dryRun || !b.yes {
 		found, err := b.allPages(ctx, a, true)
 		if err != nil {
 			return err
 		}
 		if b.dryRun || found.Matched == 0 {
-			b.show(a, found, b.dryRun)
-			return nil
+			return show(a, found, nil, layout)
 		}
 		question := fmt.Sprintf("This will %s %s. Go on?", b.verb, display.Count(found.Matched, "task"))
 		if err := a.askToGoOn(ctx, question); err != nil {
@@ -66,7 +66,7 @@ func (b *bulkAction) run(ctx context.Context, a *app) error {
 	}
 	done, err := b.allPages(ctx, a, false)
 	if err == nil || done.Matched > 0 {
-		b.show(a, done, false)
+		_ = show(a, done, nil, layout) // It fails only with the error that it is given.
 	}
 	switch {
 	case err != nil:
@@ -98,14 +98,6 @@ func (b *bulkAction) allPages(ctx context.Context, a *app, dryRun bool) (sum pro
 		if request.Cursor = page.Next; page.Next == "" {
 			return sum, nil
 		}
-	}
-}
-
-func (b *bulkAction) show(a *app, result protocol.BulkResult, dryRun bool) {
-	if a.json {
-		a.out.JSON(result)
-	} else {
-		b.layout(a.out, result, dryRun)
 	}
 }
 

@@ -36,11 +36,9 @@ func (c *Client) downloadBackup(ctx context.Context, w io.Writer, silence *time.
 	if err != nil {
 		return err
 	}
-	unbounded := c.http
-	unbounded.Timeout = 0
-	in, err := unbounded.Do(out)
+	in, err := c.doWithoutTimeout(out)
 	if err != nil {
-		return fmt.Errorf("no answer from the router: %w", err)
+		return err
 	}
 	defer func() { _ = in.Body.Close() }()
 	if in.StatusCode != http.StatusOK || in.Header.Get("Content-Type") != mediaGzip {

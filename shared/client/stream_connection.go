@@ -65,12 +65,21 @@ func (s *stream) httpRequest(ctx context.Context) (*http.Request, error) {
 	return out, err
 }
 
-func (s *stream) exchange(out *http.Request, silence *time.Timer) (response, error) {
-	unbounded := s.client.http
+// doWithoutTimeout is for a response that lasts as long as data keeps coming. The caller watches it for silence.
+func (c *Client) doWithoutTimeout(out *http.Request) (*http.Response, error) {
+	unbounded := c.http
 	unbounded.Timeout = 0
 	in, err := unbounded.Do(out)
 	if err != nil {
-		return response{}, fmt.Errorf("no answer from the router: %w", err)
+		return nil, fmt.Errorf("no answer from the router: %w", err)
+	}
+	return in, nil
+}
+
+func (s *stream) exchange(out *http.Request, silence *time.Timer) (response, error) {
+	in, err := s.client.doWithoutTimeout(out)
+	if err != nil {
+		return response{}, err
 	}
 	defer func() { _ = in.Body.Close() }()
 	media, _, _ := mime.ParseMediaType(in.Header.Get("Content-Type")) // It is empty for a header that is malformed.
