@@ -1,16 +1,19 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tidwall/gjson"
 )
 
-// agent is the agent under every benchmark. It answers at once, except at /hang, where it never answers, and at
-// /gate, where it answers once gate is closed. To a request for a stream it recites a speech.
+// agent is the Go agent. It answers at once, except at /hang, where it never answers, and at /gate, where it answers
+// once gate is closed. At /history it counts the messages in the history. To a request for a stream it recites a speech.
 type agent struct {
 	address          string
 	answered, atGate atomic.Int64
@@ -35,6 +38,11 @@ func (a *agent) url() string { return "http://" + a.address }
 func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.Header.Get("Accept"), eventStream) {
 		a.recite(w, r)
+		return
+	}
+	if r.URL.Path == "/history" {
+		body, _ := io.ReadAll(r.Body) // A broken request has no history.
+		fmt.Fprintf(w, `{"payload":{"messages":%d}}`, gjson.GetBytes(body, "context.history.#").Int())
 		return
 	}
 	_, _ = io.Copy(io.Discard, r.Body)

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -27,26 +31,49 @@ func word(length int) string {
 	return string(text)
 }
 
-// bodies differ from each other, so that the store cannot compress them away.
-var bodies = func() []string {
-	vocabulary := make([]string, 2000)
-	for i := range vocabulary {
-		vocabulary[i] = word(2 + letters.IntN(6))
+var vocabulary = func() []string {
+	words := make([]string, 2000)
+	for i := range words {
+		words[i] = word(2 + letters.IntN(6))
 	}
+	return words
+}()
+
+// bodyOf makes a body of an exact size, with random words and then the keyword between its two ends.
+func bodyOf(size int, start, end string) string {
+	text := start
+	for len(text) < size {
+		text += vocabulary[letters.IntN(len(vocabulary))] + " "
+	}
+	end = " " + keyword + end
+	return text[:size-len(end)] + end
+}
+
+// bodiesOf makes bodies that differ from each other, so that the store cannot compress them away.
+func bodiesOf(start, end string) []string {
 	list := make([]string, 1000)
 	for i := range list {
-		text := `{"payload":{"question":"`
-		for len(text) < bodyBytes {
-			text += vocabulary[letters.IntN(len(vocabulary))] + " "
-		}
-		end := " " + keyword + `"}}`
-		list[i] = text[:bodyBytes-len(end)] + end
+		list[i] = bodyOf(bodyBytes, start, end)
 	}
 	return list
-}()
+}
+
+const questionStart, questionEnd = `{"payload":{"question":"`, `"}}`
+
+var bodies = bodiesOf(questionStart, questionEnd)
 
 //go:embed load.lua
 var script string
+
+// traffic is what wrk sends.
+type traffic struct {
+	path   string
+	bodies []string
+	// tokens take turns as the credential. Without any, the server's key is sent.
+	tokens []string
+	// lua is added to the end of load.lua.
+	lua string
+}
 
 // figures are what load.lua prints.
 type figures struct {
@@ -56,13 +83,18 @@ type figures struct {
 
 func (f figures) rate() float64 { return float64(f.Requests) / f.Seconds }
 
-// load runs wrk against a server for one round.
+// load sends the usual bodies to a server for one round.
 func (b *bench) load(s server, path string, connections int) figures {
-	scriptFile := write(b.dir, "load.lua", script)
-	bodiesFile := write(b.dir, "bodies", strings.Join(bodies, "\n"))
+	return b.runWrk(s, traffic{path: path, bodies: bodies}, connections)
+}
+
+func (b *bench) runWrk(s server, t traffic, connections int) figures {
+	scriptFile := write(b.dir, "load.lua", script+t.lua)
+	bodiesFile := write(b.dir, "bodies", strings.Join(t.bodies, "\n"))
+	keysFile := write(b.dir, "keys", cmp.Or(strings.Join(t.tokens, "\n"), s.key)+"\n")
 	wrk := exec.CommandContext(b.ctx, "wrk", "-t1", fmt.Sprint("-c", connections),
-		fmt.Sprintf("-d%.0f", b.round.Seconds()), "--timeout", "30", "-s", scriptFile, s.url+path,
-		"--", bodiesFile, s.key)
+		fmt.Sprintf("-d%.0f", b.round.Seconds()), "--timeout", "30", "-s", scriptFile, s.url+t.path,
+		"--", bodiesFile, keysFile)
 	_, last, _ := strings.Cut(string(must(wrk.Output())), "FIGURES ")
 	var f figures
 	check(json.Unmarshal([]byte(last), &f))
@@ -72,11 +104,15 @@ func (b *bench) load(s server, path string, connections int) figures {
 	return f
 }
 
-// route loads a server, and checks that every answer came from the agent.
 func (b *bench) route(s server, connections int) figures {
-	before := b.agent.answered.Load()
-	f := b.load(s, "/route", connections)
-	arrived := b.agent.answered.Load() - before
+	return b.send(s, traffic{path: "/route", bodies: bodies}, connections)
+}
+
+// send loads a server for one round, and checks that every answer came from the agent.
+func (b *bench) send(s server, t traffic, connections int) figures {
+	before := s.agent.answered()
+	f := b.runWrk(s, t, connections)
+	arrived := s.agent.answered() - before
 	if arrived < f.Requests {
 		check(fmt.Errorf("%s gave %d answers, but only %d requests reached the agent", s.url, f.Requests, arrived))
 	}
@@ -85,6 +121,25 @@ func (b *bench) route(s server, connections int) figures {
 
 func (b *bench) rateOf(s server) func() float64 {
 	return func() float64 { return b.route(s, connections).rate() }
+}
+
+// post sends one request to /route. Any answer but 200 is an error.
+func post(ctx context.Context, web *http.Client, s server, body string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/route", strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.key)
+	response, err := web.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, answer)
+	}
+	return answer, err
 }
 
 // inTurns repeats each measurement for every round. They take turns, so that a slow spell affects them all alike.

@@ -1,9 +1,14 @@
--- For wrk. Arguments: a file with one body on each line, and a key.
+-- For wrk. Arguments: a file with one body on each line, and a file with one key on each line.
 local requests, at = {}, 0
 
 function init(args)
-  local headers = { ["Content-Type"] = "application/json", ["Authorization"] = "Bearer " .. args[2] }
+  local keys = {}
+  for key in io.lines(args[2]) do
+    keys[#keys + 1] = key
+  end
   for body in io.lines(args[1]) do
+    local key = keys[#requests % #keys + 1]
+    local headers = { ["Content-Type"] = "application/json", ["Authorization"] = "Bearer " .. key }
     requests[#requests + 1] = wrk.format("POST", nil, headers, body)
   end
 end

@@ -22,6 +22,9 @@ type bench struct {
 	stored      int
 	streams     int
 	capMB       int
+	// conversations is how many the scenario "turns" fills for each round.
+	conversations int
+	profile       bool
 
 	ctx   context.Context
 	dir   string
@@ -38,7 +41,7 @@ var scenarios = []struct {
 	{"queued", queued}, {"hang", hangingAgent}, {"stored", manyStoredTasks}, {"soak", soakTest}, {"limits", limits},
 	{"backlog", largeBacklog}, {"readers", stalledReaders}, {"line", longLine}, {"overload", overloadedAgent},
 	{"crowd", crowdAtOneAgent}, {"parents", crowdOfParents}, {"restart", restartAfterKill},
-	{"first", firstPiece}, {"streams", openStreams},
+	{"first", firstPiece}, {"streams", openStreams}, {"turns", conversationTurns}, {"policies", policiesAndTokens},
 }
 
 func main() {
@@ -50,6 +53,8 @@ func main() {
 	flag.IntVar(&b.stored, "stored", 1_000_000, "tasks to store for the scenario of that name")
 	flag.IntVar(&b.streams, "streams", 1000, "streams to hold open for the scenario of that name")
 	flag.IntVar(&b.capMB, "cap", 512, "the cap on memory, in MB, for backlog, readers and restart")
+	flag.IntVar(&b.conversations, "conversations", 4000, "conversations to fill for each round of turns")
+	flag.BoolVar(&b.profile, "profile", false, "run the routers with Go's profiler, and print its addresses")
 	host := flag.String("host", "", "serve this folder, with Go's profiler beside it, and measure nothing")
 	flag.Parse()
 
@@ -131,3 +136,5 @@ func row(what, measured, target string, holds bool) {
 	}
 	fmt.Printf("| %s | %s | %s | %s |\n", what, measured, target, verdict)
 }
+
+func unjudgedRow(what, measured string) { fmt.Printf("| %s | %s | | |\n", what, measured) }

@@ -14,20 +14,29 @@ import (
 // baseCount is the number of rules and of agents in the router that others are compared with.
 const baseCount = 10
 
+func ratio(rate, base float64) string {
+	return fmt.Sprintf("%.2f (%.0f against %.0f a second)", rate/base, rate, base)
+}
+
 func ratioRow(what string, rate, base, target float64) {
-	measured := fmt.Sprintf("%.2f (%.0f against %.0f a second)", rate/base, rate, base)
-	row(what, measured, fmt.Sprintf("at least %.1f", target), rate/base >= target)
+	row(what, ratio(rate, base), fmt.Sprint("at least ", target), rate/base >= target)
 }
 
 func besideProxies(b *bench) {
-	m := b.medians(b.rateOf(b.startRouter(baseCount, baseCount)), b.rateOf(b.startCaddy()), b.rateOf(b.startNginx()))
-	ratioRow("Durable `/route`, against Caddy", m[0], m[1], 0.4)
-	fmt.Printf("| The same, against nginx | %.2f (%.0f against %.0f a second) | | |\n", m[0]/m[2], m[0], m[2])
+	cheap, inGo := b.startCheapAgent(), b.agent.upstream()
+	m := b.medians(
+		b.rateOf(b.startPlainRouter(cheap)), b.rateOf(b.startCaddy(cheap)),
+		b.rateOf(b.startPlainRouter(inGo)), b.rateOf(b.startCaddy(inGo)), b.rateOf(b.startNginxProxy(inGo)),
+	)
+	ratioRow("Durable `/route`, against Caddy, with nginx's fixed reply as the agent", m[0], m[1], 0.5)
+	ratioRow("The same with the Go agent", m[2], m[3], 0.65)
+	unjudgedRow("The same, against nginx as the proxy", ratio(m[2], m[4]))
 }
 
 func addedLatency(b *bench) {
 	median := func(s server) func() float64 { return func() float64 { return b.route(s, 1).MedianUS } }
-	direct, router, caddy := server{url: b.agent.url()}, b.startRouter(baseCount, baseCount), b.startCaddy()
+	agent := b.agent.upstream()
+	direct, router, caddy := agent.direct(), b.startPlainRouter(agent), b.startCaddy(agent)
 	m := b.medians(median(direct), median(router), median(caddy), b.syncTime)
 	ours, caddys := m[1]-m[0], m[2]-m[0]
 	measured := fmt.Sprintf("%.1f times (%.0f against %.0f µs; one sync of this disk takes %.0f µs)",

@@ -22,6 +22,8 @@ type server struct {
 	url, key string
 	pid      int
 	stop     func()
+	// agent is where the server passes requests on to.
+	agent upstream
 }
 
 func freeAddress() string {
@@ -55,7 +57,7 @@ func (b *bench) start(dir, address, program string, args ...string) server {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
-	return server{url: "http://" + address, pid: cmd.Process.Pid, stop: stop}
+	return server{url: "http://" + address, pid: cmd.Process.Pid, stop: stop, agent: b.agent.upstream()}
 }
 
 func (b *bench) await(what string, limit time.Duration, done func() bool) {
@@ -68,35 +70,40 @@ func (b *bench) await(what string, limit time.Duration, done func() bool) {
 }
 
 // startCaddy takes further settings for reverse_proxy, one to a line.
-func (b *bench) startCaddy(settings ...string) server {
+func (b *bench) startCaddy(agent upstream, settings ...string) server {
 	dir, address := b.folder(), freeAddress()
 	const config = "{\nadmin off\nauto_https off\n}\nhttp://%s {\nbind 127.0.0.1\nreverse_proxy %s {\n%s\n}\n}\n"
-	file := write(dir, "Caddyfile", fmt.Sprintf(config, address, b.agent.address, strings.Join(settings, "\n")))
-	return b.start(dir, address, "caddy", "run", "--config", file, "--adapter", "caddyfile")
+	file := write(dir, "Caddyfile", fmt.Sprintf(config, address, agent.address, strings.Join(settings, "\n")))
+	return b.start(dir, address, "caddy", "run", "--config", file, "--adapter", "caddyfile").before(agent)
 }
 
 // startStreamingCaddy has Caddy read a request whole before passing it on. Otherwise it now and then cuts a stream off:
 // Go's server closes the request's body when the response begins, which may be before the proxy has read its end.
-func (b *bench) startStreamingCaddy() server {
+func (b *bench) startStreamingCaddy(agent upstream) server {
 	version := string(must(exec.CommandContext(b.ctx, "caddy", "version").Output()))
 	if strings.Contains(version, "2.6.") {
-		return b.startCaddy("buffer_requests")
+		return b.startCaddy(agent, "buffer_requests")
 	}
-	return b.startCaddy("request_buffers 64KiB")
+	return b.startCaddy(agent, "request_buffers 64KiB")
 }
 
-func (b *bench) startNginx() server {
+// startNginx takes the upstreams and the locations of its one server.
+func (b *bench) startNginx(upstreams, locations string) server {
 	dir, address := b.folder(), freeAddress()
 	file := write(dir, "nginx.conf", fmt.Sprintf(`daemon off; worker_processes auto;
 pid pid; error_log stderr; events {}
 http {
   access_log off; keepalive_requests 1000000;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-  upstream agent { server %s; keepalive 64; }
-  server { listen %s;
-    location / { proxy_pass http://agent; proxy_http_version 1.1; proxy_set_header Connection ""; } }
-}`, b.agent.address, address))
+  %s
+  server { listen %s; %s }
+}`, upstreams, address, locations))
 	return b.start(dir, address, "nginx", "-p", dir, "-e", "stderr", "-c", file)
+}
+
+func (b *bench) startNginxProxy(agent upstream) server {
+	const location = `location / { proxy_pass http://agent; proxy_http_version 1.1; proxy_set_header Connection ""; }`
+	return b.startNginx(fmt.Sprintf("upstream agent { server %s; keepalive 64; }", agent.address), location).before(agent)
 }
 
 // configWith returns a config of keyword rules. Only the last rule matches the load.
@@ -111,30 +118,56 @@ func configWith(rules int, settings string) string {
 	return text.String()
 }
 
-// startRouter runs reach serve as in production: with keys, and logging every message.
+// startRouter starts a router with keyword rules, in front of the Go agent.
 func (b *bench) startRouter(rules, agents int) server {
+	return b.populate(b.serve(configWith(rules, ""), b.agent.upstream()), agents)
+}
+
+// startPlainRouter starts the router that others are compared with.
+func (b *bench) startPlainRouter(agent upstream) server {
+	return b.populate(b.serve(configWith(baseCount, ""), agent), baseCount)
+}
+
+// serve runs reach serve as in production: with keys, and logging every message.
+func (b *bench) serve(config string, agent upstream) server {
 	dir, address := b.folder(), freeAddress()
-	file := write(dir, "reach.yaml", configWith(rules, ""))
+	file := write(dir, "reach.yaml", config)
 	data := filepath.Join(dir, "data")
-	s := b.start(dir, address, b.reach, "serve", "--listen", address, "--data", data, "--config", file)
-	return b.populate(s, agents)
+	if b.profile {
+		profiler := freeAddress()
+		fmt.Fprintf(os.Stderr, "to profile: go tool pprof http://%s/debug/pprof/profile\n", profiler)
+		return b.start(dir, address, must(os.Executable()), "-host", dir, address, profiler).before(agent)
+	}
+	return b.start(dir, address, b.reach, "serve", "--listen", address, "--data", data, "--config", file).before(agent)
+}
+
+func (s server) before(agent upstream) server {
+	s.agent = agent
+	return s
 }
 
 func (s server) admin() *client.Client { return client.New(s.url, adminKey) }
 
 // populate registers agents with a router, and creates the key for the load.
 func (b *bench) populate(s server, agents int) server {
-	admin := s.admin()
 	for i := range agents {
 		capability := fmt.Sprint("skill_", i)
 		if i == 0 {
 			capability = "parcels"
 		}
-		must(admin.Register(b.ctx, protocol.Registration{
-			ID: fmt.Sprint("agent_", i), Capabilities: []string{capability},
-			Endpoint: b.agent.url(), HealthURL: b.agent.url() + "/health",
-		}))
+		b.register(s, protocol.Registration{ID: fmt.Sprint("agent_", i), Capabilities: []string{capability}})
 	}
-	s.key = must(admin.CreateKey(b.ctx, protocol.Key{Name: "load", Role: protocol.RoleClient})).Key
+	return b.withKey(s)
+}
+
+// register points an agent at the server's upstream; its Endpoint is only a path. Probes go to the Go agent, so that
+// nginx does not count them as answers.
+func (b *bench) register(s server, agent protocol.Registration) {
+	agent.Endpoint, agent.HealthURL = s.agent.url()+agent.Endpoint, b.agent.url()+"/health"
+	must(s.admin().Register(b.ctx, agent))
+}
+
+func (b *bench) withKey(s server) server {
+	s.key = must(s.admin().CreateKey(b.ctx, protocol.Key{Name: "load", Role: protocol.RoleClient})).Key
 	return s
 }

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	_ "net/http/pprof"
@@ -103,20 +101,8 @@ func (b *bench) sendSteadily(s server, rate float64, sent *atomic.Int64) error {
 			for time.Since(began) < b.soak {
 				n := sent.Add(1)
 				time.Sleep(time.Until(began.Add(time.Duration(float64(n) / rate * float64(time.Second)))))
-				sending := strings.NewReader(bodies[int(n)%len(bodies)])
-				request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/route", sending)
-				if err != nil {
+				if _, err := post(ctx, web, s, bodies[int(n)%len(bodies)]); err != nil {
 					return err
-				}
-				request.Header.Set("Authorization", "Bearer "+s.key)
-				response, err := web.Do(request)
-				if err != nil {
-					return err
-				}
-				body, err := io.ReadAll(response.Body)
-				err = errors.Join(err, response.Body.Close())
-				if err != nil || response.StatusCode != http.StatusOK {
-					return errors.Join(err, fmt.Errorf("%s: %s", response.Status, body))
 				}
 			}
 			return nil

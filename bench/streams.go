@@ -16,7 +16,8 @@ const (
 )
 
 func firstPiece(b *bench) {
-	direct, router, caddy := server{url: b.agent.url()}, b.startRouter(baseCount, baseCount), b.startStreamingCaddy()
+	agent := b.agent.upstream()
+	direct, router, caddy := agent.direct(), b.startPlainRouter(agent), b.startStreamingCaddy(agent)
 	m := b.medians(
 		b.timeToFirstPiece(direct, nativeAPI), b.timeToFirstPiece(caddy, nativeAPI),
 		b.timeToFirstPiece(router, nativeAPI), b.timeToFirstPiece(router, openAIAPI),
@@ -48,7 +49,8 @@ func (b *bench) timeToFirstPiece(s server, api streamAPI) func() float64 {
 type pieceFigures struct{ median, p99, perSecond float64 }
 
 func openStreams(b *bench) {
-	direct, router, caddy := server{url: b.agent.url()}, b.startRouter(baseCount, baseCount), b.startStreamingCaddy()
+	agent := b.agent.upstream()
+	direct, router, caddy := agent.direct(), b.startPlainRouter(agent), b.startStreamingCaddy(agent)
 	rounds := inTurns(b.rounds, b.pieceDelays(direct), b.pieceDelays(router), b.pieceDelays(caddy))
 	directs, ours, caddys := medianFigures(rounds[0]), medianFigures(rounds[1]), medianFigures(rounds[2])
 
@@ -61,7 +63,7 @@ func openStreams(b *bench) {
 	row("Added median delay of those pieces, against Caddy's",
 		fmt.Sprintf(format, added, caddys.median-directs.median, directs.median), "under 10 ms", added < 10)
 	tail := fmt.Sprintf(format, ours.p99-directs.p99, caddys.p99-directs.p99, directs.p99)
-	fmt.Printf("| The same at the 99th percentile | %s | | |\n", tail)
+	unjudgedRow("The same at the 99th percentile", tail)
 }
 
 func medianFigures(rounds []pieceFigures) pieceFigures {
