@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -19,12 +20,12 @@ type Cue struct {
 func (m *Model) Cues(text string) []Cue {
 	var cues []Cue
 	margins := make([]float32, len(m.intents))
-	for _, w := range cueWords(m.read(text)) {
-		if slices.ContainsFunc(cues, func(c Cue) bool { return c.Word == w.text }) {
-			continue
-		}
-		m.measure(w.terms(), margins)
-		if intent, lead := leader(margins); lead > 0 {
+	var space [usualTerms / 8]term
+	tokens := m.read(text)
+	for w := range cueWords(tokens) {
+		m.measure(appendCueTerms(space[:0], tokens[w.from:w.to]), margins)
+		intent, lead := leader(margins)
+		if lead > 0 && !slices.ContainsFunc(cues, func(c Cue) bool { return c.Word == w.text }) {
 			cues = append(cues, Cue{Word: w.text, Intent: m.intents[intent], Lead: float64(lead)})
 		}
 	}
@@ -39,9 +40,14 @@ func (m *Model) Knows(intent string) bool {
 
 // Words returns the words of text that may say something about a topic. Function words and small talk are left out.
 // The forms of a word are made equal, so they are for comparing and not for showing.
-func Words(text string) []string {
-	var texts []string
-	for _, w := range cueWords(tokenize(text)) {
+func Words(text string) []string { return AppendWords(nil, text) }
+
+// AppendWords appends Words(text) to texts.
+func AppendWords(texts []string, text string) []string {
+	var space [usualTokens]token
+	tokens := appendTokens(space[:0], folded(text))
+	texts = slices.Grow(texts, len(tokens))
+	for w := range cueWords(tokens) {
 		texts = append(texts, w.text)
 	}
 	return texts
@@ -52,9 +58,13 @@ func IsSmallTalk(text string) bool {
 	if !fitsInPassage(text) {
 		return false
 	}
-	tokens := tokenize(text)
+	var space [usualTokens]token
+	tokens := appendTokens(space[:0], folded(text))
+	for range cueWords(tokens) {
+		return false
+	}
 	isSmallTalk := func(t token) bool { return !t.function || t.text == anyNumber }
-	return len(cueWords(tokens)) == 0 && slices.ContainsFunc(tokens, isSmallTalk)
+	return slices.ContainsFunc(tokens, isSmallTalk)
 }
 
 // measure sets each intent's margin for the terms.
@@ -83,39 +93,42 @@ func leader(margins []float32) (place int, lead float32) {
 
 // cueWord is a token, or a pair of characters in a script that is written without spaces.
 type cueWord struct {
-	text   string
-	tokens []token
+	text string
+	// It is made of tokens[from:to].
+	from, to int
 }
 
-func cueWords(tokens []token) []cueWord {
-	var words []cueWord
-	for i := 0; i < len(tokens); i++ {
-		t := tokens[i]
-		if t.function {
-			continue
-		}
-		if i+1 < len(tokens) && t.unspaced && tokens[i+1].unspaced && !tokens[i+1].function {
-			pair := t.text + tokens[i+1].text
-			if smallTalk()[pair] {
-				i++
+func cueWords(tokens []token) iter.Seq[cueWord] {
+	return func(yield func(cueWord) bool) {
+		isSmallTalk := smallTalk()
+		for i := 0; i < len(tokens); i++ {
+			t := tokens[i]
+			if t.function {
 				continue
 			}
-			// A character of small talk may be half of another word, as 行 is in 银行.
-			if !smallTalk()[t.text] || !smallTalk()[tokens[i+1].text] {
-				words = append(words, cueWord{pair, tokens[i : i+2]})
+			if i+1 < len(tokens) && t.unspaced && tokens[i+1].unspaced && !tokens[i+1].function {
+				pair := t.text + tokens[i+1].text
+				if isSmallTalk[pair] {
+					i++
+					continue
+				}
+				// A character of small talk may be half of another word, as 行 is in 银行.
+				isWord := !isSmallTalk[t.text] || !isSmallTalk[tokens[i+1].text]
+				if isWord && !yield(cueWord{pair, i, i + 2}) {
+					return
+				}
+			}
+			if !isSmallTalk[t.text] && !yield(cueWord{t.text, i, i + 1}) {
+				return
 			}
 		}
-		if !smallTalk()[t.text] {
-			words = append(words, cueWord{t.text, tokens[i : i+1]})
-		}
 	}
-	return words
 }
 
-func (w cueWord) terms() []term {
-	terms := appendWord(nil, w.tokens[0])
-	if len(w.tokens) == 2 {
-		terms = append(appendWord(terms, w.tokens[1]), adjacentPair(w.tokens[0], w.tokens[1]))
+func appendCueTerms(terms []term, word []token) []term {
+	terms = appendWord(terms, word[0])
+	if len(word) == 2 {
+		terms = append(appendWord(terms, word[1]), adjacentPair(word[0], word[1]))
 	}
 	return terms
 }

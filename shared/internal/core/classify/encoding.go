@@ -104,6 +104,7 @@ func Decode(data []byte) (*Model, error) {
 	if !slices.IsSorted(m.starts) || m.starts[h.Features] != h.Postings || hasUnknownIntent {
 		return nil, errDamaged
 	}
+	m.directory = newDirectory(m.features)
 	m.vocabulary = spelling.NewVocabulary(strings.Fields(string(words)))
 	return m, nil
 }

@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -52,31 +51,70 @@ func hash(seed uint32, texts ...string) uint32 {
 	return seed &^ topical
 }
 
+// usualTerms is enough for a sentence of about 25 words.
+const usualTerms = 320
+
 // termsOf returns the features of a phrase in ascending order: its words, pairs of them, and the
 // character n-grams that relate a word to its other forms and its misspellings. A phrase of
-// numbers alone has none.
-func termsOf(tokens []token) []term {
+// numbers alone has none. The result lies in space, which is empty, if its capacity is enough.
+func termsOf(tokens []token, space []term) []term {
 	if !slices.ContainsFunc(tokens, func(t token) bool { return t.text != anyNumber }) {
 		return nil
 	}
-	terms := make([]term, 0, 16*len(tokens))
+	terms := slices.Grow(space, 16*len(tokens))
 	for i, t := range tokens {
 		terms = appendWord(terms, t)
 		if i > 0 {
 			terms = append(terms, adjacentPair(tokens[i-1], t))
 		}
 		for _, earlier := range tokens[max(0, i-maxPairDistance):i] {
-			feature := hash(kindNearby, min(earlier.text, t.text), max(earlier.text, t.text))
-			terms = append(terms, term{feature, nearbyWeight * sqrt(earlier.weight()*t.weight())})
+			first, second := earlier.text, t.text
+			if sortsBefore(second, first) {
+				first, second = second, first
+			}
+			terms = append(terms, term{hash(kindNearby, first, second), nearbyWeight * sqrt(earlier.weight()*t.weight())})
 		}
 	}
-	slices.SortFunc(terms, func(a, b term) int {
-		if a.feature != b.feature {
-			return cmp.Compare(a.feature, b.feature)
+	sortByFeature(terms)
+	return keepHeaviest(terms)
+}
+
+// sortsBefore is a < b for texts that are not empty. Most differ in their first byte, which is quicker to compare.
+func sortsBefore(a, b string) bool { return a[0] < b[0] || a[0] == b[0] && a < b }
+
+// sortByFeature is a radix sort, which takes a fraction of the time that comparing hashes does.
+func sortByFeature(terms []term) {
+	var space [2 * usualTerms]term
+	from, to := terms, slices.Grow(space[:0], len(terms))[:len(terms)]
+	for shift := 0; shift < 32; shift += 8 {
+		var places [256]int32
+		for _, t := range from {
+			places[byte(t.feature>>shift)]++
 		}
-		return cmp.Compare(b.weight, a.weight)
-	})
-	return slices.CompactFunc(terms, func(a, b term) bool { return a.feature == b.feature })
+		var next int32
+		for digit, count := range places[:] {
+			places[digit], next = next, next+count
+		}
+		for _, t := range from {
+			digit := byte(t.feature >> shift)
+			to[places[digit]] = t
+			places[digit]++
+		}
+		from, to = to, from // After four rounds, the result is back in terms.
+	}
+}
+
+// keepHeaviest leaves one term of each feature in a sorted list.
+func keepHeaviest(terms []term) []term {
+	kept := terms[:1]
+	for _, t := range terms[1:] {
+		if last := &kept[len(kept)-1]; last.feature == t.feature {
+			last.weight = max(last.weight, t.weight)
+		} else {
+			kept = append(kept, t)
+		}
+	}
+	return kept
 }
 
 func (t token) weight() float32 {

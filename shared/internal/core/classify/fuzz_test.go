@@ -19,6 +19,6 @@ func FuzzRank(f *testing.F) {
 		for _, found := range model.Rank(text, 3) {
 			require.True(t, 0 < found.Score && found.Score <= 1, "%v", found)
 		}
-		require.LessOrEqual(t, utf8.RuneCountInString(model.Focus(text)), maxCharacters)
+		require.LessOrEqual(t, utf8.RuneCountInString(model.Analyze(text).Focus()), maxCharacters)
 	})
 }

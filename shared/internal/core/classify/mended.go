@@ -13,7 +13,7 @@ func (m *Model) Mended(text string) string {
 	var mended strings.Builder
 	for text != "" {
 		start := prefixLength(text, func(r rune) bool { return !inWord(r) })
-		end := start + prefixLength(text[start:], inWord)
+		end := start + wordLength(text[start:])
 		mended.WriteString(text[:start])
 		mended.WriteString(m.mendedWord(text[start:end]))
 		text = text[end:]

@@ -3,12 +3,9 @@
 package classify
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/spelling"
-	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // DefaultThreshold is the score below which a phrase is taken to be off-topic.
@@ -22,6 +19,8 @@ type Model struct {
 	features []uint32
 	starts   []uint32
 	postings []posting
+	// directory is made from features, and is not stored.
+	directory directory
 
 	vocabulary *spelling.Vocabulary
 	// refused holds the sorted features of the words that examples refuse, such as "emails" in "I don't want emails".
@@ -38,25 +37,6 @@ const weightStep = 1.0 / 2048
 func newPosting(intent int, weight float32) posting {
 	steps := max(math.MinInt16, min(math.MaxInt16, math.Round(float64(weight/weightStep))))
 	return uint32(intent)<<16 | uint32(uint16(int16(steps)))
-}
-
-// Rank returns up to limit intents that have something in common with text, best first. Scores lie between 0 and 1,
-// and are comparable between models with different numbers of intents and examples. They are those of the passage
-// that Focus returns.
-func (m *Model) Rank(text string, limit int) []protocol.IntentScore {
-	var best []protocol.IntentScore
-	for intent, evidence := range m.decisive(text).evidence {
-		if evidence <= 0 {
-			continue
-		}
-		candidate := protocol.IntentScore{Intent: m.intents[intent], Score: m.score(evidence)}
-		if len(best) < limit || limit > 0 && candidate.Score > best[limit-1].Score {
-			best = append(best, candidate)
-			slices.SortStableFunc(best, func(a, b protocol.IntentScore) int { return cmp.Compare(b.Score, a.Score) })
-			best = best[:min(limit, len(best))]
-		}
-	}
-	return best
 }
 
 // evidence returns a value for each intent: about 1 for one of its examples, and 0 for an unrelated phrase. It
@@ -98,7 +78,7 @@ func (m *Model) evidence(terms []term) []float32 {
 }
 
 func (m *Model) postingsOf(feature uint32) []posting {
-	if i, ok := slices.BinarySearch(m.features, feature); ok {
+	if i, ok := m.directory.find(feature); ok {
 		return m.postings[m.starts[i]:m.starts[i+1]]
 	}
 	return nil

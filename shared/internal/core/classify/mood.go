@@ -38,20 +38,28 @@ func moodOf(p passage) mood {
 	}
 }
 
-func hasTopic(tokens []token) bool { return len(topicTokens(tokens)) > 0 }
+func hasTopic(tokens []token) bool { return len(fromTopic(tokens)) > 0 }
 
 // topicTokens returns the tokens that are neither function words nor mere politeness.
 func topicTokens(tokens []token) []token {
 	var found []token
+	for rest := fromTopic(tokens); len(rest) > 0; rest = fromTopic(rest[1:]) {
+		found = append(found, rest[0])
+	}
+	return found
+}
+
+// fromTopic returns the tokens from the first topic token on.
+func fromTopic(tokens []token) []token {
 	for i := 0; i < len(tokens); i++ {
 		t := tokens[i]
 		if t.unspaced && i+1 < len(tokens) && courtesyWords[t.text+tokens[i+1].text] {
 			i++
 		} else if !t.function && !courtesyWords[t.spelling()] {
-			found = append(found, t)
+			return tokens[i:]
 		}
 	}
-	return found
+	return nil
 }
 
 func (t token) spelling() string {
@@ -64,7 +72,9 @@ func (t token) spelling() string {
 // onlyThanks is true of "Thanks for your time", but not of "Thanks, my card is lost".
 func onlyThanks(p passage) bool { return p.tokens[0].text == "thank" && !strings.Contains(p.text, ",") }
 
-func hasQuestionMark(p passage) bool { return strings.ContainsAny(p.text, "?؟") }
+func hasQuestionMark(p passage) bool {
+	return strings.Contains(p.text, "?") || strings.Contains(p.text, "؟")
+}
 
 func asks(p passage) bool {
 	if hasQuestionMark(p) || questionOpeners[opening(p.tokens)] {

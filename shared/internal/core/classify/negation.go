@@ -61,15 +61,18 @@ func firstRefusal(clause, following string) (first refusal, found bool) {
 // formsFor returns the forms of each language in which the clause has a negative word. That spares most clauses the
 // patterns, which are slow.
 func formsFor(clause string) []form {
-	has := func(sign string) bool { return strings.Contains(clause, sign) }
 	var forms []form
-	if slices.ContainsFunc(englishNegatives, has) {
+	if containsAny(clause, englishNegatives) {
 		forms = append(forms, grammar().english...)
 	}
-	if slices.ContainsFunc(chineseNegatives, has) {
+	if containsAny(clause, chineseNegatives) {
 		forms = append(forms, grammar().chinese...)
 	}
 	return forms
+}
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 var (
@@ -83,6 +86,8 @@ var (
 // form is a way to refuse something. Its pattern's one group holds the object and whatever follows it in the clause.
 type form struct {
 	pattern *regexp.Regexp
+	// signs are texts of which every match holds one. They are far quicker to look for than the pattern.
+	signs []string
 	// unless, if set, matches the objects that make the clause a report and no refusal: "not working".
 	unless *regexp.Regexp
 	// closed is set if the refusing words come after the object: "a refund is not what I want".
@@ -91,6 +96,9 @@ type form struct {
 }
 
 func (f form) find(clause string) (refusal, bool) {
+	if !containsAny(clause, f.signs) {
+		return refusal{}, false
+	}
 	match := f.pattern.FindStringSubmatchIndex(clause)
 	if match == nil {
 		return refusal{}, false
@@ -136,29 +144,51 @@ func englishForms() []form {
 	)
 	report := compile(`^(?:\w+ing|\w+ed|\w+ly|able|yet|sure|even|happy|know|have|has|see|get|got|remember|understand|` +
 		`recogni[sz]e|forget|think|like|sent|paid|valid|correct|available|good|longer|one|idea|in|on|at|to)\b`)
+	signs := strings.Fields
 	return []form{
-		{pattern: compile(`\b(?:instead of|rather than|as opposed to) ` + objectPattern), firm: true},
-		{pattern: compile(start + `(?:forget about|forget the|nevermind|never mind) ` + objectPattern), firm: true},
-		{pattern: compile(start + `(?:forget|ignore) ` + objectPattern), unless: compile(`^(?:to|(?:my )?pass\w*)\b`)},
-		{pattern: compile(subject + `(?:not|isn't) (?:` + asking + `|after an?|about) ` + objectPattern), firm: true},
-		{pattern: compile(subject + doNot + ` (?:mean|ask(?:ed)? (?:for|about)|care about) ` + objectPattern)},
 		{
-			pattern:  compile(subject + doNot + ` (?:want|wanna|need|require|wish)(?:ed)? ` + objectPattern),
-			unwanted: true,
+			pattern: compile(`\b(?:instead of|rather than|as opposed to) ` + objectPattern),
+			signs:   signs("instead rather opposed"), firm: true,
 		},
-		{pattern: compile(subject + `(?:not interested|not trying|rather not) ` + objectPattern), unwanted: true},
-		{pattern: compile(`\b(?:there(?:'s| is) )?no need ` + objectPattern), unwanted: true},
-		{pattern: compile(start + `(?:do not|don't) ` + objectPattern), unless: report, unwanted: true},
-		{pattern: compile(start + `(?:not|no) ` + objectPattern), unless: report},
-		{pattern: compile(`\b(?:and|but) not ` + objectPattern), unless: report},
+		{
+			pattern: compile(start + `(?:forget about|forget the|nevermind|never mind) ` + objectPattern),
+			signs:   signs("forget mind"), firm: true,
+		},
+		{
+			pattern: compile(start + `(?:forget|ignore) ` + objectPattern),
+			signs:   signs("forget ignore"), unless: compile(`^(?:to|(?:my )?pass\w*)\b`),
+		},
+		{
+			pattern: compile(subject + `(?:not|isn't) (?:` + asking + `|after an?|about) ` + objectPattern),
+			signs:   signs("asking calling writing talking looking here after about"), firm: true,
+		},
+		{
+			pattern: compile(subject + doNot + ` (?:mean|ask(?:ed)? (?:for|about)|care about) ` + objectPattern),
+			signs:   signs("mean ask care"),
+		},
+		{
+			pattern: compile(subject + doNot + ` (?:want|wanna|need|require|wish)(?:ed)? ` + objectPattern),
+			signs:   signs("want wanna need require wish"), unwanted: true,
+		},
+		{
+			pattern: compile(subject + `(?:not interested|not trying|rather not) ` + objectPattern),
+			signs:   signs("interested trying rather"), unwanted: true,
+		},
+		{pattern: compile(`\b(?:there(?:'s| is) )?no need ` + objectPattern), signs: signs("need"), unwanted: true},
+		{
+			pattern: compile(start + `(?:do not|don't) ` + objectPattern),
+			signs:   signs("do"), unless: report, unwanted: true,
+		},
+		{pattern: compile(start + `(?:not|no) ` + objectPattern), signs: signs("no"), unless: report},
+		{pattern: compile(`\b(?:and|but) not ` + objectPattern), signs: signs("and but"), unless: report},
 		{
 			pattern: compile(`\b(?:it(?:'s| is)|this is|that's|want|need) not (` + article + `.+?) but\b`),
-			closed:  true, firm: true,
+			signs:   signs("but"), closed: true, firm: true,
 		},
 		{
 			pattern: compile(`^(.+?) (?:is not|isn't|are not|aren't|not) ` +
 				`(?:needed|necessary|required|what (?:i|we)(?:'m| am)? \w+|the (?:problem|issue))`),
-			closed: true,
+			signs: signs("needed necessary required what problem issue"), closed: true,
 		},
 	}
 }
@@ -166,19 +196,29 @@ func englishForms() []form {
 func chineseForms() []form {
 	// Only a subject and adverbs may come first. That passes over 是不是, 要不要 and 找个不用排队的餐馆.
 	const start = `(?:^\s*|我们?|\s)(?:也|并|先|就|都|真的|其实|暂时|现在|已经|根本|你|您|请)*`
+	signs := strings.Fields
 	return []form{
-		{pattern: compile(start + `(?:不是(?:想要|想|要|来|问|说|为了)|没有?(?:想|要|说|问|打算))` + objectPattern), firm: true},
-		{pattern: compile(`而(?:不是|非)` + objectPattern), firm: true},
-		{pattern: compile(start + `不是` + objectPattern)},
+		{
+			pattern: compile(start + `(?:不是(?:想要|想|要|来|问|说|为了)|没有?(?:想|要|说|问|打算))` + objectPattern),
+			signs:   signs("不是 没"), firm: true,
+		},
+		{pattern: compile(`而(?:不是|非)` + objectPattern), signs: signs("而"), firm: true},
+		{pattern: compile(start + `不是` + objectPattern), signs: signs("不是")},
 		{
 			pattern: compile(start + `(?:不想要|不想|不要|不用|不需要|不必|不打算|无需|别)` + objectPattern),
-			unless:  compile(`^(?:的|人|了)`), unwanted: true,
+			signs:   signs("不想 不要 不用 不需要 不必 不打算 无需 别"), unless: compile(`^(?:的|人|了)`), unwanted: true,
 		},
-		{pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].{0,8}?)了`), closed: true, unwanted: true},
-		{pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].)[\s\pP]`), closed: true, unwanted: true},
+		{
+			pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].{0,8}?)了`),
+			signs:   signs("了"), closed: true, unwanted: true,
+		},
+		{
+			pattern: compile(`^\s*(?:我|先|暂时)*不([^能会行见对知小好是].)[\s\pP]`),
+			signs:   signs("不"), closed: true, unwanted: true,
+		},
 		{
 			pattern: compile(`^(.+?)(?:(?:不用|不要|不需要|不必|不急|不管|不办|就算)了|(?:不用|不需要|不急)(?:[\s\pP]|$))`),
-			closed:  true, unwanted: true,
+			signs:   signs("不用 不要 不需要 不必 不急 不管 不办 就算"), closed: true, unwanted: true,
 		},
 	}
 }

@@ -4,16 +4,6 @@ import (
 	"strings"
 )
 
-// Focus returns the part of a request that decides its intent, at most 400 characters: the question of a long message,
-// and without what the writer says they do not want. A plain short text is returned as it is.
-func (m *Model) Focus(text string) string {
-	focus := Cut(m.decisive(text).text)
-	if focus == "" || focus == Cut(readable(text)) {
-		return Cut(text)
-	}
-	return focus
-}
-
 // reading is a passage of a request, with its evidence for each intent.
 type reading struct {
 	passage
@@ -32,7 +22,8 @@ func (r reading) best() (intent int, evidence float32) {
 
 // weigh finds the evidence in a passage, and multiplies it by weight.
 func (m *Model) weigh(p passage, weight float32) reading {
-	evidence := m.evidence(termsOf(p.tokens))
+	var space [2 * usualTerms]term
+	evidence := m.evidence(termsOf(p.tokens, space[:0]))
 	for i := range evidence {
 		evidence[i] *= weight
 	}

@@ -137,6 +137,6 @@ func TestFocus(t *testing.T) {
 		"I don't want a refund, where is my order?": "where is my order?",
 		"": "",
 	} {
-		assert.Equal(t, want, model.Focus(text))
+		assert.Equal(t, want, model.Analyze(text).Focus())
 	}
 }

@@ -28,9 +28,8 @@ func Refused(text string) (objects []string) {
 	return objects
 }
 
-// decisive reads the passage of a request that decides its intent.
+// decisive reads the passage of a readable text that decides its intent.
 func (m *Model) decisive(text string) reading {
-	text = readable(text)
 	all := m.bestPassage(text)
 	refusals := findRefusals(text)
 	// In a long message, a refusal far from the best passage changes nothing.

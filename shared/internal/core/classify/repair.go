@@ -31,9 +31,11 @@ func (m *Model) read(text string) []token {
 	if m.format == firstFormat {
 		return split(normalize(text))
 	}
-	var tokens []token
-	for _, t := range m.rejoin(tokenize(text)) {
-		tokens = append(tokens, m.mend(t)...)
+	var space [usualTokens]token
+	typed := m.rejoin(appendTokens(space[:0], folded(text)))
+	tokens := make([]token, 0, len(typed))
+	for _, t := range typed {
+		tokens = m.appendMended(tokens, t)
 	}
 	return m.withoutOtherScripts(tokens)
 }
@@ -67,24 +69,24 @@ func (m *Model) areOneWord(first, second token) bool {
 	return len(word) >= shortest && m.vocabulary.Has(word) && !m.knowsPair(first, second)
 }
 
-// mend returns the tokens that were probably meant by t.
-func (m *Model) mend(t token) []token {
+// appendMended appends the tokens that were probably meant by t.
+func (m *Model) appendMended(tokens []token, t token) []token {
 	if t.word == "" || t.function || m.knows(t) {
-		return []token{t}
+		return append(tokens, t)
 	}
 	if foreignFunctionWords[t.word] {
-		return nil
+		return tokens
 	}
 	if words, found := shorthand[t.word]; found {
-		return split(words)
+		return appendTokens(tokens, words)
 	}
 	if pair := m.asKnownPair(t.word); pair != nil {
-		return pair
+		return append(tokens, pair...)
 	}
 	if words := m.vocabulary.Mend(t.word); words != nil {
-		return split(strings.Join(words, " "))
+		return appendTokens(tokens, strings.Join(words, " "))
 	}
-	return []token{t}
+	return append(tokens, t)
 }
 
 // asKnownPair makes two words of one, as in "login", if that is how the examples write it.
@@ -119,7 +121,7 @@ func (t token) script() script {
 		return unspacedScript
 	case t.word == "":
 		return noScript
-	case unicode.Is(unicode.Latin, first):
+	case first < utf8.RuneSelf || unicode.Is(unicode.Latin, first):
 		return latin
 	default:
 		return otherScript
@@ -129,6 +131,9 @@ func (t token) script() script {
 // withoutOtherScripts keeps an aside in another language from drowning a request. If the examples know topic words
 // of one script in the text and none of another, each stretch of the other counts as one unknown word at most.
 func (m *Model) withoutOtherScripts(tokens []token) []token {
+	if !mixesScripts(tokens) {
+		return tokens
+	}
 	var known [otherScript + 1]bool
 	for _, t := range topicTokens(tokens) {
 		known[t.script()] = known[t.script()] || m.knows(t)
@@ -152,6 +157,20 @@ func (m *Model) withoutOtherScripts(tokens []token) []token {
 		tokens = tokens[length:]
 	}
 	return kept
+}
+
+func mixesScripts(tokens []token) bool {
+	seen := noScript
+	for _, t := range tokens {
+		switch own := t.script(); {
+		case own == noScript:
+		case seen == noScript:
+			seen = own
+		case own != seen:
+			return true
+		}
+	}
+	return false
 }
 
 // shorthand holds common abbreviations that are too far from their words to pass for typos.

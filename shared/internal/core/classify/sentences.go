@@ -76,8 +76,16 @@ type passage struct {
 }
 
 func join(passages ...passage) passage {
+	if len(passages) == 1 {
+		return passages[0]
+	}
+	bytes, count := 0, 0
+	for _, p := range passages {
+		bytes, count = bytes+len(p.text), count+len(p.tokens)
+	}
 	var text strings.Builder
-	var tokens []token
+	text.Grow(bytes)
+	tokens := make([]token, 0, count)
 	for _, p := range passages {
 		text.WriteString(p.text)
 		tokens = append(tokens, p.tokens...)

@@ -13,11 +13,14 @@ import (
 // maxCharacters is how much of an example is read, and how long a passage of a request may be.
 const maxCharacters = 400
 
-// Cut returns the part of an example that the classifier reads. For a request, see Model.Focus.
+// Cut returns the part of an example that the classifier reads. For a request, see Analysis.Focus.
 func Cut(text string) string { return firstCharacters(text, maxCharacters) }
 
 func firstCharacters(text string, characters int) string {
 	text = strings.TrimSpace(text)
+	if len(text) <= characters {
+		return text
+	}
 	count := 0
 	for at := range text {
 		count++
@@ -38,17 +41,28 @@ type token struct {
 	function bool
 }
 
+// usualTokens is enough for most clauses, whose tokens can then lie on the stack.
+const usualTokens = 32
+
 // anyNumber stands for any run of digits. It may matter that a phrase has a number, but not which number.
 const anyNumber = "0"
 
-func tokenize(text string) []token { return split(hanzi.Fold(normalize(text))) }
+func tokenize(text string) []token { return split(folded(text)) }
+
+// folded is text as its tokens spell it.
+func folded(text string) string { return hanzi.Fold(normalize(text)) }
 
 // normalize removes the differences of letter case and character width. That can make the text much longer, so it is
 // cut a second time.
 func normalize(text string) string { return strings.ToLower(Cut(norm.NFKC.String(Cut(text)))) }
 
 func split(text string) []token {
-	var tokens []token
+	// This counts a token for each space, and for each character of three bytes.
+	likely := 1 + strings.Count(text, " ") + (len(text)-utf8.RuneCountInString(text))/2
+	return appendTokens(make([]token, 0, likely), text)
+}
+
+func appendTokens(tokens []token, text string) []token {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
@@ -60,8 +74,8 @@ func split(text string) []token {
 			size = prefixLength(text, unicode.IsDigit)
 			tokens = append(tokens, token{text: anyNumber, function: true})
 		case unicode.IsLetter(r):
-			size = prefixLength(text, inWord)
-			tokens = append(tokens, wordToken(apostrophes.Replace(text[:size])))
+			size = wordLength(text)
+			tokens = append(tokens, wordToken(withoutApostrophes(text[:size])))
 		}
 		text = text[size:]
 	}
@@ -72,7 +86,24 @@ func wordToken(word string) token {
 	return token{text: stem(word), word: word, function: englishFunctionWords[word]}
 }
 
-var apostrophes = strings.NewReplacer("'", "", "’", "")
+func withoutApostrophes(word string) string {
+	for i := range len(word) {
+		if word[i] == '\'' || word[i] >= utf8.RuneSelf {
+			return strings.ReplaceAll(strings.ReplaceAll(word, "'", ""), "’", "")
+		}
+	}
+	return word
+}
+
+// wordLength returns the length of the word that text starts with.
+func wordLength(text string) int {
+	for at, r := range text {
+		if isPlain := 'a' <= r && r <= 'z'; !isPlain && !inWord(r) {
+			return at
+		}
+	}
+	return len(text)
+}
 
 func prefixLength(text string, belongs func(rune) bool) int {
 	return len(text) - len(strings.TrimLeftFunc(text, belongs))
@@ -83,6 +114,9 @@ func inWord(r rune) bool {
 }
 
 func isUnspaced(r rune) bool {
+	if isCommonHan := 0x4E00 <= r && r <= 0x9FA5; isCommonHan {
+		return true
+	}
 	return r >= 0x0E00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
@@ -106,11 +140,17 @@ func stem(word string) string {
 	if len(word) > shortest && !strings.HasSuffix(word, "ss") {
 		word = strings.TrimSuffix(word, "s")
 	}
-	for _, suffix := range [...]string{"ing", "ed", "e"} {
-		if base, ok := strings.CutSuffix(word, suffix); ok && len(base) >= shortest {
-			word = base
-			break
-		}
+	base := word
+	switch {
+	case strings.HasSuffix(word, "ing"):
+		base = word[:len(word)-len("ing")]
+	case strings.HasSuffix(word, "ed"):
+		base = word[:len(word)-len("ed")]
+	case strings.HasSuffix(word, "e"):
+		base = word[:len(word)-len("e")]
+	}
+	if len(base) >= shortest {
+		word = base
 	}
 	last := len(word) - 1
 	if last >= shortest && word[last] == word[last-1] && word[last] < utf8.RuneSelf {

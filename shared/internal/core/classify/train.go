@@ -43,6 +43,7 @@ func Train(ctx context.Context, examples map[string][]string) (*Model, error) {
 			m.starts = append(m.starts, starts[i+1])
 		}
 	}
+	m.directory = newDirectory(m.features)
 	return m, nil
 }
 
@@ -81,7 +82,7 @@ func newTrainingSet(intents []string, examples map[string][]string) trainingSet 
 
 func (set *trainingSet) addExample(phrase string) {
 	tokens := tokenize(phrase)
-	row := termsOf(tokens)
+	row := termsOf(tokens, nil)
 	if len(row) == 0 {
 		return
 	}

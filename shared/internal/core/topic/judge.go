@@ -28,9 +28,9 @@ func (s Scores) of(intent string) protocol.IntentScore {
 // unknownScore stands in for the score of a current topic that has no examples. Any turn may well belong to that.
 const unknownScore = 0.3
 
-// Judge decides whether a turn of an ongoing conversation stays or leaves. The model tells which of its words are
-// typical of an intent. It is nil if no intent has examples.
-func Judge(turn Turn, scores Scores, model *classify.Model) Verdict {
+// Judge decides whether a turn of an ongoing conversation stays or leaves. The analysis is that of the turn's text.
+// Its model tells which words are typical of an intent, and is nil if no intent has examples.
+func Judge(turn Turn, scores Scores, analysis classify.Analysis) Verdict {
 	if classify.IsSmallTalk(turn.Text) {
 		return Verdict{Reason: "the text is a short reply that names no topic"}
 	}
@@ -40,12 +40,12 @@ func Judge(turn Turn, scores Scores, model *classify.Model) Verdict {
 			rivals = append(rivals, candidate)
 		}
 	}
-	if len(rivals) == 0 || model == nil {
+	if len(rivals) == 0 || analysis.Model == nil {
 		return Verdict{Reason: "the text opens no other topic"}
 	}
-	r := read(turn, model)
+	r := read(turn, analysis, rivals)
 	current := side{scores.of(turn.Intent), r.cues[turn.Intent]}
-	if !model.Knows(turn.Intent) {
+	if !analysis.Model.Knows(turn.Intent) {
 		current.Score = unknownScore
 	}
 	var changes []change

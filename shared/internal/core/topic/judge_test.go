@@ -48,7 +48,8 @@ func shop(t testing.TB) *classify.Model {
 }
 
 func judge(model *classify.Model, turn Turn) Verdict {
-	return Judge(turn, Scores{Closest: model.Rank(turn.Text, 3), Threshold: classify.DefaultThreshold}, model)
+	analysis := model.Analyze(turn.Text)
+	return Judge(turn, Scores{Closest: analysis.Rank(3), Threshold: classify.DefaultThreshold}, analysis)
 }
 
 // after is a turn on the topic "orders" that follows the given answer.
@@ -207,12 +208,12 @@ func TestNoTopicOpensBelowTheThreshold(t *testing.T) {
 	turn := after("It has shipped.", "now I need a taxi")
 	taxi := protocol.IntentScore{Intent: "taxi", Score: 0.8}
 	closest := []protocol.IntentScore{taxi}
-	assert.Equal(t, taxi, Judge(turn, Scores{Closest: closest, Threshold: 0.8}, model).Opens)
-	assert.True(t, Judge(turn, Scores{Closest: closest, Threshold: 0.81}, model).Stays())
+	assert.Equal(t, taxi, Judge(turn, Scores{Closest: closest, Threshold: 0.8}, model.Analyze(turn.Text)).Opens)
+	assert.True(t, Judge(turn, Scores{Closest: closest, Threshold: 0.81}, model.Analyze(turn.Text)).Stays())
 }
 
 func TestWithoutAModelEveryTurnStays(t *testing.T) {
-	assert.True(t, Judge(after("Done.", "I want a refund"), Scores{}, nil).Stays())
+	assert.True(t, Judge(after("Done.", "I want a refund"), Scores{}, classify.Analysis{}).Stays())
 }
 
 // A reason is stored with the task, also where the router is to keep no text.

@@ -1,7 +1,7 @@
 package topic
 
 import (
-	"maps"
+	"slices"
 	"strings"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
@@ -19,28 +19,38 @@ type past struct {
 	// questioned says that the last answer asked for something.
 	questioned bool
 	// question and answer hold the words of that question, and of the whole last answer.
-	question, answer wordSet
-	// said holds the words of the last exchange, and of the earlier ones on the current topic.
-	said wordSet
+	question, answer []string
+	// said and unread cover the last exchange, and the earlier ones on the current topic. Said holds the words of the
+	// texts that have been read so far.
+	said, unread []string
 }
 
-func recall(turn Turn) past {
+func recall(turn Turn) *past {
 	if len(turn.Earlier) == 0 {
-		return past{}
+		return &past{}
 	}
 	earlier := turn.Earlier[max(0, len(turn.Earlier)-Remembered):]
 	last := earlier[len(earlier)-1]
 	question := questionOf(last)
-	p := past{questioned: question != "", question: wordsOf(question), answer: wordsOf(last.Answer)}
-	p.said = wordsOf(last.Text)
-	maps.Copy(p.said, p.answer)
+	p := &past{questioned: question != "", question: wordsOf(question), answer: wordsOf(last.Answer)}
+	p.said, p.unread = slices.Clip(p.answer), []string{last.Text}
 	for _, exchange := range earlier[:len(earlier)-1] {
 		if exchange.Intent == turn.Intent {
-			maps.Copy(p.said, wordsOf(exchange.Text))
-			maps.Copy(p.said, wordsOf(exchange.Answer))
+			p.unread = append(p.unread, exchange.Text, exchange.Answer)
 		}
 	}
 	return p
+}
+
+// hasSaid reports whether the conversation has used a word. It reads no more texts than it needs to.
+func (p *past) hasSaid(word string) bool {
+	found := slices.Contains(p.said, word)
+	for !found && len(p.unread) > 0 {
+		words := wordsOf(p.unread[0])
+		p.said, p.unread = append(p.said, words...), p.unread[1:]
+		found = slices.Contains(words, word)
+	}
+	return found
 }
 
 // questionOf returns what the answer asked, if anything. "Anything else?" does not count.
@@ -51,7 +61,7 @@ func questionOf(exchange Exchange) string {
 		answer = strings.ReplaceAll(answer, exchange.Text, " ")
 	}
 	var question strings.Builder
-	for _, sentence := range sentences(answer) {
+	for sentence := range sentences(answer) {
 		w := newWording(sentence)
 		if w.has("?") && !w.has(invitations) {
 			question.WriteString(sentence)
@@ -63,25 +73,12 @@ func questionOf(exchange Exchange) string {
 // ending returns the last bytes of text. If that cuts a character, its rest is read as punctuation.
 func ending(text string, bytes int) string { return text[max(0, len(text)-bytes):] }
 
-type wordSet map[string]bool
-
-func wordsOf(text string) wordSet {
-	set := wordSet{}
-	for _, clause := range clauses(ending(text, wordBytes)) {
-		for _, word := range classify.Words(clause) {
-			set[word] = true
-		}
+// wordsOf returns the words of a text's end, some perhaps several times.
+func wordsOf(text string) (words []string) {
+	for clause := range clauses(ending(text, wordBytes)) {
+		words = classify.AppendWords(words, clause)
 	}
-	return set
+	return words
 }
 
-// shared counts the words that both sets have.
-func (s wordSet) shared(other wordSet) int {
-	count := 0
-	for word := range s {
-		if other[word] {
-			count++
-		}
-	}
-	return count
-}
+func hasWord(text, word string) bool { return slices.Contains(wordsOf(text), word) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/classify"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // reading is what the words of a turn show, beside those that came before.
@@ -34,42 +35,57 @@ type cues struct {
 	definite bool
 }
 
-func read(turn Turn, model *classify.Model) reading {
-	focus := model.Focus(turn.Text)
+// read gathers the cues of the current topic and of its rivals.
+func read(turn Turn, analysis classify.Analysis, rivals []protocol.IntentScore) reading {
+	focus := analysis.Focus()
 	before := recall(turn)
 	r := reading{
 		wording: newWording(focus), questioned: turn.Asked || before.questioned, awaited: turn.Asked,
 		cues: map[string]cues{},
 	}
 	// The focus may leave out the "Forget it." before it.
-	r.dismisses = r.wording.has(dismissals) || Dismisses(turn.Text)
-	own := wordsOf(turn.Text)
+	r.dismisses = r.wording.has(dismissals) || focus != turn.Text && Dismisses(turn.Text)
+	own := map[string]bool{}
+	for _, word := range wordsOf(turn.Text) {
+		own[word] = true
+	}
 	whole := len(own)
-	for _, part := range clauses(focus) {
+	for part := range clauses(focus) {
 		clause := newWording(part).without(dismissals)
 		r.words += len(classify.Words(string(clause)))
-		for _, cue := range model.Cues(string(clause)) {
-			r.cues[cue.Intent] = r.cues[cue.Intent].with(cue, clause, before)
+		for _, cue := range analysis.Model.Cues(string(clause)) {
+			isRival := slices.ContainsFunc(rivals, func(s protocol.IntentScore) bool { return s.Intent == cue.Intent })
+			if isRival || cue.Intent == turn.Intent {
+				r.cues[cue.Intent] = r.cues[cue.Intent].with(cue, clause, before, isRival)
+			}
 			if cue.Intent != turn.Intent && cue.Lead >= clearLead {
 				// This is no echo, since the agent may have offered that topic, or turned it down.
 				delete(own, cue.Word)
 			}
 		}
 	}
-	r.echo = float64(own.shared(before.answer)) / float64(max(whole, 1))
+	mayEcho := len(own)
+	for _, word := range before.answer {
+		delete(own, word)
+	}
+	r.echo = float64(mayEcho-len(own)) / float64(max(whole, 1))
 	return r
 }
 
-func (c cues) with(cue classify.Cue, clause wording, before past) cues {
-	if cue.Lead > c.lead {
-		c.lead = cue.Lead
-		c.refersBack = refersBack(clause, cue.Word)
-		c.definite = wordsOf(clause.following(determiners))[cue.Word]
-		c.refused = declines(clause, cue.Word)
-		c.offered = before.question[cue.Word]
+// with adds a cue. It finds only what is weighed: lead and definite for the current topic, all but definite for a rival.
+func (c cues) with(cue classify.Cue, clause wording, before *past, ofRival bool) cues {
+	leads := cue.Lead > c.lead
+	c.lead = max(c.lead, cue.Lead)
+	if leads && !ofRival {
+		c.definite = hasWord(clause.following(determiners), cue.Word)
 	}
-	if !before.said[cue.Word] {
-		c.freshLead = max(c.freshLead, cue.Lead)
+	if leads && ofRival {
+		c.refersBack = refersBack(clause, cue.Word)
+		c.refused = declines(clause, cue.Word)
+		c.offered = slices.Contains(before.question, cue.Word)
+	}
+	if ofRival && cue.Lead > c.freshLead && !before.hasSaid(cue.Word) {
+		c.freshLead = cue.Lead
 	}
 	return c
 }
@@ -77,7 +93,7 @@ func (c cues) with(cue classify.Cue, clause wording, before past) cues {
 // refersBack reports whether a word's clause is about something known. In "is my parcel on its way" it is not, since
 // the pronoun stands for the parcel.
 func refersBack(clause wording, word string) bool {
-	if wordsOf(clause.following(possessives))[word] {
+	if hasWord(clause.following(possessives), word) {
 		clause = clause.before(possessives)
 	}
 	return clause.has(knownThings)
@@ -90,7 +106,7 @@ func declines(clause wording, word string) bool {
 		return false
 	}
 	return slices.ContainsFunc(classify.Refused(string(clause)), func(object string) bool {
-		return wordsOf(object)[word] && !newWording(object).startsWith(possessives+"|"+knownThings)
+		return hasWord(object, word) && !newWording(object).startsWith(possessives+"|"+knownThings)
 	})
 }
 

@@ -1,6 +1,7 @@
 package topic
 
 import (
+	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -47,18 +48,27 @@ const (
 type wording string
 
 func newWording(text string) wording {
-	plain := strings.Map(func(r rune) rune {
+	out := make([]byte, 1, len(text)+len("  ? "))
+	out[0] = ' '
+	endWord := func() {
+		if out[len(out)-1] != ' ' {
+			out = append(out, ' ')
+		}
+	}
+	for _, r := range hanzi.Fold(norm.NFKC.String(text)) {
 		switch {
 		case r == '\'' || r == '’':
-			return -1
-		case r == '?' || unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit):
-			return unicode.ToLower(r)
+		case r == '?':
+			endWord()
+			out = append(out, '?')
+		case unicode.IsLetter(r) || r != ' ' && (unicode.IsDigit(r) || unicode.IsMark(r)):
+			out = utf8.AppendRune(out, unicode.ToLower(r))
 		default:
-			return ' '
+			endWord()
 		}
-	}, hanzi.Fold(norm.NFKC.String(text)))
-	words := strings.Fields(strings.ReplaceAll(plain, "?", " ?"))
-	return wording(" " + strings.Join(words, " ") + " ")
+	}
+	endWord()
+	return wording(out)
 }
 
 func (w wording) has(list phrases) bool        { return w.matches(list, strings.Contains) }
@@ -77,6 +87,9 @@ func (w wording) matches(list phrases, match func(text, phrase string) bool) boo
 func (w wording) following(list phrases) string {
 	var words []string
 	for phrase := range strings.SplitSeq(string(list), "|") {
+		if !strings.Contains(string(w), phrase) {
+			continue
+		}
 		for _, rest := range strings.Split(string(w), phrase)[1:] {
 			word, _, _ := strings.Cut(rest, " ")
 			if characters := []rune(word); len(characters) > 2 && unicode.Is(unicode.Han, characters[0]) {
@@ -105,19 +118,33 @@ func (w wording) without(list phrases) wording {
 	return w
 }
 
-// split cuts text after each of the marks.
-func split(text, marks string) []string {
-	var parts []string
-	start := 0
-	for at, r := range text {
-		if strings.ContainsRune(marks, r) {
+// split cuts text after each mark.
+func split(text string, isMark func(rune) bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start := 0
+		for at, r := range text {
+			if !isMark(r) {
+				continue
+			}
 			end := at + utf8.RuneLen(r)
-			parts = append(parts, text[start:end])
+			if !yield(text[start:end]) {
+				return
+			}
 			start = end
 		}
+		if start < len(text) {
+			yield(text[start:])
+		}
 	}
-	return append(parts, text[start:])
 }
 
-func sentences(text string) []string { return split(text, ".?!\n。？！") }
-func clauses(text string) []string   { return split(text, ".?!\n。？！,;，；") }
+func sentences(text string) iter.Seq[string] { return split(text, endsSentence) }
+func clauses(text string) iter.Seq[string]   { return split(text, endsClause) }
+
+func endsSentence(r rune) bool {
+	return r == '.' || r == '?' || r == '!' || r == '\n' || r == '。' || r == '？' || r == '！'
+}
+
+func endsClause(r rune) bool {
+	return endsSentence(r) || r == ',' || r == ';' || r == '，' || r == '；'
+}

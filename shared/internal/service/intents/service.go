@@ -75,8 +75,8 @@ func New(s store.Store, embedders map[string]embeddings.Embedder, now func() tim
 // reading is a Result together with what it was made from.
 type reading struct {
 	Result
-	// model is nil if there are no examples.
-	model *classify.Model
+	// analysis is zero if there are no examples, or there is no text.
+	analysis classify.Analysis
 	// joined ranks the intents by the text's vector and words together. It is set only if embedded is.
 	joined   []protocol.IntentScore
 	embedded bool
@@ -103,25 +103,27 @@ func (s *Service) read(ctx context.Context, text string, settings protocol.Route
 type query struct {
 	text     string
 	settings protocol.RouterConfig
+	// analysis is by the model of the present try.
+	analysis classify.Analysis
 	vector   vectors.Vector
 	err      error
 }
 
 // textToEmbed is the passage that decides. Its typos are repaired, as a model makes little of a mistyped word, unless a
 // cosine threshold was tuned on texts as they came.
-func (q *query) textToEmbed(model *classify.Model) string {
-	passage := model.Focus(q.text)
+func (q *query) textToEmbed() string {
+	passage := q.analysis.Focus()
 	if q.settings.Embeddings.Threshold != nil {
 		return passage
 	}
-	return model.Mended(passage)
+	return q.analysis.Model.Mended(passage)
 }
 
 func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) reading {
 	if cached.model == nil || q.text == "" {
-		none := decide(nil, q.settings.IntentThreshold, SourceBuiltIn)
-		return reading{Result: none, model: cached.model}
+		return reading{Result: decide(nil, q.settings.IntentThreshold, SourceBuiltIn)}
 	}
+	q.analysis = cached.model.Analyze(q.text)
 	var note string
 	cfg := q.settings.Embeddings
 	switch {
@@ -133,18 +135,18 @@ func (s *Service) answer(ctx context.Context, cached loadedModels, q *query) rea
 	default:
 		return byEmbeddings(cached, q)
 	}
-	result := ByModel(cached.model, q.text, q.settings)
+	result := byAnalysis(q.analysis, q.settings)
 	result.Note = note
-	return reading{Result: result, model: cached.model}
+	return reading{Result: result, analysis: q.analysis}
 }
 
 // byEmbeddings decides by the joined score. It decides by cosine similarity if the config has a threshold for that,
 // or if the index is not trained yet.
 func byEmbeddings(cached loadedModels, q *query) reading {
 	index, cosine := cached.index.model, q.settings.Embeddings.Threshold
-	found := reading{model: cached.model, embedded: index.Trained()}
+	found := reading{analysis: q.analysis, embedded: index.Trained()}
 	if found.embedded {
-		found.joined = index.Rank(q.vector, cached.model.Rank(q.text, maxJoined))
+		found.joined = index.Rank(q.vector, q.analysis.Rank(maxJoined))
 	}
 	if found.embedded && cosine == nil {
 		found.Result = decide(found.joined, q.settings.IntentThreshold, SourceEmbeddings)
@@ -156,7 +158,11 @@ func byEmbeddings(cached loadedModels, q *query) reading {
 
 // ByModel classifies a text with the given built-in model.
 func ByModel(model *classify.Model, text string, settings protocol.RouterConfig) Result {
-	return decide(model.Rank(text, maxClosest), settings.IntentThreshold, SourceBuiltIn)
+	return byAnalysis(model.Analyze(text), settings)
+}
+
+func byAnalysis(analysis classify.Analysis, settings protocol.RouterConfig) Result {
+	return decide(analysis.Rank(maxClosest), settings.IntentThreshold, SourceBuiltIn)
 }
 
 func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query) error {
@@ -164,7 +170,7 @@ func (s *Service) embedQuery(ctx context.Context, cached loadedModels, q *query)
 	if q.err != nil || len(q.vector) == dimensions {
 		return q.err
 	}
-	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{q.textToEmbed(cached.model)}, queryTimeout)
+	embedded, err := s.embed(ctx, *q.settings.Embeddings, []string{q.textToEmbed()}, queryTimeout)
 	if err == nil {
 		q.vector = embedded[0]
 		err = checkDimensions(q.vector, dimensions)

@@ -20,16 +20,17 @@ func (s *Service) ClassifyTurn(ctx context.Context, turn topic.Turn, settings pr
 	if byCosine {
 		result.Topic = found.judgeCosines(turn)
 	} else {
-		result.Topic = topic.Judge(turn, scoresOf(result), found.model)
+		result.Topic = topic.Judge(turn, scoresOf(result), found.analysis)
 	}
 	return result, nil
 }
 
 // TurnByModel is ClassifyTurn with the given built-in model.
 func TurnByModel(model *classify.Model, turn topic.Turn, settings protocol.RouterConfig) Result {
-	result := ByModel(model, turn.Text, settings)
+	analysis := model.Analyze(turn.Text)
+	result := byAnalysis(analysis, settings)
 	if turn.Ongoing {
-		result.Topic = topic.Judge(turn, scoresOf(result), model)
+		result.Topic = topic.Judge(turn, scoresOf(result), analysis)
 	}
 	return result
 }
@@ -43,7 +44,7 @@ func scoresOf(result Result) topic.Scores {
 func (r reading) judgeCosines(turn topic.Turn) topic.Verdict {
 	ranked := r.joined
 	if !r.embedded {
-		ranked = r.model.Rank(turn.Text, maxClosest)
+		ranked = r.analysis.Rank(maxClosest)
 	}
 	var scores topic.Scores
 	for _, candidate := range ranked {
@@ -51,7 +52,7 @@ func (r reading) judgeCosines(turn topic.Turn) topic.Verdict {
 			scores.Closest = append(scores.Closest, candidate)
 		}
 	}
-	verdict := topic.Judge(turn, scores, r.model)
+	verdict := topic.Judge(turn, scores, r.analysis)
 	if !verdict.Stays() {
 		verdict.Opens.Score = r.Score
 	}
