@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 const (
@@ -74,7 +74,7 @@ func (e *Exchange) cutTo(limit int) {
 	text, answer := shortenBoth(e.Text, e.Answer, limit) // A huge text is gone through only once.
 	for share := limit; share > 1; share = share * 9 / 10 {
 		e.Text, e.Answer = shortenBoth(text, answer, share)
-		if sharedctx.Fits(jsontext.Raw(messagesOf([]Exchange{*e})), limit) {
+		if sharedctx.Fits(encodeHistory(e.appendMessages(nil)), limit) {
 			return
 		}
 	}
@@ -89,20 +89,31 @@ func shortenBoth(text, answer string, limit int) (string, string) {
 // FitLastExchange shortens the newest exchange of a briefing's context to the room that the rest of the context leaves
 // in the quota. Trimming would drop it whole, and all older ones with it.
 func FitLastExchange(context json.RawMessage, quota int) json.RawMessage {
-	var history []message
-	err := json.Unmarshal([]byte(gjson.GetBytes(context, "history").Raw), &history)
-	if err != nil || len(history) < 2 {
+	entries := gjson.GetBytes(context, "history").Array()
+	if len(entries) < 2 {
 		return context
 	}
 	const leastUseful = 200 // In fewer characters, little but the names of the JSON fields would be left.
-	rest := sharedctx.DropHistory(context, anyEntry)
+	rest := sharedctx.WithoutHistory(context)
 	room := sharedctx.RoomForHistory(rest, quota)
 	if room < leastUseful {
 		return context
 	}
-	newest := last(history, 2)
-	exchange := Exchange{Text: newest[0].Content, Answer: newest[1].Content, Agent: newest[1].Agent}
+	request, reply := messageOf(entries[len(entries)-2]), messageOf(entries[len(entries)-1])
+	exchange := Exchange{Text: request.Content, Answer: reply.Content, Agent: reply.Agent}
 	exchange.cutTo(room)
-	newest[0].Content, newest[1].Content = exchange.Text, exchange.Answer
-	return sharedctx.PrependHistory(rest, jsontext.Raw(history))
+	if exchange.Text == request.Content && exchange.Answer == reply.Content {
+		return context
+	}
+	var history []message
+	for _, entry := range entries[:len(entries)-2] {
+		history = append(history, messageOf(entry))
+	}
+	request.Content, reply.Content = exchange.Text, exchange.Answer
+	return sharedctx.PrependHistory(rest, encodeHistory(append(history, request, reply)))
+}
+
+func messageOf(entry gjson.Result) message {
+	role := protocol.Speaker(entry.Get("role").Str)
+	return message{Role: role, Content: entry.Get("content").Str, Agent: entry.Get("agent").Str}
 }

@@ -2,13 +2,11 @@ package conversation
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/chat"
-	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -57,7 +55,7 @@ func (c *Conversation) Brief(t *task.Task, reader Reader) Briefing {
 		briefing.Remote = session.Remote
 	}
 	if history := c.historyFor(reader, t); len(history) > 0 {
-		briefing.Context = sharedctx.PrependHistory(briefing.Context, jsontext.Raw(history))
+		briefing.Context = sharedctx.PrependHistory(briefing.Context, encodeHistory(history))
 	}
 	return briefing
 }
@@ -71,7 +69,7 @@ func (c *Conversation) historyFor(reader Reader, t *task.Task) []message {
 	if brought := chatHistory(t); len(brought) > 0 && reader.History != protocol.HistoryOwn {
 		return brought
 	}
-	return messagesOf(c.visibleTo(reader, t))
+	return c.messagesVisibleTo(reader, t)
 }
 
 // chatHistory gives the earlier messages that a chat client has brought.
@@ -90,31 +88,39 @@ func (r Reader) namesAnother(entry gjson.Result) bool {
 	return agent != "" && agent != r.Name
 }
 
-// visibleTo gives the exchanges before a task's present round that the reader may see.
-func (c *Conversation) visibleTo(reader Reader, t *task.Task) []Exchange {
+// messagesVisibleTo gives the exchanges before a task's present round that the reader may see.
+func (c *Conversation) messagesVisibleTo(reader Reader, t *task.Task) []message {
+	if len(c.Exchanges) == 0 {
+		return nil
+	}
 	round := t.Round()
 	present := Source{TaskID: t.ID, Round: round.Number, StartedAt: round.StartedAt}
-	return slices.DeleteFunc(slices.Clone(c.Exchanges), func(e Exchange) bool {
+	history := make([]message, 0, 2*len(c.Exchanges))
+	for _, e := range c.Exchanges {
 		earlier := !e.sameRound(present) && !e.StartedAt.After(round.StartedAt)
 		own := e.Agent == reader.Name && reader.Covers(e.AnsweredAt)
-		return !earlier || reader.History == protocol.HistoryOwn && !own
-	})
-}
-
-func messagesOf(exchanges []Exchange) (history []message) {
-	for _, e := range exchanges {
-		if e.Text != "" || e.Answer != "" {
-			history = append(history,
-				message{Role: protocol.SpeakerUser, Content: e.Text, Agent: e.Agent},
-				message{Role: protocol.SpeakerAssistant, Content: e.Answer, Agent: e.Agent})
+		if earlier && (own || reader.History != protocol.HistoryOwn) {
+			history = e.appendMessages(history)
 		}
 	}
 	return history
 }
 
+func (e Exchange) appendMessages(history []message) []message {
+	if e.Text == "" && e.Answer == "" {
+		return history
+	}
+	return append(history,
+		message{Role: protocol.SpeakerUser, Content: e.Text, Agent: e.Agent},
+		message{Role: protocol.SpeakerAssistant, Content: e.Answer, Agent: e.Agent})
+}
+
 // WithoutEcho takes the history that Brief adds out of the context in an agent's reply. Otherwise it would reach the
 // sender, who would bring it to the next turn, where it would stand in for the newer history.
 func (c *Conversation) WithoutEcho(t *task.Task, replied json.RawMessage) json.RawMessage {
-	given := slices.Concat(messagesOf(c.Exchanges), chatHistory(t))
-	return sharedctx.DropEntries(replied, jsontext.Raw(given))
+	given := chatHistory(t)
+	for _, e := range c.Exchanges {
+		given = e.appendMessages(given)
+	}
+	return sharedctx.DropEntries(replied, encodeHistory(given))
 }

@@ -122,11 +122,15 @@ type Session struct {
 
 // Current gives the exchange that an agent answered last. It is zero if there is none.
 func (c *Conversation) Current() (current Exchange) {
-	for _, exchange := range slices.Concat([]Exchange{c.ForkedAfter}, c.Exchanges) {
+	consider := func(exchange *Exchange) {
 		// The results of a fan-out come from the router, with which no turn can stay.
 		if exchange.Agent != task.RouterName && !exchange.AnsweredAt.Before(current.AnsweredAt) {
-			current = exchange
+			current = *exchange
 		}
+	}
+	consider(&c.ForkedAfter)
+	for i := range c.Exchanges {
+		consider(&c.Exchanges[i])
 	}
 	return current
 }
@@ -137,7 +141,7 @@ func (c *Conversation) KeepUntil(retention time.Duration, now time.Time) time.Ti
 		// This holds no text, and must outlast every task from which the conversation could be made again.
 		return now.Add(protocol.MaxTaskTimeout.Duration() + retention)
 	}
-	var ends []time.Time
+	ends := make([]time.Time, 0, len(c.Exchanges)+len(c.Questions))
 	for _, exchange := range c.Exchanges {
 		ends = append(ends, exchange.AnsweredAt.Add(retention))
 	}

@@ -29,8 +29,13 @@ func (c *Conversation) ForRouting(asking *task.Task) routing.Conversation {
 	known.Agent, known.Intent, known.Fallback = current.Agent, current.Intent, c.Sessions[current.Agent].Fallback
 
 	// The turn is judged against the current agent's answer, so that comes last.
-	others := slices.DeleteFunc(slices.Clone(c.Exchanges), func(e Exchange) bool { return e == current })
-	for _, e := range last(append(others, current), topic.Remembered) {
+	newest := append(make([]Exchange, 0, topic.Remembered), current)
+	for _, e := range slices.Backward(c.Exchanges) {
+		if len(newest) < topic.Remembered && e != current {
+			newest = append(newest, e)
+		}
+	}
+	for _, e := range slices.Backward(newest) {
 		if e.Text != "" || e.Answer != "" {
 			known.Earlier = append(known.Earlier, topic.Exchange{Text: e.Text, Answer: e.Answer, Intent: e.Intent})
 		}

@@ -37,13 +37,11 @@ func (s *Snapshot) Update(t *task.Task, version int64, settings config.Settings)
 // so puts a Remember entry in its task's outbox. If the answer's write of version 3 wins, the conversation is right. If
 // the cancel's wins, its outbox calls Update, which removes the answer.
 func (s *Snapshot) Propose(t *task.Task, version int64, settings config.Settings) (accepted bool) {
-	proposed := s.Clone()
-	changed := proposed.update(t, version, settings)
-	if changed && s.versionOf(t) == version {
+	if s.versionOf(t) == version && s.Clone().update(t, version, settings) {
 		return false
 	}
-	changed = proposed.confirm(t, version) || changed
-	s.Conversation, s.Unsaved = proposed.Conversation, s.Unsaved || changed
+	changed := s.update(t, version, settings)
+	s.Unsaved = s.confirm(t, version) || changed || s.Unsaved
 	return true
 }
 
@@ -56,7 +54,9 @@ func (s *Snapshot) Drop(taskID string) {
 // Clone gives a copy that can be updated while the original is being read.
 func (s *Snapshot) Clone() *Snapshot {
 	clone := *s
-	clone.Exchanges, clone.Questions = slices.Clone(s.Exchanges), slices.Clone(s.Questions)
+	// A copy is made in order to add an exchange, so it has room for one.
+	clone.Exchanges = append(make([]Exchange, 0, len(s.Exchanges)+1), s.Exchanges...)
+	clone.Questions = slices.Clone(s.Questions)
 	clone.Sessions, clone.Awaited = maps.Clone(s.Sessions), slices.Clone(s.Awaited)
 	clone.Unanswered = slices.Clone(s.Unanswered)
 	return &clone

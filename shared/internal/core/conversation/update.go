@@ -51,18 +51,22 @@ func (e Exchange) repeats(other Exchange) bool {
 
 // sourcesFrom gives every Source in the conversation that refers to a task.
 func (c *Conversation) sourcesFrom(t *task.Task) (sources []*Source) {
+	add := func(s *Source) {
+		// An earlier task may have had the same id, if its msg_id was used again after the retention.
+		if s.TaskID == t.ID && !s.StartedAt.Before(t.CreatedAt) {
+			sources = append(sources, s)
+		}
+	}
 	for i := range c.Exchanges {
-		sources = append(sources, &c.Exchanges[i].Source)
+		add(&c.Exchanges[i].Source)
 	}
 	for i := range c.Questions {
-		sources = append(sources, &c.Questions[i].Source)
+		add(&c.Questions[i].Source)
 	}
 	for i := range c.Unanswered {
-		sources = append(sources, &c.Unanswered[i])
+		add(&c.Unanswered[i])
 	}
-	// An earlier task may have had the same id, if its msg_id was used again after the retention.
-	ofAnother := func(s *Source) bool { return s.TaskID != t.ID || s.StartedAt.Before(t.CreatedAt) }
-	return slices.DeleteFunc(sources, ofAnother)
+	return sources
 }
 
 // versionOf gives the newest version of a task from which something was taken, or zero.

@@ -12,10 +12,20 @@ func HasHistory(doc json.RawMessage) bool { return gjson.GetBytes(doc, keyHistor
 
 // PrependHistory puts the entries of a JSON array before the context's own history.
 func PrependHistory(doc, entries json.RawMessage) json.RawMessage {
+	if len(doc) == 0 {
+		return slices.Concat([]byte(`{"`+keyHistory+`":`), entries, []byte("}")) // Most turns bring no context.
+	}
 	context := parseObject(gjson.ParseBytes(doc))
 	history := slices.Concat(gjson.ParseBytes(entries).Array(), context.values[keyHistory].Array())
 	context.set(keyHistory, encodeArray(history))
 	return context.document()
+}
+
+// WithoutHistory gives the rest of a context.
+func WithoutHistory(doc json.RawMessage) json.RawMessage {
+	context := parseObject(gjson.ParseBytes(doc))
+	context.remove(keyHistory)
+	return context.documentOrNil()
 }
 
 // DropHistory removes the entries of the history that are unwanted. A history that is left empty goes altogether.

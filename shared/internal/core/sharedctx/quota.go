@@ -156,18 +156,18 @@ func cutString(quoted string, space int) gjson.Result {
 func characters(text string) int {
 	total := 0
 	inString := false
-	for len(text) > 0 {
-		size, count := nextCharacter(text)
-		switch text[0] {
-		case '"':
+	for at := 0; at < len(text); {
+		size, count := 1, 1
+		switch c := text[at]; {
+		case c == '\\' || c >= utf8.RuneSelf:
+			size, count = nextCharacter(text[at:])
+		case c == '"':
 			inString = !inString
-		case ' ', '\t', '\r', '\n':
-			if !inString {
-				count = 0
-			}
+		case !inString && (c == ' ' || c == '\t' || c == '\r' || c == '\n'):
+			count = 0
 		}
 		total += count
-		text = text[size:]
+		at += size
 	}
 	return total
 }

@@ -89,9 +89,13 @@ func (s *Service) save(ctx context.Context, cfg *config.Snapshot, snapshot *conv
 	if !snapshot.Unsaved {
 		return nil
 	}
+	data, err := snapshot.AppendJSON([]byte{store.FormatVersion})
+	if err != nil {
+		return fmt.Errorf("encode a conversation: %w", err)
+	}
 	expires := snapshot.KeepUntil(cfg.Settings.TaskRetention, s.Now())
-	record := store.Record{Key: keyOf(snapshot.ID), Version: snapshot.Version, Expires: expires}
-	if err := store.Save(ctx, s.Records, record, &snapshot.Conversation); err != nil {
+	record := store.Record{Key: keyOf(snapshot.ID), Version: snapshot.Version, Data: data, Expires: expires}
+	if err := s.Records.Put(ctx, record); err != nil {
 		return fmt.Errorf("write a conversation: %w", err)
 	}
 	snapshot.Version, snapshot.Unsaved = snapshot.Version+1, false
