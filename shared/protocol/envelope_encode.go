@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -25,7 +26,8 @@ func (e Envelope) MarshalJSON() ([]byte, error) {
 	w.text("intent", e.Intent)
 	writeIf(&w, "labels", e.Labels, len(e.Labels) > 0)
 	if !e.Timestamp.IsZero() {
-		w.text("timestamp", e.Timestamp.UTC().Format(time.RFC3339Nano))
+		w.key("timestamp")
+		w.out = append(e.Timestamp.UTC().AppendFormat(append(w.out, '"'), time.RFC3339Nano), '"')
 	}
 	w.text("priority", string(e.Priority))
 	writeIf(&w, "allow_tools", e.AllowTools, e.AllowTools != nil)
@@ -51,7 +53,10 @@ func (m Metadata) MarshalJSON() ([]byte, error) {
 	w.text("intent", m.Intent)
 	writeIf(&w, "intent_score", m.IntentScore, m.IntentScore != 0)
 	w.text("rule", m.Rule)
-	writeIf(&w, "attempt", m.Attempt, m.Attempt != 0)
+	if m.Attempt != 0 {
+		w.key("attempt")
+		w.out = strconv.AppendInt(w.out, int64(m.Attempt), 10)
+	}
 	writeIf(&w, "path", m.Path, len(m.Path) > 0)
 	writeIf(&w, "context_trimmed", true, m.ContextTrimmed)
 	writeIf(&w, "unrecorded", true, m.Unrecorded)
@@ -78,8 +83,11 @@ func (w *objectWriter) text(name, value string) {
 
 // raw copies JSON that is valid and on one line. Anything else goes to encoding/json, to be compacted or refused.
 func (w *objectWriter) raw(name string, value json.RawMessage) {
+	if len(value) == 0 {
+		return
+	}
 	if bytes.IndexByte(value, '\n') >= 0 || !gjson.ValidBytes(value) {
-		writeIf(w, name, value, len(value) > 0)
+		w.value(name, value)
 		return
 	}
 	w.key(name)
@@ -88,11 +96,15 @@ func (w *objectWriter) raw(name string, value json.RawMessage) {
 
 func writeIf[T any](w *objectWriter, name string, value T, present bool) {
 	if present {
-		encoded, err := marshal(value)
-		w.key(name)
-		w.out = append(w.out, encoded...)
-		w.err = cmp.Or(w.err, err)
+		w.value(name, value)
 	}
+}
+
+func (w *objectWriter) value(name string, value any) {
+	encoded, err := marshal(value)
+	w.key(name)
+	w.out = append(w.out, encoded...)
+	w.err = cmp.Or(w.err, err)
 }
 
 func (w *objectWriter) close(extra map[string]json.RawMessage) ([]byte, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
@@ -17,12 +16,15 @@ import (
 const FormatVersion = 1
 
 // Encode turns a value into a record's data: the format version, then JSON.
-func Encode(value any) ([]byte, error) {
-	body, err := jsontext.Marshal(value)
+func Encode(value any) ([]byte, error) { return EncodeWithRoom(value, 0) }
+
+// EncodeWithRoom is Encode for a caller that will append about so many bytes.
+func EncodeWithRoom(value any, room int) ([]byte, error) {
+	data, err := jsontext.Append([]byte{FormatVersion}, value, room)
 	if err != nil {
 		return nil, fmt.Errorf("encode record: %w", err)
 	}
-	return slices.Insert(body, 0, FormatVersion), nil
+	return data, nil
 }
 
 // Decode reads what Encode wrote. It refuses a newer format, because writing the value back would damage it.

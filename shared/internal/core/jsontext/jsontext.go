@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -16,11 +17,26 @@ func Marshal(value any) ([]byte, error) {
 	if envelope, ok := value.(protocol.Envelope); ok {
 		return envelope.MarshalJSON() // This skips the encoder's second scan of the output.
 	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
+	return Append(nil, value, 0)
+}
+
+// Append is Marshal onto the end of out. It leaves room for so many more bytes, so that they need no second copy.
+func Append(out []byte, value any, room int) ([]byte, error) {
+	w := appender{out: out, room: room}
+	encoder := json.NewEncoder(&w)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	return bytes.TrimSuffix(w.out, []byte("\n")), err
+}
+
+type appender struct {
+	out  []byte
+	room int
+}
+
+func (a *appender) Write(encoded []byte) (int, error) {
+	a.out = append(slices.Grow(a.out, len(encoded)+a.room), encoded...)
+	return len(encoded), nil
 }
 
 // Raw is Marshal for a value whose type can always be encoded. It panics if encoding fails.

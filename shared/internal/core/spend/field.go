@@ -43,14 +43,19 @@ func ForAgent(request protocol.Envelope) protocol.Envelope {
 
 // IsEcho reports whether the field of a reply only repeats one that the agent got with its request.
 func IsEcho(replied, requested json.RawMessage) bool {
-	reachedAgent := len(otherMembers(requested)) > 0
+	if reachedAgent := len(otherMembers(requested)) > 0; !reachedAgent {
+		return false
+	}
 	var a, b any
-	return reachedAgent && json.Unmarshal(replied, &a) == nil && json.Unmarshal(requested, &b) == nil &&
-		reflect.DeepEqual(a, b)
+	return json.Unmarshal(replied, &a) == nil && json.Unmarshal(requested, &b) == nil && reflect.DeepEqual(a, b)
 }
 
 // otherMembers gives the members of the field that the router does not read.
-func otherMembers(field json.RawMessage) (members map[string]json.RawMessage) {
+func otherMembers(field json.RawMessage) map[string]json.RawMessage {
+	if len(field) == 0 {
+		return nil
+	}
+	var members map[string]json.RawMessage
 	_ = json.Unmarshal(field, &members) // What is no object has none.
 	delete(members, "input_tokens")
 	delete(members, "output_tokens")

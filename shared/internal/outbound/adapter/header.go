@@ -1,7 +1,9 @@
 package adapter
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"net/http"
 	"net/url"
@@ -11,8 +13,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -45,7 +45,7 @@ func checkHeaders(headers map[string]string) error {
 
 // callHeader returns the headers of an HTTP call: the agent's credentials, the signature and the trace.
 func callHeader(call delivery.Call, r request) (http.Header, error) {
-	header := make(http.Header, 8)
+	header := make(http.Header)
 	header["User-Agent"] = userAgent
 	if r.body != nil {
 		header["Content-Type"] = applicationJSON
@@ -91,23 +91,26 @@ func userHeader(call delivery.Call) string {
 	return fields.Encode()
 }
 
+// sign adds a Standard Webhooks signature. That standard's library would copy the body twice, so only the tests use it,
+// to verify.
 func sign(header http.Header, call delivery.Call, body []byte, now time.Time) error {
 	if len(call.Secrets) == 0 {
 		return nil
 	}
-	id := webhookID(call.Envelope)
+	id, timestamp := webhookID(call.Envelope), strconv.FormatInt(now.Unix(), 10)
 	signatures := make([]string, len(call.Secrets))
 	for i, secret := range call.Secrets {
-		signer, err := webhooks.NewWebhook(secret)
-		if err == nil {
-			signatures[i], err = signer.Sign(id, now, body)
-		}
-		if err != nil {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+		if err != nil || len(key) == 0 {
 			return routerFailure(true, "the agent's signing secret cannot be read; rotate it")
 		}
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(id + "." + timestamp + "."))
+		mac.Write(body)
+		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 	}
 	header["Webhook-Id"] = []string{id}
-	header["Webhook-Timestamp"] = []string{strconv.FormatInt(now.Unix(), 10)}
+	header["Webhook-Timestamp"] = []string{timestamp}
 	header["Webhook-Signature"] = []string{strings.Join(signatures, " ")}
 	return nil
 }

@@ -48,6 +48,8 @@ type admission struct {
 	decision *task.Decision
 	// span is that of the newest task that was made for the request, stored or not.
 	span task.SpanIDs
+	// randomID holds while the task's id comes from a msg_id that the router made up, and nothing has used it yet.
+	randomID bool
 	// firstAction is what the engine planned when it stored the task.
 	firstAction engine.Action
 }
@@ -85,6 +87,7 @@ func (in *Intake) admissionOf(ctx context.Context, by auth.Principal, e protocol
 		account: by.AccountAs(e.Sender), scope: by.Reach(), submitter: by.NameBehind(e.Sender),
 	}
 	a.setTaskID(task.ID(e.Sender, e.MsgID))
+	a.randomID = sent.MsgID == ""
 	a.nameUser()
 	return a
 }

@@ -203,6 +203,8 @@ func (a *admission) createOrResume(ctx context.Context) (*taskstore.Handle, erro
 
 // create routes the request and stores it as a new task, unless it continues an open one.
 func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
+	randomID := a.randomID
+	a.randomID = false // A second try may meet what the first one wrote.
 	related, err := a.findRelated(ctx)
 	if err != nil {
 		return nil, err
@@ -215,6 +217,7 @@ func (a *admission) create(ctx context.Context) (*taskstore.Handle, error) {
 	}
 	t := taskstore.NewHandle(a.newTask(related))
 	t.Unrecorded = a.request.Metadata.Unrecorded
+	t.RandomID = randomID && related.parent == nil // A parent learns of its child's id first.
 	t.Conversation = related.conversation
 	ctx = tracing.Under(ctx, t.Span)
 	// This comes before routing, which may call a classifier.

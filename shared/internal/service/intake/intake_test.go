@@ -2,6 +2,7 @@ package intake_test
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,6 +58,30 @@ func TestAMsgIDStandsForOneRequestOfOneSender(t *testing.T) {
 		assert.NotEqual(t, first.TaskID, r.Submit(withMsgID("m1", `"b"`)), "another sender may use the same msg_id")
 		r.Drain()
 		assert.Len(t, r.Calls(delivery.Work), 2)
+	})
+}
+
+func TestAKeyIsCalledRandomOnlyAtItsFirstWriteAndNeverForASendersMsgID(t *testing.T) {
+	servicetest.Run(t, twoAgents, func(t *testing.T, r *servicetest.Router) {
+		var calledRandom []bool
+		r.OnPut = func(record store.Record, write func() error) error {
+			if strings.HasPrefix(record.Key.Partition, "task/") {
+				calledRandom = append(calledRandom, record.RandomKey)
+			}
+			return write()
+		}
+		_, err := r.Intake.Route(t.Context(), alice, withMsgID("", `"a"`))
+		require.NoError(t, err)
+		assert.Equal(t, []bool{true, false}, calledRandom)
+
+		calledRandom = nil
+		madeUp := r.Calls(delivery.Work)[0].Envelope.MsgID
+		for _, id := range []string{"m1", madeUp} {
+			_, err = r.Intake.Route(t.Context(), alice, withMsgID(id, `"a"`))
+			require.NoError(t, err)
+		}
+		assert.Equal(t, []bool{false, false, false}, calledRandom)
+		assert.Len(t, r.Calls(delivery.Work), 2, "a resend under the router's msg_id finds its task")
 	})
 }
 

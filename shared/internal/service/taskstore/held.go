@@ -66,7 +66,10 @@ func heldPosition(t *task.Task) (store.Position, bool) {
 		sort := Holder{agent, t.Stalled()}.sortPrefix() + beforeTasks + sortAt(t.CreatedAt, t)
 		return store.Position{Listing: heldShard(shard), Sort: sort}, true
 	}
-	return store.Position{Listing: OnSocket(agent), Sort: sortAt(t.CreatedAt, t)}, t.OverSocketOf(agent)
+	if !t.OverSocketOf(agent) {
+		return store.Position{}, false
+	}
+	return store.Position{Listing: OnSocket(agent), Sort: sortAt(t.CreatedAt, t)}, true
 }
 
 // Holders lists who has accepted tasks that are still open. Its cost follows the holders, not their tasks.

@@ -55,7 +55,7 @@ func createdSort(due string) (sort string, ok bool) {
 
 // positions gives a task's place in each listing that holds it.
 func positions(t *task.Task) []store.Position {
-	list := make([]store.Position, 0, len(store.Indexes))
+	list := make([]store.Position, 0, 4) // An ordinary request has no more.
 	created := sortAt(t.CreatedAt, t)
 	add := func(listing store.Listing) { list = append(list, store.Position{Listing: listing, Sort: created}) }
 	add(recentTasks)

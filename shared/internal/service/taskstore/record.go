@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/conversation"
@@ -32,6 +31,8 @@ type Handle struct {
 	*task.Task
 	// Unrecorded keeps the task in memory alone, for router.forward_unrecorded.
 	Unrecorded bool
+	// RandomID says that the task's id has just been drawn at random, so that no record can be in its way.
+	RandomID bool
 	// HeldByParent says that the holder is working on the task's parent, which therefore needs no waking.
 	HeldByParent bool
 	// Conversation is that of a turn, once it has been read. Keeping it here lets a turn read it only once.
@@ -96,12 +97,15 @@ func (h *Handle) encode(writeID uint32) (data []byte, err error) {
 		*task.Task
 		Request *struct{} `json:"request,omitempty"`
 	}
-	data, err = store.Encode(struct {
+	const name, closing = `,"request":`, "}}"
+	data, err = store.EncodeWithRoom(struct {
 		WriteID uint32         `json:"write"`
 		Task    withoutRequest `json:"task"`
-	}{writeID, withoutRequest{Task: h.Task}})
-	closing := []byte("}}")
-	return slices.Concat(bytes.TrimSuffix(data, closing), []byte(`,"request":`), h.request, closing), err
+	}{writeID, withoutRequest{Task: h.Task}}, len(name)+len(h.request))
+	data = bytes.TrimSuffix(data, []byte(closing))
+	data = append(data, name...)
+	data = append(data, h.request...)
+	return append(data, closing...), err
 }
 
 // Alias leads from the task id that a msg_id gives to the task that the message went to. A follow-up has one, and so

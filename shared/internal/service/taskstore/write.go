@@ -193,8 +193,9 @@ func (s *Store) put(ctx context.Context, t *Handle, durability Durability) error
 	}
 	next := store.Record{
 		Key: keyOf(t.ID), Version: t.version, Data: data, Lazy: durability == Lazy,
-		Positions: positions(t.Task), Note: noteOf(t.Task),
+		Positions: positions(t.Task), Note: noteOf(t.Task), RandomKey: t.RandomID,
 	}
+	t.RandomID = false // Even a write that fails may have happened.
 	if t.OverdueAt().IsZero() {
 		cfg, err := s.Configs.Current(ctx)
 		if err != nil {

@@ -17,7 +17,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, deltas store.Counts, exp
 		return nil, err
 	}
 	totals := make(store.Counts, len(deltas))
-	err := s.changeRow(ctx, spaceCounters, key, true, func(current row) (row, error) {
+	err := s.changeRow(ctx, rowChange{space: spaceCounters, key: key, lazy: true}, func(current row) (row, error) {
 		values := store.Counts{}
 		if current.version != 0 {
 			if err := json.Unmarshal(current.data, &values); err != nil {

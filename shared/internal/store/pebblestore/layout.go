@@ -1,6 +1,7 @@
 package pebblestore
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -37,10 +38,12 @@ type row struct {
 	note      string
 	positions []store.Position
 	data      []byte
+	// buffered says that the write buffer still needs the data, so a caller must get a copy.
+	buffered bool
 }
 
-func (r row) encode() []byte {
-	b := make([]byte, 0, len(r.data)+len(r.note)+128*len(r.positions)+32)
+// appendHeader appends what comes before the data in a stored row.
+func (r row) appendHeader(b []byte) []byte {
 	b = binary.AppendUvarint(b, uint64(r.version))
 	b = binary.AppendUvarint(b, uint64(r.expiry))
 	b = appendTexts(b, r.note)
@@ -48,7 +51,7 @@ func (r row) encode() []byte {
 	for _, p := range r.positions {
 		b = appendTexts(b, string(p.Listing.Index), p.Listing.Name, p.Sort)
 	}
-	return append(b, r.data...)
+	return b
 }
 
 // decodeRow copies what it returns, because Pebble reuses the memory of a value.
@@ -64,6 +67,9 @@ func decodeRow(value []byte) (row, error) {
 }
 
 func (r row) record(key store.Key) store.Record {
+	if r.buffered {
+		r.data = bytes.Clone(r.data)
+	}
 	return store.Record{Key: key, Version: r.version, Data: r.data, Expires: r.expiry.Time()}
 }
 
@@ -72,24 +78,28 @@ func partitionPrefix(space byte, partition string) []byte {
 }
 
 func rowKey(space byte, key store.Key) []byte {
-	return append(partitionPrefix(space, key.Partition), key.Sort...)
+	b := make([]byte, 0, 1+binary.MaxVarintLen16+len(key.Partition)+len(key.Sort))
+	return append(appendTexts(append(b, space), key.Partition), key.Sort...)
 }
 
-func listingPrefix(listing store.Listing) []byte {
-	return appendTexts([]byte{spaceIndexes}, string(listing.Index), listing.Name)
+func listingPrefix(listing store.Listing) []byte { return appendListingPrefix(nil, listing) }
+
+func appendListingPrefix(b []byte, listing store.Listing) []byte {
+	return appendTexts(append(b, spaceIndexes), string(listing.Index), listing.Name)
 }
 
-// entryKey returns the key of an index entry. It ends in a hash of the row's key, so that two records never write the
-// same entry, even at the same position. Pebble's single deletes depend on that.
-func entryKey(position store.Position, key []byte) []byte {
+// appendEntryKey appends the key of an index entry. It ends in a hash of the row's key, so that two records never write
+// the same entry, even at the same position. Pebble's single deletes depend on that.
+func appendEntryKey(b []byte, position store.Position, key []byte) []byte {
 	hash := fnv.New64a()
 	hash.Write(key)
-	entry := append(listingPrefix(position.Listing), position.Sort...)
+	entry := append(appendListingPrefix(b, position.Listing), position.Sort...)
 	return hash.Sum(append(entry, 0, 0))
 }
 
 func entryValue(key store.Key, note string) []byte {
-	return appendTexts(nil, key.Partition, key.Sort, note)
+	b := make([]byte, 0, 3*binary.MaxVarintLen16+len(key.Partition)+len(key.Sort)+len(note))
+	return appendTexts(b, key.Partition, key.Sort, note)
 }
 
 func decodeEntry(sort string, value []byte) (store.Entry, error) {
@@ -99,7 +109,8 @@ func decodeEntry(sort string, value []byte) (store.Entry, error) {
 }
 
 func expiryKey(expiry store.Expiry, key []byte) []byte {
-	return append(binary.BigEndian.AppendUint64([]byte{spaceExpiries}, uint64(expiry)), key...)
+	b := make([]byte, 0, expiryPrefixLen+len(key))
+	return append(binary.BigEndian.AppendUint64(append(b, spaceExpiries), uint64(expiry)), key...)
 }
 
 // bounds returns the iterator bounds for a range under prefix. They include Above itself, so the caller must skip it.

@@ -2,7 +2,6 @@
 package pebblestore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -124,7 +123,8 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 		return err
 	}
 	defer s.heads.written(record.Key)
-	return s.changeRow(ctx, spaceRecords, record.Key, record.Lazy, func(current row) (row, error) {
+	change := rowChange{space: spaceRecords, key: record.Key, lazy: record.Lazy, knownAbsent: record.RandomKey}
+	return s.changeRow(ctx, change, func(current row) (row, error) {
 		if current.version != record.Version {
 			return row{}, &store.Conflict{Current: current.record(record.Key)}
 		}
@@ -140,37 +140,47 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, key store.Key) error {
-	return s.changeRow(ctx, spaceRecords, key, false, func(row) (row, error) { return row{}, nil })
+	return s.changeRow(ctx, rowChange{space: spaceRecords, key: key}, func(row) (row, error) { return row{}, nil })
+}
+
+// rowChange says which row to change, and how.
+type rowChange struct {
+	space byte
+	key   store.Key
+	// lazy lets the change wait in the buffer. knownAbsent spares the search for the row's present state.
+	lazy, knownAbsent bool
 }
 
 // rowUpdate returns a row's next state. An absent or expired row is passed as the zero row.
 type rowUpdate func(current row) (row, error)
 
 // changeRow replaces a row with the result of next, under the row's lock.
-func (s *Store) changeRow(ctx context.Context, space byte, key store.Key, lazy bool, next rowUpdate) error {
+func (s *Store) changeRow(ctx context.Context, change rowChange, next rowUpdate) error {
 	if err := s.enter(ctx); err != nil {
 		return err
 	}
 	defer s.leave()
-	dbKey := rowKey(space, key)
+	dbKey := rowKey(change.space, change.key)
 	lock := s.lockOf(dbKey)
 	lock.Lock()
 	defer lock.Unlock()
-	before, err := s.read(dbKey)
-	if err != nil {
-		return err
+	var before row
+	var err error
+	if !change.knownAbsent {
+		if before, err = s.read(dbKey); err != nil {
+			return err
+		}
 	}
 	after, err := next(s.live(before))
 	if err != nil {
 		return err
 	}
-	return s.write(transition{key: key, dbKey: dbKey, before: before, after: after}, lazy)
+	return s.write(transition{key: change.key, dbKey: dbKey, before: before, after: after}, change.lazy)
 }
 
 // read returns the row at a key, expired or not.
 func (s *Store) read(dbKey []byte) (row, error) {
 	if t, ok := s.buffer.get(dbKey); ok {
-		t.after.data = bytes.Clone(t.after.data)
 		return t.after, nil
 	}
 	// Get would skip the last level's Bloom filters, and so read a block for every new task.

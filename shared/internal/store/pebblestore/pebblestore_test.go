@@ -86,6 +86,17 @@ func TestALazyWriteIsReadListedAndKeptAtClose(t *testing.T) {
 	assert.Equal(t, "last", string(record.Data))
 }
 
+func TestAReaderCannotChangeABufferedWrite(t *testing.T) {
+	s := openOn(t, vfs.NewMem(), "/data", time.Now)
+	require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(1), Data: []byte("data"), Lazy: true}))
+	for range 2 {
+		record, err := s.Get(t.Context(), keyOf(1))
+		require.NoError(t, err)
+		assert.Equal(t, "data", string(record.Data))
+		clear(record.Data)
+	}
+}
+
 func TestAPowerCutKeepsCounters(t *testing.T) {
 	files := vfs.NewCrashableMem()
 	_, err := openOn(t, files, "/data", time.Now).Add(t.Context(), keyOf(1), map[string]int64{"n": 3}, time.Time{})

@@ -33,22 +33,32 @@ func (s *Store) commit(t transition, lazy bool) error {
 }
 
 func (t transition) writeRow(batch *pebble.Batch) error {
+	var scratch [512]byte
 	if t.after.version == 0 {
-		return batch.DeleteSized(t.dbKey, uint32(len(t.before.encode())), nil)
+		size := len(t.before.appendHeader(scratch[:0])) + len(t.before.data)
+		return batch.DeleteSized(t.dbKey, uint32(size), nil)
 	}
-	return batch.Set(t.dbKey, t.after.encode(), nil)
+	// The row is put together inside the batch, which saves a copy of its data.
+	header := t.after.appendHeader(scratch[:0])
+	set := batch.SetDeferred(len(t.dbKey), len(header)+len(t.after.data))
+	copy(set.Key, t.dbKey)
+	copy(set.Value, header)
+	copy(set.Value[len(header):], t.after.data)
+	return set.Finish()
 }
 
 func (t transition) writeEntries(batch *pebble.Batch) (err error) {
+	var scratch [256]byte
 	sameNote := t.before.note == t.after.note
+	value := entryValue(t.key, t.after.note)
 	for _, position := range t.before.positions {
 		if !sameNote || !slices.Contains(t.after.positions, position) {
-			err = errors.Join(err, batch.SingleDelete(entryKey(position, t.dbKey), nil))
+			err = errors.Join(err, batch.SingleDelete(appendEntryKey(scratch[:0], position, t.dbKey), nil))
 		}
 	}
 	for _, position := range t.after.positions {
 		if !sameNote || !slices.Contains(t.before.positions, position) {
-			err = errors.Join(err, batch.Set(entryKey(position, t.dbKey), entryValue(t.key, t.after.note), nil))
+			err = errors.Join(err, batch.Set(appendEntryKey(scratch[:0], position, t.dbKey), value, nil))
 		}
 	}
 	return err
@@ -105,6 +115,7 @@ func (s *Store) write(t transition, lazy bool) error {
 		t.before = earlier.before
 	}
 	if lazy {
+		t.after.buffered = true
 		s.buffer.set(t)
 		return nil
 	}

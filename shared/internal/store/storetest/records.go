@@ -35,6 +35,10 @@ func versions(f fixture) {
 	}
 	f.put(store.Record{Key: theKey})
 	assert.EqualValues(f, 1, f.get(theKey).Version)
+
+	random := store.Key{Partition: "random"}
+	f.put(store.Record{Key: random, RandomKey: true, Lazy: true})
+	assert.EqualValues(f, 1, f.conflict(store.Record{Key: random}).Version)
 }
 
 func keysStayApart(f fixture) {
