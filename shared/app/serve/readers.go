@@ -41,8 +41,9 @@ type unreadReply struct {
 
 func (g *readerGuard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
-	g.next.ServeHTTP(&guardedWriter{ResponseWriter: w, guard: g, control: control, pass: bulk.PassOf(r.Context())}, r)
-	g.allowTime(control) // The server has yet to send what is buffered.
+	guarded := &guardedWriter{ResponseWriter: w, guard: g, control: control, pass: bulk.PassOf(r.Context())}
+	g.next.ServeHTTP(guarded, r)
+	guarded.renewDeadline() // The server has yet to send what is buffered.
 }
 
 func (g *readerGuard) allowTime(control *http.ResponseController) {
