@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +52,12 @@ func (b *bulkAction) check(cmd *cobra.Command, names []string) error {
 
 func (b *bulkAction) run(ctx context.Context, a *app) error {
 	layout := func(p *display.Printer, result protocol.BulkResult) { b.layout(p, result, b.dryRun) }
+	if !b.dryRun && !b.yes {
+		exists, err := b.endAtNewestTask(ctx, a)
+		if err != nil || !exists {
+			return show(a, protocol.BulkResult{}, err, layout)
+		}
+	}
 	if b.dryRun || !b.yes {
 		found, err := b.allPages(ctx, a, true)
 		if err != nil {
@@ -76,6 +83,19 @@ func (b *bulkAction) run(ctx context.Context, a *app) error {
 	default:
 		return nil
 	}
+}
+
+// endAtNewestTask ends the filter just after its newest task, so that a yes takes none that came after the count. This
+// machine's clock may be wrong, so the time is the router's. It reports false if no task passes the filter.
+func (b *bulkAction) endAtNewestTask(ctx context.Context, a *app) (exists bool, _ error) {
+	for newest, err := range a.client().FindTasks(ctx, b.filter) {
+		if err != nil {
+			return false, err
+		}
+		b.filter.Until = newest.CreatedAt.Add(time.Nanosecond)
+		return true, nil
+	}
+	return false, nil
 }
 
 // allPages adds up the answers of every page. After an error it gives the sum so far.

@@ -162,6 +162,34 @@ func TestManyTasksAreCancelledButNotByAMistakenCommandLine(t *testing.T) {
 	require.Empty(t, r.listed("--open"))
 }
 
+// lateAnswer is a user who says yes, but only after something else has happened.
+type lateAnswer struct{ meanwhile func() }
+
+func (a lateAnswer) Read(p []byte) (int, error) {
+	a.meanwhile()
+	return copy(p, "y\n"), io.EOF
+}
+
+func TestABulkCommandLeavesAloneTheTasksThatCameAfterItsCount(t *testing.T) {
+	r := shopRouter(t)
+	getenv := func(name string) string { return r.env[name] }
+	for command, c := range map[string]struct {
+		addTask func()
+		want    string
+	}{
+		"retry --agent stock":                    {func() { r.failedTasks(1) }, "Retried 1 task.\n"},
+		"cancel --agent slow --until 2999-01-01": {func() { r.submit("slow") }, "Cancelled 1 task.\n"},
+	} {
+		args := strings.Fields("tasks " + command)
+		require.Contains(t, r.ok(args...), "No task is left")
+		c.addTask()
+		var stdout, stderr screen
+		require.Zero(t, run(t.Context(), args, getenv, lateAnswer{c.addTask}, &stdout, &stderr), &stderr)
+		assert.Contains(t, stderr.String(), " 1 task. Go on?")
+		assert.Equal(t, c.want, stdout.String())
+	}
+}
+
 func TestABulkCommandFollowsThePagesAndReportsWhatWasRefused(t *testing.T) {
 	pages := map[string]string{
 		"":       `{"matched":2,"started":2,"next":"second"}`,
