@@ -15,6 +15,7 @@ func TestTheListTakesTimesAndCodesAsPeopleTypeThem(t *testing.T) {
 			"since=2000-01-01T00:00:00%2B0000": "1", "since=2000-01-01T00:00:01+0000": "0",
 			"until=2000-01-01T02:00:00+02:00": "0", "until=2000-01-01%2000:00:01z": "1",
 			"since=1999-12-31&until=9999-01-01": "1", "until=1960-01-01": "0",
+			"until=2000-01-01+02:00:00+0200": "0", "until=2000-01-01%2B02:00:01%2B02:00": "1",
 			"error_code=task_cancelled": "1", "open=TRUE": "0", "open=false&root": "1",
 		} {
 			assert.Equal(t, count, f.send("GET /tasks?"+query, "").text("tasks.#"), query)
@@ -22,6 +23,8 @@ func TestTheListTakesTimesAndCodesAsPeopleTypeThem(t *testing.T) {
 		for query, message := range map[string]string{
 			"since=2000-01-02&until=2000-01-01": "since must be before until",
 			"since=yesterday":                   "since must be a time such as",
+			"since=2000-01-01T09:00:00":         "since must be a time such as",
+			"until=9999-12-31T23:00:00-02:00":   "until must be a time such as",
 			"open=maybe":                        "open must be true or false",
 		} {
 			assert.Contains(t, f.send("GET /tasks?"+query, "").text("payload.error_message"), message, query)
