@@ -75,7 +75,7 @@ func findApproval(ctx context.Context, router *client.Client, id string) (protoc
 	}
 	err := fmt.Errorf("no task %q waits for your approval", id)
 	task, _ := router.Task(ctx, id) // An approver may have no right to read it.
-	if task.Approval != nil && task.Approval.State != protocol.ApprovalPending {
+	if task.Approval != nil && !task.Approval.Pending() {
 		err = fmt.Errorf("the task waits no more: %s", display.OneLine(view.Decision(*task.Approval)))
 	}
 	return protocol.Task{}, advisedError{err, "`reach approvals` lists what waits."}

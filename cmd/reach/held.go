@@ -29,7 +29,7 @@ func (a *app) lookForHolds(ctx context.Context, taskID string) {
 	if err != nil || task.Status.Terminal() {
 		return
 	}
-	if view.IsHeld(task) {
+	if task.Approval.Pending() {
 		a.noteHold(taskID, *task.Approval)
 		return
 	}
@@ -49,7 +49,7 @@ func (a *app) lookForHolds(ctx context.Context, taskID string) {
 // noteHold tells a sender, once, why no answer comes yet.
 func (a *app) noteHold(taskID string, approval protocol.Approval) {
 	this := hold{taskID, approval.Number}
-	if approval.State != protocol.ApprovalPending || slices.Contains(a.notedHolds, this) {
+	if !approval.Pending() || slices.Contains(a.notedHolds, this) {
 		return
 	}
 	a.notedHolds = append(a.notedHolds, this)

@@ -40,8 +40,7 @@ func keepsParentWaiting(child protocol.Task) bool {
 	if child.Status != protocol.TaskAccepted && child.Status != protocol.TaskRunning {
 		return child.Status == protocol.TaskPending || child.Status == protocol.TaskSent
 	}
-	held := child.Approval != nil && child.Approval.State == protocol.ApprovalPending
-	return held || slices.ContainsFunc(child.History, func(entry protocol.HistoryEntry) bool {
+	return child.Approval.Pending() || slices.ContainsFunc(child.History, func(entry protocol.HistoryEntry) bool {
 		return gjson.GetBytes(entry.Payload, "waits_for").Str == waitsFor
 	})
 }

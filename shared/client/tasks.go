@@ -47,8 +47,7 @@ func (c *Client) Wait(ctx context.Context, id string) (protocol.Task, error) {
 func (c *Client) wait(ctx context.Context, id string, approval *protocol.Approval) (protocol.Task, error) {
 	told := 0 // the number of the last approval that onHeld was given
 	for {
-		isHeld := approval != nil && approval.State == protocol.ApprovalPending
-		if isHeld && approval.Number > told && c.onHeld != nil {
+		if approval.Pending() && approval.Number > told && c.onHeld != nil {
 			told = approval.Number
 			c.onHeld(id, *approval)
 		}

@@ -98,8 +98,8 @@ func (s *Shop) LeaveRefundWaiting(ctx context.Context) (bool, error) {
 	for ; err == nil; time.Sleep(pollInterval) {
 		var task protocol.Task
 		task, err = s.Client.Task(ctx, receipt.TaskID)
-		if view.IsHeld(task) || task.Status.Terminal() {
-			return view.IsHeld(task), nil
+		if task.Approval.Pending() || task.Status.Terminal() {
+			return task.Approval.Pending(), nil
 		}
 	}
 	return false, err

@@ -92,7 +92,7 @@ func Decided(p *display.Printer, task protocol.Task) {
 		p.Linef("Decided %s.", task.TaskID)
 	case task.Approval.State == protocol.ApprovalDenied:
 		p.Linef("Denied %s. It does not go to %s, and %s is told why.", task.TaskID, task.Approval.Agent, task.Sender)
-	case task.Approval.State == protocol.ApprovalPending:
+	case task.Approval.Pending():
 		p.Linef("Approved %s. It now waits for another approval, under policy %s.", task.TaskID, task.Approval.Policy)
 	default:
 		p.Linef("Approved %s. It goes on to %s.", task.TaskID, task.Approval.Agent)

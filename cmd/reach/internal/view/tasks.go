@@ -26,16 +26,11 @@ func statusLabel(task protocol.Task) string {
 	switch {
 	case task.Stalled:
 		return string(task.Status) + " (stalled)"
-	case IsHeld(task):
+	case task.Approval.Pending():
 		return string(task.Status) + " (approval)"
 	default:
 		return string(task.Status)
 	}
-}
-
-// IsHeld reports whether a task waits for approval.
-func IsHeld(task protocol.Task) bool {
-	return task.Approval != nil && task.Approval.State == protocol.ApprovalPending
 }
 
 // TaskChange writes one line about a task that is new or has moved on.

@@ -50,7 +50,7 @@ func FromPayloads(t protocol.Task) a2amodel.Task {
 	case t.Result != nil:
 		last.Agent, last.Payload = t.Result.Sender, t.Result.Payload // The history keeps only small payloads.
 		shown.Status.Message = new(turn(t, last))
-	case t.Approval != nil && t.Approval.State == protocol.ApprovalPending:
+	case t.Approval.Pending():
 		waiting := []a2amodel.Part{a2amodel.TextPart("Waiting for approval under policy " + t.Approval.Policy + ".")}
 		id := t.TaskID + ".approval" + strconv.Itoa(t.Approval.Number)
 		shown.Status.Message = new(message(t, id, a2amodel.RoleAgent, waiting))

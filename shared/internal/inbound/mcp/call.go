@@ -46,7 +46,7 @@ func (c caller) callTool(ctx context.Context, params *mcp.CallToolParamsRaw) (mc
 		}
 	case t.Status == protocol.TaskInputRequired:
 		shown.Next = "answer by calling " + askTool + " with this task_id"
-	case t.Approval != nil && t.Approval.State == protocol.ApprovalPending:
+	case t.Approval.Pending():
 		shown.Next = "a person must first approve this under policy " + t.Approval.Policy + "; " + waitForTask
 	case !t.Status.Terminal():
 		shown.Next = waitForTask
