@@ -45,6 +45,8 @@ type published struct {
 	away bool
 }
 
+func (p *published) isRecent(now time.Time) bool { return now.Sub(p.fetched) < maxKeyAge }
+
 // need reports whether what an issuer has published is enough for a request.
 type need func(*published) bool
 
@@ -64,25 +66,24 @@ func (p *provider) serves(met need, now time.Time) bool {
 	return now.Before(known.due) && met(known)
 }
 
-func (s *Service) checkSignature(ctx context.Context, issuer protocol.Issuer, token openid.Token) error {
-	signed := func(known *published) bool {
-		return s.Now().Sub(known.fetched) < maxKeyAge && token.SignedBy(known.keys)
-	}
+// checkSignature gives the keys of which one has signed the token.
+func (s *Service) checkSignature(ctx context.Context, issuer protocol.Issuer, token openid.Token) (*published, error) {
+	signed := func(known *published) bool { return known.isRecent(s.Now()) && token.SignedBy(known.keys) }
 	p := s.providerOf(issuer)
-	if p.serves(signed, s.Now()) {
-		return nil
+	if known := p.known.Load(); s.Now().Before(known.due) && signed(known) {
+		return known, nil
 	}
 	asked := s.update(ctx, issuer, signed)
 	known := p.known.Load()
 	switch {
 	case signed(known):
-		return nil
+		return known, nil
 	case known.away:
-		return unreachable(issuer, "and has no recent key that fits the token's signature")
+		return nil, unreachable(issuer, "and has no recent key that fits the token's signature")
 	case !asked:
-		return tryAgain("the token's signature fits no key that the router has from issuer %q so far", issuer.Name)
+		return nil, tryAgain("the token's signature fits no key that the router has from issuer %q so far", issuer.Name)
 	default:
-		return invalid(errors.New("its signature fits none of the issuer's keys"))
+		return nil, invalid(errors.New("its signature fits none of the issuer's keys"))
 	}
 }
 

@@ -64,8 +64,8 @@ func (s *Service) issuerNamed(ctx context.Context, name string) (protocol.Issuer
 	if err != nil {
 		return protocol.Issuer{}, err
 	}
-	if newest, ok := s.newestIssuers(ctx); ok {
-		issuers = newest
+	if newest, ok := s.newestConfig(ctx); ok {
+		issuers = issuersOf(newest)
 	}
 	named := slices.IndexFunc(issuers, func(issuer protocol.Issuer) bool { return issuer.Name == name })
 	if named < 0 {

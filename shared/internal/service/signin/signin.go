@@ -4,6 +4,7 @@ package signin
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
@@ -48,9 +50,11 @@ type Service struct {
 
 	// providers holds a *provider under the URL of each issuer that a config has listed.
 	providers sync.Map
-	// rereads is made on first use.
-	rereads     *rate.Limiter
-	makeRereads sync.Once
+	// rereads and verified are made on first use.
+	rereads      *rate.Limiter
+	makeRereads  sync.Once
+	verified     *lru.Cache[tokenDigest, verified]
+	makeVerified sync.Once
 }
 
 // Issuers lists the config's issuers, with their defaults filled in.
@@ -75,8 +79,8 @@ func issuersOf(cfg *config.Snapshot) []protocol.Issuer {
 	return issuers
 }
 
-// newestIssuers reads the issuers from the store. It reports false if the ration is used up or the store is away.
-func (s *Service) newestIssuers(ctx context.Context) ([]protocol.Issuer, bool) {
+// newestConfig reads the config from the store. It reports false if the ration is used up or the store is away.
+func (s *Service) newestConfig(ctx context.Context) (*config.Snapshot, bool) {
 	s.makeRereads.Do(func() { s.rereads = rate.NewLimiter(rate.Every(rereadEvery), rereadBurst) })
 	if !s.rereads.AllowN(s.Now(), 1) {
 		return nil, false
@@ -84,10 +88,7 @@ func (s *Service) newestIssuers(ctx context.Context) ([]protocol.Issuer, bool) {
 	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
 	cfg, err := s.Configs.Fresh(ctx)
-	if err != nil {
-		return nil, false
-	}
-	return issuersOf(cfg), true
+	return cfg, err == nil
 }
 
 // Authenticate finds who a bearer token speaks for. A token that does not hold is UNAUTHENTICATED, and a valid one
@@ -119,6 +120,10 @@ func (s *Service) logRefusal(ctx context.Context, err error) {
 // verify finds whom a token names, if admit lets them in. The cheap checks come first, so that a token which cannot
 // hold causes no read of the store and no fetch of keys.
 func (s *Service) verify(ctx context.Context, raw string, admit func(identity) error) (identity, error) {
+	digest := tokenDigest(sha256.Sum256([]byte(raw)))
+	if who, known := s.recall(ctx, digest); known && admit(who) == nil {
+		return who, nil
+	}
 	token, err := openid.Parse(raw)
 	if err != nil {
 		return identity{}, invalid(err)
@@ -126,24 +131,26 @@ func (s *Service) verify(ctx context.Context, raw string, admit func(identity) e
 	if err := token.Check(s.Now()); err != nil {
 		return identity{}, invalid(err)
 	}
-	issuers, err := s.Issuers(ctx)
+	cfg, err := s.Configs.Current(ctx)
 	if err != nil {
 		return identity{}, err
 	}
-	if !admits(issuers, token, admit) {
+	if !admits(issuersOf(cfg), token, admit) {
 		// Another instance may just have changed the config.
-		if newest, ok := s.newestIssuers(ctx); ok {
-			issuers = newest
+		if newest, ok := s.newestConfig(ctx); ok {
+			cfg = newest
 		}
 	}
-	issuer, err := issuerOf(token, issuers)
+	issuer, err := issuerOf(token, issuersOf(cfg))
 	if err != nil {
 		return identity{}, invalid(err)
 	}
-	if err := s.checkSignature(ctx, issuer, token); err != nil {
+	keys, err := s.checkSignature(ctx, issuer, token)
+	if err != nil {
 		return identity{}, err
 	}
 	who := identify(issuer, token)
+	s.remember(digest, who, keys, cfg)
 	return who, admit(who)
 }
 
