@@ -73,6 +73,8 @@ type traffic struct {
 	tokens []string
 	// lua is added to the end of load.lua.
 	lua string
+	// length is that of a round, unless it is set.
+	length time.Duration
 }
 
 // figures are what load.lua prints.
@@ -93,9 +95,13 @@ func (b *bench) runWrk(s server, t traffic, connections int) figures {
 	bodiesFile := write(b.dir, "bodies", strings.Join(t.bodies, "\n"))
 	keysFile := write(b.dir, "keys", cmp.Or(strings.Join(t.tokens, "\n"), s.key)+"\n")
 	wrk := exec.CommandContext(b.ctx, "wrk", "-t1", fmt.Sprint("-c", connections),
-		fmt.Sprintf("-d%.0f", b.round.Seconds()), "--timeout", "30", "-s", scriptFile, s.url+t.path,
-		"--", bodiesFile, keysFile)
-	_, last, _ := strings.Cut(string(must(wrk.Output())), "FIGURES ")
+		fmt.Sprintf("-d%.0f", cmp.Or(t.length, b.round).Seconds()), "--timeout", "30", "-s", scriptFile,
+		s.url+t.path, "--", bodiesFile, keysFile)
+	output, err := wrk.CombinedOutput()
+	if err != nil {
+		check(fmt.Errorf("wrk at %s: %w: %.1000s", s.url, err, output))
+	}
+	_, last, _ := strings.Cut(string(output), "FIGURES ")
 	var f figures
 	check(json.Unmarshal([]byte(last), &f))
 	if f.Errors > 0 || f.Requests == 0 {

@@ -25,6 +25,8 @@ type bench struct {
 	// conversations is how many the scenario "turns" fills for each round.
 	conversations int
 	profile       bool
+	// liteLLM is the path of that program, or empty to do without it.
+	liteLLM string
 
 	ctx   context.Context
 	dir   string
@@ -42,6 +44,7 @@ var scenarios = []struct {
 	{"backlog", largeBacklog}, {"readers", stalledReaders}, {"line", longLine}, {"overload", overloadedAgent},
 	{"crowd", crowdAtOneAgent}, {"parents", crowdOfParents}, {"restart", restartAfterKill},
 	{"first", firstPiece}, {"streams", openStreams}, {"turns", conversationTurns}, {"policies", policiesAndTokens},
+	{"openai", openAIDoor},
 }
 
 func main() {
@@ -55,6 +58,7 @@ func main() {
 	flag.IntVar(&b.capMB, "cap", 512, "the cap on memory, in MB, for backlog, readers and restart")
 	flag.IntVar(&b.conversations, "conversations", 4000, "conversations to fill for each round of turns")
 	flag.BoolVar(&b.profile, "profile", false, "run the routers with Go's profiler, and print its addresses")
+	flag.StringVar(&b.liteLLM, "litellm", "", "LiteLLM's program, to measure beside the router in openai")
 	host := flag.String("host", "", "serve this folder, with Go's profiler beside it, and measure nothing")
 	flag.Parse()
 

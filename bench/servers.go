@@ -53,7 +53,7 @@ func (b *bench) start(dir, address, program string, args ...string) server {
 		_ = cmd.Wait()
 	})
 	b.cleanups = append(b.cleanups, stop)
-	b.await(program+" to listen", time.Minute, func() bool {
+	b.await(program+" to listen", 5*time.Minute, func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
