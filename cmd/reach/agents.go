@@ -31,9 +31,12 @@ func agentsListCommand(a *app) *cobra.Command {
 		Use:   "list",
 		Short: "List agents",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			empty := "No agents found. An agent joins by POST /register, or under `agents` in the config."
+			if filter != (client.AgentFilter{}) {
+				empty = "No agent matches. `reach agents` lists them all."
+			}
 			return listing[protocol.Agent]{
-				name: "agents", layout: view.Agents,
-				empty: "No agents found. An agent joins by POST /register, or under `agents` in the config.",
+				name: "agents", layout: view.Agents, empty: empty,
 			}.show(a, a.client().Agents(cmd.Context(), filter))
 		},
 	}

@@ -27,3 +27,12 @@ func TestAnAgentThatTurnsCallsAwayComesFirstWithItsReason(t *testing.T) {
 	assert.Regexp(t, `warn +agents +1 of 2 online but failing: z_busy \(`+trouble+`\)`, r.ok("doctor"))
 	assert.NotContains(t, r.ok("agents", "--json"), "hush")
 }
+
+func TestAFilterThatMatchesNoAgentDoesNotSayThatThereAreNone(t *testing.T) {
+	r := emptyRouter(t)
+	assert.Contains(t, r.ok("agents"), "An agent joins by")
+
+	r.register(protocol.Registration{ID: "orders", Format: protocol.FormatWebSocket})
+	assert.Contains(t, r.ok("agents", "--status", "faulted"), "No agent matches")
+	assert.Contains(t, r.ok("agents", "--capability", "refunds"), "No agent matches")
+}
