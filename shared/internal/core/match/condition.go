@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -46,6 +45,8 @@ type condition struct {
 	written string // the test as JSON, for explanations
 	source  source
 	path    []string
+	// filtered says that the prefilter looks for the literals that the regex requires.
+	filtered bool
 	test
 }
 
@@ -54,7 +55,7 @@ type condition struct {
 type test struct {
 	anyOf  []string // sorted; for keywords folded, and for words marked too
 	bounds []bound
-	regex  *regexp.Regexp
+	regex  *pattern
 	exists *bool
 	not    *test
 }
@@ -185,7 +186,7 @@ func (t *test) parseOperator(from source, operator string, operand gjson.Result)
 		if operand.Type != gjson.String && operand.Type != gjson.Number {
 			return errors.New("regex takes text: put the pattern in quotes")
 		}
-		t.regex, err = regexp.Compile(spelling(operand))
+		t.regex, err = newPattern(spelling(operand))
 	case "exists":
 		if !operand.IsBool() {
 			return errors.New("exists takes true or false")
@@ -276,5 +277,5 @@ func (t *test) admits(value string) bool {
 			return false
 		}
 	}
-	return t.regex == nil || value != nullValue && t.regex.MatchString(value)
+	return t.regex == nil || value != nullValue && t.regex.compiled().MatchString(value)
 }

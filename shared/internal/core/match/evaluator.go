@@ -20,15 +20,17 @@ type evaluator struct {
 	documents  [sourceCount]gjson.Result
 	fields     map[string]gjson.Result
 	scanned    bool
-	keywords   map[int32]bool
+	keywords   foundSet
+	literals   foundSet
 	candidates rankSet
+	dropped    rankSet
 	folded     []byte
 	marked     []byte
 	scratch    []string
 }
 
 var evaluators = sync.Pool{New: func() any {
-	return &evaluator{fields: map[string]gjson.Result{}, keywords: map[int32]bool{}}
+	return &evaluator{fields: map[string]gjson.Result{}}
 }}
 
 func (x *Index) newEvaluator(e *protocol.Envelope) *evaluator {
@@ -40,16 +42,18 @@ func (x *Index) newEvaluator(e *protocol.Envelope) *evaluator {
 
 func (ev *evaluator) release() {
 	clear(ev.fields)
-	clear(ev.keywords)
+	ev.keywords.reset()
+	ev.literals.reset()
 	clear(ev.scratch)
 	*ev = evaluator{
-		fields: ev.fields, keywords: ev.keywords, candidates: ev.candidates,
-		folded: ev.folded, marked: ev.marked, scratch: ev.scratch,
+		fields: ev.fields, keywords: ev.keywords, literals: ev.literals, candidates: ev.candidates,
+		dropped: ev.dropped, folded: ev.folded, marked: ev.marked, scratch: ev.scratch,
 	}
 	evaluators.Put(ev)
 }
 
-// firstFailure returns the first condition of the rule that does not hold, or nil if the rule matches.
+// firstFailure returns the first condition of the rule that does not hold, or nil if the rule matches. It relies on
+// the literals that selectCandidates has found.
 func (ev *evaluator) firstFailure(r *compiledRule) *condition {
 	for i := range r.conditions {
 		c := &r.conditions[i]
@@ -57,7 +61,7 @@ func (ev *evaluator) firstFailure(r *compiledRule) *condition {
 			if !ev.hasKeywords(&c.test) {
 				return c
 			}
-		} else if !c.holds(ev.values(c)) {
+		} else if ev.rulesOut(c) || !c.holds(ev.values(c)) {
 			return c
 		}
 	}
@@ -69,18 +73,22 @@ func (ev *evaluator) hasKeywords(t *test) bool {
 		return !ev.hasKeywords(t.not)
 	}
 	found := ev.foundKeywords()
-	isFound := func(word string) bool { return found[ev.index.keywords.ids[word]] }
-	return len(found) > 0 && slices.ContainsFunc(t.anyOf, isFound)
+	isFound := func(word string) bool { return found.has(ev.index.keywords.ids[word]) }
+	return len(found.ids) > 0 && slices.ContainsFunc(t.anyOf, isFound)
 }
 
-func (ev *evaluator) foundKeywords() map[int32]bool {
+func (ev *evaluator) foundKeywords() *foundSet {
 	if ev.scanned {
-		return ev.keywords
+		return &ev.keywords
 	}
 	ev.scanned = true
 	for text := range jsontext.Strings(ev.envelope.Payload) {
+		if !ev.index.hasWords && isASCII(text) {
+			scan(ev.index.keywords, text, &ev.keywords)
+			continue
+		}
 		ev.folded = appendFolded(ev.folded[:0], text)
-		ev.index.keywords.scan(ev.folded, ev.keywords)
+		scan(ev.index.keywords, ev.folded, &ev.keywords)
 		if ev.index.hasWords {
 			ev.scanWords(ev.folded)
 		}
@@ -92,12 +100,12 @@ func (ev *evaluator) foundKeywords() map[int32]bool {
 			}
 		}
 	}
-	return ev.keywords
+	return &ev.keywords
 }
 
 func (ev *evaluator) scanWords(folded []byte) {
 	ev.marked = appendMarked(ev.marked[:0], folded)
-	ev.index.keywords.scan(ev.marked, ev.keywords)
+	scan(ev.index.keywords, ev.marked, &ev.keywords)
 }
 
 // values returns what the condition's field holds. The slice is valid until the next call.
@@ -187,6 +195,7 @@ func stepTo(key gjson.Result) string {
 func (x *Index) Misses(e *protocol.Envelope, before *protocol.Rule, limit int) []protocol.Considered {
 	ev := x.newEvaluator(e)
 	defer ev.release()
+	ev.selectCandidates()
 	var misses []protocol.Considered
 	for i := range x.rules {
 		rule := &x.rules[i]

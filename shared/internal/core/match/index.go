@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"math/bits"
 	"sort"
 	"strings"
 
@@ -17,14 +16,16 @@ import (
 // Index holds compiled rules. It is safe for concurrent use.
 //
 // Each rule is indexed under its anchor: one condition that it cannot match without. An envelope's fields and
-// keywords select candidates through their anchors, and only those rules are tested in full.
+// keywords select candidates through their anchors, and only those rules are tested in full. The prefilter then drops
+// the candidates whose regex cannot match.
 type Index struct {
 	rules      []compiledRule // the enabled rules in the order they are tried; a rule's index is its rank
 	fields     [sourceCount]fieldNode
 	keywords   *automaton
 	hasWords   bool
-	byKeyword  map[int32][]int32
+	byKeyword  map[int32]rankList
 	unanchored rankSet
+	prefilter  *prefilter // nil if it serves no rule
 }
 
 type compiledRule struct {
@@ -35,8 +36,9 @@ type compiledRule struct {
 // fieldNode holds the ranks of the rules that are anchored on one field.
 type fieldNode struct {
 	children map[string]*fieldNode
-	byValue  map[string][]int32
-	present  []int32 // rules that need the field to exist, but do not list its values
+	byValue  map[string]rankList
+	present  rankList // rules that need the field to exist, but do not list its values
+	searched bool     // whether the prefilter looks for literals in the field
 }
 
 // Compare orders rules as they are tried: highest priority first, ties by name.
@@ -49,7 +51,15 @@ func Enabled(rule *protocol.Rule) bool { return rule.Enabled == nil || *rule.Ena
 
 // NewIndex compiles rules in long form. It keeps the slice, which must not change afterwards.
 func NewIndex(rules []protocol.Rule) (*Index, error) {
-	x := &Index{rules: make([]compiledRule, 0, len(rules)), byKeyword: map[int32][]int32{}}
+	x, err := newUnfilteredIndex(rules)
+	if err == nil {
+		x.addPrefilter()
+	}
+	return x, err
+}
+
+func newUnfilteredIndex(rules []protocol.Rule) (*Index, error) {
+	x := &Index{rules: make([]compiledRule, 0, len(rules)), byKeyword: map[int32]rankList{}}
 	var keywords []string
 	popularity := make(map[fieldValue]int, len(rules))
 	for i := range rules {
@@ -73,9 +83,9 @@ func NewIndex(rules []protocol.Rule) (*Index, error) {
 	}
 	sort.Slice(x.rules, func(i, j int) bool { return Compare(x.rules[i].Rule, x.rules[j].Rule) < 0 })
 	x.keywords = newAutomaton(keywords)
-	x.unanchored = make(rankSet, (len(x.rules)+63)/64)
+	x.unanchored = newRankSet(len(x.rules))
 	for rank, rule := range x.rules {
-		x.addAnchor(int32(rank), chooseAnchor(rule.conditions, popularity))
+		x.addAnchor(rank, chooseAnchor(rule.conditions, popularity))
 	}
 	return x, nil
 }
@@ -105,7 +115,7 @@ func chooseAnchor(conditions []condition, popularity map[fieldValue]int) *condit
 	return anchor
 }
 
-func (x *Index) addAnchor(rank int32, anchor *condition) {
+func (x *Index) addAnchor(rank int, anchor *condition) {
 	if anchor == nil {
 		x.unanchored.add(rank)
 		return
@@ -113,12 +123,25 @@ func (x *Index) addAnchor(rank int32, anchor *condition) {
 	if anchor.source == fromKeywords {
 		for _, word := range anchor.anyOf {
 			id := x.keywords.ids[word]
-			x.byKeyword[id] = append(x.byKeyword[id], rank)
+			x.byKeyword[id] = x.byKeyword[id].with(rank)
 		}
 		return
 	}
-	node := &x.fields[anchor.source]
-	for _, step := range anchor.path {
+	node := x.nodeFor(anchor)
+	if anchor.anyOf == nil {
+		node.present = node.present.with(rank)
+	} else if node.byValue == nil {
+		node.byValue = map[string]rankList{}
+	}
+	for _, value := range anchor.anyOf {
+		node.byValue[value] = node.byValue[value].with(rank)
+	}
+}
+
+// nodeFor returns the node of a condition's field, which it adds if need be.
+func (x *Index) nodeFor(c *condition) *fieldNode {
+	node := &x.fields[c.source]
+	for _, step := range c.path {
 		if node.children == nil {
 			node.children = map[string]*fieldNode{}
 		}
@@ -127,14 +150,7 @@ func (x *Index) addAnchor(rank int32, anchor *condition) {
 		}
 		node = node.children[step]
 	}
-	if anchor.anyOf == nil {
-		node.present = append(node.present, rank)
-	} else if node.byValue == nil {
-		node.byValue = map[string][]int32{}
-	}
-	for _, value := range anchor.anyOf {
-		node.byValue[value] = append(node.byValue[value], rank)
-	}
+	return node
 }
 
 // Matching yields the enabled rules that match e, in the order they are tried. Do not change e or a yielded rule
@@ -159,27 +175,40 @@ func (x *Index) Matching(e *protocol.Envelope) iter.Seq[*protocol.Rule] {
 func (ev *evaluator) selectCandidates() {
 	x, e := ev.index, ev.envelope
 	ev.candidates = append(ev.candidates[:0], x.unanchored...)
-	ev.candidates.addAnchoredOn(&x.fields[fromSender], e.Sender)
-	ev.candidates.addAnchoredOn(&x.fields[fromMsgType], messageType(string(e.MsgType)))
-	ev.candidates.addAnchoredOn(&x.fields[fromIntent], e.Intent, e.Metadata.Intent)
+	ev.selectBy(&x.fields[fromSender], e.Sender)
+	ev.selectBy(&x.fields[fromMsgType], messageType(string(e.MsgType)))
+	ev.selectBy(&x.fields[fromIntent], e.Intent, e.Metadata.Intent)
 	for name, value := range e.Labels {
-		ev.candidates.addAnchoredOn(x.fields[fromLabels].children[name], value)
+		ev.selectBy(x.fields[fromLabels].children[name], value)
 	}
 	for from := fromPayload; from <= fromMetadata; from++ {
 		root := &x.fields[from]
-		if root.children != nil || root.byValue != nil || root.present != nil {
+		if root.children != nil || root.byValue != nil || root.present != nil || root.searched {
 			ev.selectWithin(root, ev.document(from))
 		}
 	}
 	if len(x.byKeyword) > 0 {
-		for id := range ev.foundKeywords() {
-			ev.candidates.add(x.byKeyword[id]...)
+		for _, id := range ev.foundKeywords().ids {
+			ev.candidates.addList(x.byKeyword[id])
+		}
+	}
+	if x.prefilter != nil {
+		ev.dropFiltered()
+	}
+}
+
+// selectBy takes in the values of one field.
+func (ev *evaluator) selectBy(node *fieldNode, values ...string) {
+	ev.candidates.addAnchoredOn(node, values...)
+	if node != nil && node.searched {
+		for _, value := range values {
+			ev.search(value)
 		}
 	}
 }
 
 func (ev *evaluator) selectWithin(node *fieldNode, field gjson.Result) {
-	ev.candidates.addAnchoredOn(node, ev.scalars(field)...)
+	ev.selectBy(node, ev.scalars(field)...)
 	if node.children != nil {
 		for key, member := range field.ForEach {
 			if child, ok := node.children[stepTo(key)]; ok {
@@ -189,33 +218,12 @@ func (ev *evaluator) selectWithin(node *fieldNode, field gjson.Result) {
 	}
 }
 
-// rankSet is a set of ranks, one bit each.
-type rankSet []uint64
-
-func (s rankSet) add(ranks ...int32) {
-	for _, rank := range ranks {
-		s[rank/64] |= 1 << (rank % 64)
-	}
-}
-
 func (s rankSet) addAnchoredOn(node *fieldNode, values ...string) {
 	if node == nil {
 		return
 	}
-	s.add(node.present...)
+	s.addList(node.present)
 	for _, value := range values {
-		s.add(node.byValue[value]...)
-	}
-}
-
-func (s rankSet) all() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, word := range s {
-			for ; word != 0; word &= word - 1 {
-				if !yield(i*64 + bits.TrailingZeros64(word)) {
-					return
-				}
-			}
-		}
+		s.addList(node.byValue[value])
 	}
 }

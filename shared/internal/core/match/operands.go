@@ -66,8 +66,11 @@ func (o Operand) of(value gjson.Result) Operand {
 
 func isEmptyRange(operators gjson.Result) bool {
 	var t test
-	if t.parse(fromPayload, operators) != nil {
-		return false
+	for operator, operand := range operators.ForEach {
+		isBound := slices.Contains([]string{"gt", "gte", "lt", "lte"}, operator.Str)
+		if isBound && t.parseOperator(fromPayload, operator.Str, operand) != nil {
+			return false
+		}
 	}
 	for _, lower := range t.bounds {
 		for _, upper := range t.bounds {

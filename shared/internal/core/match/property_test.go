@@ -204,6 +204,18 @@ func TestIndexAgreesWithANaiveMatcher(t *testing.T) {
 	}
 }
 
+func TestFoldingTakesNoShortcutThatChangesItsResult(t *testing.T) {
+	characters := strings.Split("aE<1 。、’‘“”—–《》「」【】！，＜Ｅｅ～｟诉訴ßéｶﾞ…😀\u0301\u0338\u3099", "")
+	g := generator{rand.New(rand.NewPCG(5, 5))}
+	for range 20_000 {
+		var text string
+		for range g.IntN(7) {
+			text += g.pick(characters...)
+		}
+		require.Equal(t, naiveFold(text), string(appendFolded(nil, text)), "%+q", text)
+	}
+}
+
 func TestAShadowedRuleNeverWins(t *testing.T) {
 	checked := 0
 	for seed := range uint64(200) {
@@ -228,15 +240,15 @@ func TestAutomatonFindsWhatContainsFindsPastItsDenseStates(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(3, 3))}
 	keywords := make([]string, 3000)
 	for i := range keywords {
-		keywords[i] = g.text() + g.text() + g.text()
+		keywords[i] = strings.ToLower(g.text() + g.text() + g.text())
 	}
 	a := newAutomaton(slices.Clone(keywords))
 	require.Greater(t, len(a.states), 4*denseStates)
 	for i := range 100 {
-		text, found := g.text()+keywords[i]+keywords[i+100], map[int32]bool{}
-		a.scan([]byte(text), found)
+		text, found := g.text()+keywords[i]+strings.ReplaceAll(keywords[i+100], "a", "A"), new(foundSet)
+		scan(a, text, found)
 		for _, word := range keywords {
-			if strings.Contains(text, word) != found[a.ids[word]] {
+			if strings.Contains(strings.ToLower(text), word) != found.has(a.ids[word]) {
 				t.Fatalf("wrong answer for %q in %q", word, text)
 			}
 		}

@@ -20,11 +20,12 @@ const (
 func (x *Index) ShadowedBy() map[string][]string {
 	shadowed := map[string][]string{}
 	var candidates rankSet
+	var found foundSet
 	lastPreprocess := -1
 	for rank := range x.rules {
 		rule := &x.rules[rank]
 		candidates = append(candidates[:0], x.unanchored...)
-		x.addPossibleShadowers(candidates, rule)
+		x.addPossibleShadowers(candidates, rule, &found)
 		var names []string
 		comparisons := maxComparisons / len(x.rules)
 		for earlier := range candidates.all() {
@@ -50,14 +51,14 @@ func (x *Index) ShadowedBy() map[string][]string {
 
 // addPossibleShadowers adds the rules whose anchor may follow from one of rule's conditions. Such an anchor admits
 // all the values of that condition, so it is enough to look up the first value.
-func (x *Index) addPossibleShadowers(candidates rankSet, rule *compiledRule) {
+func (x *Index) addPossibleShadowers(candidates rankSet, rule *compiledRule, found *foundSet) {
 	for _, c := range rule.conditions {
 		first := c.anyOf[:min(1, len(c.anyOf))]
 		if c.source == fromKeywords {
-			found := map[int32]bool{}
-			x.keywords.scan([]byte(strings.Join(first, "")), found)
-			for id := range found {
-				candidates.add(x.byKeyword[id]...)
+			found.reset()
+			scan(x.keywords, strings.Join(first, ""), found)
+			for _, id := range found.ids {
+				candidates.addList(x.byKeyword[id])
 			}
 			continue
 		}
@@ -116,7 +117,7 @@ func (t *test) implies(wide *test, from source) bool {
 		})
 	case t.anyOf != nil:
 		return every(t.anyOf, wide.admits)
-	case wide.anyOf != nil, wide.regex != nil && (t.regex == nil || t.regex.String() != wide.regex.String()):
+	case wide.anyOf != nil, wide.regex != nil && (t.regex == nil || t.regex.written != wide.regex.written):
 		return false
 	default:
 		return every(wide.bounds, func(outer bound) bool {

@@ -75,7 +75,7 @@ func NewStrict(m protocol.Match) (*Strict, error) {
 		s.facts = append(s.facts, fact)
 	}
 	var err error
-	s.envelope, err = NewIndex([]protocol.Rule{{Match: rest}})
+	s.envelope, err = newUnfilteredIndex([]protocol.Rule{{Match: rest}})
 	return s, err
 }
 
