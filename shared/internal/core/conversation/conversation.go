@@ -51,13 +51,13 @@ func (id ID) Includes(t *task.Task) bool {
 type Conversation struct {
 	// Exchanges are in the order in which they began.
 	Exchanges []Exchange `json:"exchanges,omitempty"`
+	// Sessions are keyed by agent.
+	Sessions map[string]Session `json:"sessions,omitempty"`
 	// Questions are in the order in which they were asked. Only its task can tell whether one is still open.
 	Questions []Question `json:"questions,omitempty"`
 	// Unanswered are the newest turns that failed or were cancelled. They keep a late worker from adding an answer.
-	Unanswered []Source `json:"unanswered,omitempty"`
-	// Sessions are keyed by agent.
-	Sessions  map[string]Session  `json:"sessions,omitempty"`
-	Carryover sharedctx.Carryover `json:"carryover,omitzero"`
+	Unanswered []Source            `json:"unanswered,omitempty"`
+	Carryover  sharedctx.Carryover `json:"carryover,omitzero"`
 	// Awaited are open tasks that will not add their own answers, so readers must look at them. See task.Membership.
 	Awaited []string `json:"awaited,omitempty"`
 	// Issuer is the one that has vouched for the ID's User, if any has. Another's equal subject is someone else.

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 // DecodeUsual reads JSON whose exchanges are laid out exactly as AppendJSON writes them. For anything else, such as a
@@ -19,6 +21,11 @@ func DecodeUsual(data []byte) (c Conversation, ok bool) {
 		exchanges = append(exchanges, r.exchange())
 	}
 	r.expect("]")
+	// Sessions that cannot be read here, such as one with labels as a target, stay part of the rest.
+	trial := r
+	if sessions := trial.sessions(); !trial.failed {
+		c.Sessions, r = sessions, trial
+	}
 	switch {
 	case r.failed:
 	case r.rest == "}":
@@ -62,6 +69,34 @@ func (r *recordReader) exchange() (e Exchange) {
 	e.Asks = r.skip(`,"asks":true`)
 	r.expect("}")
 	return e
+}
+
+func (r *recordReader) sessions() map[string]Session {
+	r.expect(sessionsStart)
+	sessions := map[string]Session{}
+	for more := true; more && !r.failed; more = r.skip(",") {
+		agent := r.text()
+		r.expect(":")
+		sessions[agent] = r.session()
+	}
+	r.expect("}")
+	return sessions
+}
+
+func (r *recordReader) session() (s Session) {
+	r.expect(`{"at":`)
+	s.At = r.time()
+	if r.skip(`,"remote":`) {
+		s.Remote = r.text()
+	}
+	if r.skip(`,"fallback":[`) {
+		for more := true; more && !r.failed; more = r.skip(",") {
+			s.Fallback = append(s.Fallback, protocol.ParseTarget(strings.TrimSpace(r.text())))
+		}
+		r.expect("]")
+	}
+	r.expect("}")
+	return s
 }
 
 func (r *recordReader) skip(prefix string) (found bool) {

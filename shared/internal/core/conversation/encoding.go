@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,33 +12,66 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 )
 
-// Every turn reads and writes all of a record's exchanges, and encoding/json would take longer over that than routing
-// the turn does. So they are written here field by field, to the same bytes. A test fails if a field is left out.
+// Every turn reads and writes all of a record's exchanges and sessions, and encoding/json would take longer over that
+// than routing the turn does. So they are written here field by field, to the same bytes. A test fails if a field is
+// left out.
 
-const exchangesStart = `{"exchanges":[`
+const exchangesStart, sessionsStart = `{"exchanges":[`, `,"sessions":{`
 
 // AppendJSON appends what jsontext.Marshal gives for the conversation.
 func (c *Conversation) AppendJSON(out []byte) ([]byte, error) {
 	others := *c
-	others.Exchanges = nil
+	if len(c.Exchanges) > 0 {
+		others.Exchanges, others.Sessions = nil, nil
+	}
 	rest, err := jsontext.Marshal(&others)
 	if err != nil || len(c.Exchanges) == 0 {
 		return append(out, rest...), err
 	}
-	const usualOtherBytes = 250
-	size := len(rest)
-	for i := range c.Exchanges {
-		size += len(c.Exchanges[i].Text) + len(c.Exchanges[i].Answer) + usualOtherBytes
-	}
-	out = append(slices.Grow(out, size), exchangesStart...)
+	out = append(slices.Grow(out, c.likelyBytes()+len(rest)), exchangesStart...)
 	for i := range c.Exchanges {
 		out = append(c.Exchanges[i].appendJSON(out), ',')
 	}
-	out[len(out)-1] = ']'
+	out = closeList(out, ']')
+	if len(c.Sessions) > 0 {
+		out = append(out, sessionsStart...)
+		for _, agent := range slices.Sorted(maps.Keys(c.Sessions)) {
+			out = append(appendText(out, "", agent), ':')
+			out = append(c.Sessions[agent].appendJSON(out), ',')
+		}
+		out = closeList(out, '}')
+	}
 	if string(rest) != "{}" {
 		out = append(out, ',')
 	}
 	return append(out, rest[len("{"):]...), nil
+}
+
+// likelyBytes is about the size of the exchanges and sessions as JSON.
+func (c *Conversation) likelyBytes() int {
+	const besideTexts, perSession = 220, 120
+	size := perSession * len(c.Sessions)
+	for i := range c.Exchanges {
+		size += len(c.Exchanges[i].Text) + len(c.Exchanges[i].Answer) + besideTexts
+	}
+	return size
+}
+
+// closeList puts a closing bracket in place of the comma after the last item.
+func closeList(out []byte, bracket byte) []byte { return append(out[:len(out)-1], bracket) }
+
+func (s Session) appendJSON(out []byte) []byte {
+	out = appendTime(out, `{"at":`, s.At)
+	out = appendTextIfAny(out, `,"remote":`, s.Remote)
+	if len(s.Fallback) > 0 {
+		out = append(out, `,"fallback":[`...)
+		for _, target := range s.Fallback {
+			encoded, _ := target.MarshalJSON() // A target holds only strings, which cannot fail.
+			out = append(append(out, encoded...), ',')
+		}
+		out = closeList(out, ']')
+	}
+	return append(out, '}')
 }
 
 func (e *Exchange) appendJSON(out []byte) []byte {

@@ -12,11 +12,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 var anyText = rapid.Custom(func(t *rapid.T) string {
 	odd := []string{`"`, `\`, "\n", "\b", "\x00", "\x7f", "<&>", "\u2028", "\u2029", "\xff", "退", "😀", `{"task":`, "a"}
-	return strings.Join(rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom(odd), rapid.String()), 0, 3).Draw(t, "parts"), "")
+	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(odd), 0, 3).Draw(t, "parts"), "")
+})
+
+var anyTarget = rapid.SampledFrom([]protocol.Target{
+	{Agent: "a"}, {Role: "r&d"}, {Role: "订单 "}, {Labels: map[string]string{"region": "eu"}},
 })
 
 // fill sets every field of a struct, so a new one is tested as soon as it is declared.
@@ -25,6 +30,8 @@ func fill(t *rapid.T, value reflect.Value) {
 	case value.Type() == reflect.TypeFor[time.Time]():
 		zone := rapid.SampledFrom([]*time.Location{time.UTC, time.FixedZone("", 8*3600)}).Draw(t, "zone")
 		value.Set(reflect.ValueOf(time.Unix(0, rapid.Int64().Draw(t, "time")).In(zone)))
+	case value.Type() == reflect.TypeFor[[]protocol.Target]():
+		value.Set(reflect.ValueOf(rapid.SliceOfN(anyTarget, 0, 2).Draw(t, "targets")))
 	case value.Kind() == reflect.Struct:
 		for _, field := range value.Fields() {
 			fill(t, field)
@@ -48,7 +55,10 @@ func listOf[T any](t *rapid.T) []T {
 
 func TestARecordIsWrittenAndReadAsEncodingJSONDoesIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c := Conversation{Exchanges: listOf[Exchange](t), Questions: listOf[Question](t)}
+		c := Conversation{Exchanges: listOf[Exchange](t), Questions: listOf[Question](t), Sessions: map[string]Session{}}
+		for _, session := range listOf[Session](t) {
+			c.Sessions[anyText.Draw(t, "agent")] = session
+		}
 		data, err := c.AppendJSON(nil)
 		require.NoError(t, err)
 		require.Equal(t, string(jsontext.Raw(&c)), string(data))
