@@ -56,6 +56,9 @@ type Record struct {
 	// Lazy lets Put return before the write is on disk. The write is on disk once a later write of the same record,
 	// not lazy, has returned. After a listing has shown it, such a write of any record has that effect.
 	Lazy bool
+	// Ahead lets Put return before the write is on disk, and leaves the sync to the write that it goes ahead of. No
+	// write of any record that begins after Put has returned, or after a read has shown this one, is on disk before it.
+	Ahead bool
 	// RandomKey promises that the key has just been drawn at random, and so has never been written. A store may then
 	// skip looking for a record in the way.
 	RandomKey bool

@@ -47,7 +47,7 @@ func (s *Service) Forget(ctx context.Context, by auth.Principal, ref Ref) error 
 	}
 	for {
 		snapshot.Conversation, snapshot.Unsaved = conversation.Conversation{ForgottenAt: s.Now()}, true
-		err := s.save(ctx, cfg, snapshot)
+		err := s.save(ctx, cfg, snapshot, synced)
 		conflict, lost := errors.AsType[*store.Conflict](err)
 		if !lost {
 			return err

@@ -108,6 +108,24 @@ func TestTheThousandthTurnCostsNoMoreThanTheThirtieth(t *testing.T) {
 	}
 }
 
+func TestATurnWaitsForOneSyncAndForgettingForItsOwn(t *testing.T) {
+	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
+		var writes []string
+		r.OnPut = func(record store.Record, write func() error) error {
+			kind, _, _ := strings.Cut(record.Key.Partition, "/")
+			if record.Ahead {
+				writes = append(writes, kind+" ahead")
+			} else if !record.Lazy {
+				writes = append(writes, kind+" synced")
+			}
+			return write()
+		}
+		send(t, r.Services, turn("c", "one"))
+		require.NoError(t, r.Conversations.Forget(t.Context(), auth.Anonymous, conversations.Ref{CorrelationID: "c"}))
+		assert.Equal(t, []string{"conversation ahead", "task synced", "conversation synced"}, writes)
+	})
+}
+
 func TestTheSecondTurnFindsTheFirstWhileTheIndexIsStale(t *testing.T) {
 	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
 		r.Options.Store = storetest.Stale(r.Options.Store, time.Hour, time.Now)

@@ -22,7 +22,7 @@ func (s *Service) Fork(ctx context.Context, id conversation.ID, after conversati
 	}
 	fork := &conversation.Snapshot{ID: id, Unsaved: true}
 	fork.ForkedAfter = after
-	err = s.save(ctx, cfg, fork)
+	err = s.save(ctx, cfg, fork, synced)
 	if store.IsConflict(err) {
 		return nil
 	}

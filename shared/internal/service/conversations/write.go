@@ -19,9 +19,18 @@ const rememberTime = 3 * time.Second
 // errContested says that two workers are ending one task in different ways.
 var errContested = errors.New("another worker has proposed another end for this turn")
 
+// durability says when a write must be on disk.
+type durability int
+
+const (
+	synced durability = iota
+	// aheadOfTask shares the sync of the task's write, which comes next. Until then nothing has been promised.
+	aheadOfTask
+)
+
 // Remember makes a task's conversation agree with the task as it is stored. It is safe to repeat.
 func (s *Service) Remember(ctx context.Context, t *taskstore.Handle) error {
-	return s.change(ctx, t, func(snapshot *conversation.Snapshot, settings config.Settings) error {
+	return s.change(ctx, t, synced, func(snapshot *conversation.Snapshot, settings config.Settings) error {
 		snapshot.Update(t.Task, t.Version(), settings)
 		return nil
 	})
@@ -29,7 +38,7 @@ func (s *Service) Remember(ctx context.Context, t *taskstore.Handle) error {
 
 // RememberAhead is Remember for a task that is about to be written. After an error, Remember must follow that write.
 func (s *Service) RememberAhead(ctx context.Context, t *taskstore.Handle) error {
-	return s.change(ctx, t, func(snapshot *conversation.Snapshot, settings config.Settings) error {
+	return s.change(ctx, t, aheadOfTask, func(snapshot *conversation.Snapshot, settings config.Settings) error {
 		if !snapshot.Propose(t.Task, t.Version()+1, settings) {
 			return errContested
 		}
@@ -41,7 +50,7 @@ func (s *Service) RememberAhead(ctx context.Context, t *taskstore.Handle) error 
 type edit func(*conversation.Snapshot, config.Settings) error
 
 // change makes an edit to a task's conversation, and stores it.
-func (s *Service) change(ctx context.Context, t *taskstore.Handle, apply edit) error {
+func (s *Service) change(ctx context.Context, t *taskstore.Handle, when durability, apply edit) error {
 	ctx, cancel := context.WithTimeout(ctx, rememberTime)
 	defer cancel()
 	cfg, err := s.Configs.Current(ctx)
@@ -58,7 +67,7 @@ func (s *Service) change(ctx context.Context, t *taskstore.Handle, apply edit) e
 			if err := apply(t.Conversation, cfg.Settings); err != nil {
 				return err
 			}
-			err := s.save(ctx, cfg, t.Conversation)
+			err := s.save(ctx, cfg, t.Conversation, when)
 			conflict, lost := errors.AsType[*store.Conflict](err)
 			if !lost {
 				return err
@@ -85,7 +94,9 @@ func (s *Service) afterConflict(
 }
 
 // save writes a snapshot that has changed.
-func (s *Service) save(ctx context.Context, cfg *config.Snapshot, snapshot *conversation.Snapshot) error {
+func (s *Service) save(
+	ctx context.Context, cfg *config.Snapshot, snapshot *conversation.Snapshot, when durability,
+) error {
 	if !snapshot.Unsaved {
 		return nil
 	}
@@ -94,7 +105,9 @@ func (s *Service) save(ctx context.Context, cfg *config.Snapshot, snapshot *conv
 		return fmt.Errorf("encode a conversation: %w", err)
 	}
 	expires := snapshot.KeepUntil(cfg.Settings.TaskRetention, s.Now())
-	record := store.Record{Key: keyOf(snapshot.ID), Version: snapshot.Version, Data: data, Expires: expires}
+	record := store.Record{
+		Key: keyOf(snapshot.ID), Version: snapshot.Version, Data: data, Expires: expires, Ahead: when == aheadOfTask,
+	}
 	if err := s.Records.Put(ctx, record); err != nil {
 		return fmt.Errorf("write a conversation: %w", err)
 	}

@@ -123,7 +123,9 @@ func (s *Store) Put(ctx context.Context, record store.Record) error {
 		return err
 	}
 	defer s.heads.written(record.Key)
-	change := rowChange{space: spaceRecords, key: record.Key, lazy: record.Lazy, knownAbsent: record.RandomKey}
+	change := rowChange{
+		space: spaceRecords, key: record.Key, lazy: record.Lazy, ahead: record.Ahead, knownAbsent: record.RandomKey,
+	}
 	return s.changeRow(ctx, change, func(current row) (row, error) {
 		if current.version != record.Version {
 			return row{}, &store.Conflict{Current: current.record(record.Key)}
@@ -149,6 +151,8 @@ type rowChange struct {
 	key   store.Key
 	// lazy lets the change wait in the buffer. knownAbsent spares the search for the row's present state.
 	lazy, knownAbsent bool
+	// ahead commits the change without a sync. Pebble's log keeps the order, so the next sync covers it.
+	ahead bool
 }
 
 // rowUpdate returns a row's next state. An absent or expired row is passed as the zero row.
@@ -175,7 +179,7 @@ func (s *Store) changeRow(ctx context.Context, change rowChange, next rowUpdate)
 	if err != nil {
 		return err
 	}
-	return s.write(transition{key: change.key, dbKey: dbKey, before: before, after: after}, change.lazy)
+	return s.write(transition{key: change.key, dbKey: dbKey, before: before, after: after}, change)
 }
 
 // read returns the row at a key, expired or not.

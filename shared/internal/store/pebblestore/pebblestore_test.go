@@ -69,6 +69,22 @@ func TestAPowerCutKeepsAcknowledgedWritesThatReplacedLazyOnes(t *testing.T) {
 	assert.Equal(t, []store.Entry{{Key: keyOf(2), Sort: "1"}}, entries)
 }
 
+func TestAWriteAheadNeedsNoSyncAndIsOnDiskWithTheNextWriteOfAnyRecord(t *testing.T) {
+	var syncs atomic.Int32
+	slow := openOn(t, slowDisk(&syncs), "/data", time.Now)
+	syncs.Store(0)
+	require.NoError(t, slow.Put(t.Context(), store.Record{Key: keyOf(1), Ahead: true}))
+	assert.Zero(t, syncs.Load())
+
+	files := vfs.NewCrashableMem()
+	s := openOn(t, files, "/data", time.Now)
+	require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(1), Data: []byte("first"), Ahead: true}))
+	require.NoError(t, s.Put(t.Context(), store.Record{Key: keyOf(2)}))
+	record, err := openOn(t, files.CrashClone(vfs.CrashCloneCfg{}), "/data", time.Now).Get(t.Context(), keyOf(1))
+	require.NoError(t, err)
+	assert.Equal(t, "first", string(record.Data))
+}
+
 func TestALazyWriteIsReadListedAndKeptAtClose(t *testing.T) {
 	files := vfs.NewMem()
 	s := openOn(t, files, "/data", time.Now)

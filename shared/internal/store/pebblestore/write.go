@@ -110,17 +110,17 @@ func (b *writeBuffer) keys() []string {
 }
 
 // write buffers a lazy transition. It commits any other, together with the buffered change of the same row.
-func (s *Store) write(t transition, lazy bool) error {
+func (s *Store) write(t transition, change rowChange) error {
 	if earlier, ok := s.buffer.get(t.dbKey); ok {
 		t.before = earlier.before
 	}
-	if lazy {
+	if change.lazy {
 		t.after.buffered = true
 		s.buffer.set(t)
 		return nil
 	}
 	defer s.buffer.drop(t.dbKey)
-	return s.commit(t, false)
+	return s.commit(t, change.ahead)
 }
 
 // flushBuffer passes all buffered writes to Pebble, without waiting for the disk.
