@@ -110,6 +110,7 @@ func TestTheThousandthTurnCostsNoMoreThanTheThirtieth(t *testing.T) {
 
 func TestATurnWaitsForOneSyncAndForgettingForItsOwn(t *testing.T) {
 	servicetest.Run(t, config, func(t *testing.T, r *servicetest.Router) {
+		send(t, r.Services, turn("warm-up", "hello"))
 		var writes []string
 		r.OnPut = func(record store.Record, write func() error) error {
 			kind, _, _ := strings.Cut(record.Key.Partition, "/")
