@@ -4,7 +4,6 @@ package policy
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -16,7 +15,10 @@ import (
 )
 
 // Set is a config's policies, compiled. It is safe for concurrent use.
-type Set []compiled
+type Set struct {
+	all   []compiled
+	sieve *match.Sieve
+}
 
 type compiled struct {
 	*protocol.Policy
@@ -25,16 +27,25 @@ type compiled struct {
 
 // Compile keeps the slice, which must not change afterwards.
 func Compile(policies []protocol.Policy) (Set, error) {
+	if len(policies) == 0 {
+		return Set{}, nil
+	}
 	var set Set
+	var matches []*match.Strict
 	for i := range policies {
 		strict, err := match.NewStrict(policies[i].Match)
 		if err != nil {
-			return nil, fmt.Errorf("policy %q: %w", policies[i].Name, err)
+			return Set{}, fmt.Errorf("policy %q: %w", policies[i].Name, err)
 		}
-		set = append(set, compiled{&policies[i], strict})
+		set.all = append(set.all, compiled{&policies[i], strict})
+		matches = append(matches, strict)
 	}
+	set.sieve = match.NewSieve(matches)
 	return set, nil
 }
+
+// IsEmpty reports whether there are no policies.
+func (s Set) IsEmpty() bool { return len(s.all) == 0 }
 
 // Check holds one step of one task to the policies, for any number of agents. It belongs to one goroutine.
 type Check struct {
@@ -43,15 +54,20 @@ type Check struct {
 	role     string
 	user     protocol.User
 	granted  task.Approvals
-	// verdicts spares a role of many agents reading the payload again for each. It is keyed by the policy's name.
-	verdicts map[string]match.Verdict
+	// verdicts spares a role of many agents reading the payload again for each. It is in the policies' order.
+	verdicts []knownVerdict
+}
+
+type knownVerdict struct {
+	match.Verdict
+	known bool
 }
 
 // For begins the check of a task's current step.
 func (s Set) For(t *task.Task) *Check {
 	return &Check{
 		policies: s, message: t.Message(), role: t.Step().Action.Target.Role, user: t.EndUser(), granted: t.Granted(),
-		verdicts: map[string]match.Verdict{},
+		verdicts: make([]knownVerdict, len(s.all)),
 	}
 }
 
@@ -66,18 +82,34 @@ func (c *Check) Rule(agent *protocol.Registration) Ruling {
 	if agent.Format == protocol.FormatMCP {
 		facts.Tool, facts.AnyTool = c.toolOf(agent), len(agent.Capabilities) == 0
 	}
-	// This parses the payload, which is needless if no policy concerns the agent.
-	otherForms := sync.OnceValue(func() match.Forms { return c.otherForms(agent, facts.Tool) })
+	var payload *reading
 	var ruling Ruling
-	for _, policy := range c.policies {
+	for i, policy := range c.policies.all {
 		if !policy.match.Concerns(facts) || c.satisfied(policy.Policy, agent.ID) {
 			continue
 		}
-		if verdict := c.test(policy, otherForms()); verdict.Matches {
+		if payload == nil { // Reading it is needless if no policy concerns the agent.
+			payload = c.read(agent, facts.Tool)
+		}
+		if verdict := c.test(i, payload); verdict.Matches {
 			ruling = append(ruling, Finding{Policy: policy.Policy, Agent: agent.ID, Doubt: verdict.Doubt})
 		}
 	}
+	if payload != nil {
+		payload.Close()
+	}
 	return ruling
+}
+
+// reading is the message as one agent would get it.
+type reading struct {
+	*match.Sifting
+	otherForms match.Forms
+}
+
+func (c *Check) read(agent *protocol.Registration, tool string) *reading {
+	forms := c.otherForms(agent, tool)
+	return &reading{Sifting: c.policies.sieve.Sift(&c.message, forms), otherForms: forms}
 }
 
 // toolOf is empty for a request that names no tool, which is refused for that reason.
@@ -112,14 +144,17 @@ func (c *Check) satisfied(policy *protocol.Policy, agent string) bool {
 	return policy.Effect == protocol.EffectApprove && slices.ContainsFunc(c.granted, covers)
 }
 
-func (c *Check) test(policy compiled, otherForms match.Forms) match.Verdict {
-	if !otherForms.IsZero() {
-		return policy.match.Test(&c.message, otherForms)
+// test takes a policy by its position.
+func (c *Check) test(i int, payload *reading) (verdict match.Verdict) {
+	sameForAll := payload.otherForms.IsZero()
+	if sameForAll && c.verdicts[i].known {
+		return c.verdicts[i].Verdict
 	}
-	verdict, known := c.verdicts[policy.Name]
-	if !known {
-		verdict = policy.match.Test(&c.message, otherForms)
-		c.verdicts[policy.Name] = verdict
+	if strict := c.policies.all[i].match; !payload.RulesOut(strict) {
+		verdict = strict.Test(&c.message, payload.otherForms)
+	}
+	if sameForAll {
+		c.verdicts[i] = knownVerdict{Verdict: verdict, known: true}
 	}
 	return verdict
 }

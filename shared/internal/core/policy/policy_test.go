@@ -16,7 +16,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-func policies(t *testing.T, yaml string) policy.Set {
+func policies(t testing.TB, yaml string) policy.Set {
 	cfg, _, err := config.Parse([]byte("policies:\n" + yaml))
 	require.NoError(t, err)
 	set, err := policy.Compile(cfg.Policies)

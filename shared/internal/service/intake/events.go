@@ -66,7 +66,7 @@ func (in *Intake) ingest(ctx context.Context, by auth.Principal, event *protocol
 		return nil, protocol.Errorf(protocol.CodeForbidden, "task %s was not given to %q", t.ID, event.Sender)
 	}
 	ctx = in.Tracer.Annotate(context.WithoutCancel(ctx), t.Request.TraceID)
-	if len(cfg.Policies) > 0 {
+	if !cfg.Policies.IsEmpty() {
 		// An event can hand the task on with a new payload, which its writer must not then approve.
 		note := func(t *task.Task, _ time.Time) bool { return t.NoteSubmitter(by.NameBehind(event.Sender)) }
 		if err := in.Tasks.Apply(ctx, t, note); err != nil {

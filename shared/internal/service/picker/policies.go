@@ -23,7 +23,7 @@ func (p *Picker) configFor(ctx context.Context, t *task.Task) (*config.Snapshot,
 // screen holds a ranked choice to the policies. Afterwards Online has only agents that may be called, or else the one
 // that Ruling is about. Every call that a task makes passes through here.
 func screen(policies policy.Set, t *task.Task, choice Choice) (Choice, error) {
-	if len(policies) == 0 || len(choice.Online)+len(choice.Down) == 0 {
+	if policies.IsEmpty() || len(choice.Online)+len(choice.Down) == 0 {
 		return choice, nil
 	}
 	check, ranked := policies.For(t), choice.all()
@@ -85,7 +85,7 @@ func (c Choice) without(unwanted func(id string) bool) Choice {
 func (p *Picker) rulingOnTarget(
 	ctx context.Context, cfg *config.Snapshot, t *task.Task, target protocol.Target,
 ) (ruling policy.Ruling, _ error) {
-	if len(cfg.Policies) == 0 || target.IsZero() {
+	if cfg.Policies.IsEmpty() || target.IsZero() {
 		return nil, nil
 	}
 	found, err := p.find(ctx, cfg, target, agents.Cached)
