@@ -1,6 +1,7 @@
 package match
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 // evaluator tests one envelope against an index. It caches what it has parsed, so each costly step runs only once.
 type evaluator struct {
 	index      *Index
-	envelope   *protocol.Envelope
+	envelope   protocol.Envelope // a copy, so that the caller's can stay on its stack
 	documents  [sourceCount]gjson.Result
 	fields     map[string]gjson.Result
 	scanned    bool
@@ -36,7 +37,7 @@ var evaluators = sync.Pool{New: func() any {
 func (x *Index) newEvaluator(e *protocol.Envelope) *evaluator {
 	ev := evaluators.Get().(*evaluator)
 	ev.index = x
-	ev.envelope = e
+	ev.envelope = *e
 	return ev
 }
 
@@ -82,16 +83,8 @@ func (ev *evaluator) foundKeywords() *foundSet {
 		return &ev.keywords
 	}
 	ev.scanned = true
-	for text := range jsontext.Strings(ev.envelope.Payload) {
-		if !ev.index.hasWords && isASCII(text) {
-			scan(ev.index.keywords, text, &ev.keywords)
-			continue
-		}
-		ev.folded = appendFolded(ev.folded[:0], text)
-		scan(ev.index.keywords, ev.folded, &ev.keywords)
-		if ev.index.hasWords {
-			ev.scanWords(ev.folded)
-		}
+	for quoted, rest := nextText(ev.envelope.Payload); quoted != nil; quoted, rest = nextText(rest) {
+		ev.scanText(quoted)
 	}
 	if ev.index.hasWords {
 		for _, value := range ev.field(&wordsField).Array() {
@@ -103,6 +96,19 @@ func (ev *evaluator) foundKeywords() *foundSet {
 	return &ev.keywords
 }
 
+// scanText finds the keywords and words in a JSON string. Plain ASCII is searched where it stands.
+func (ev *evaluator) scanText(quoted []byte) {
+	text := quoted[1 : len(quoted)-1]
+	if !isASCII(text) || bytes.IndexByte(text, '\\') >= 0 {
+		ev.folded = appendFolded(ev.folded[:0], gjson.ParseBytes(quoted).Str)
+		text = ev.folded
+	}
+	scan(ev.index.keywords, text, &ev.keywords)
+	if ev.index.hasWords {
+		ev.scanWords(text)
+	}
+}
+
 func (ev *evaluator) scanWords(folded []byte) {
 	ev.marked = appendMarked(ev.marked[:0], folded)
 	scan(ev.index.keywords, ev.marked, &ev.keywords)
@@ -110,7 +116,7 @@ func (ev *evaluator) scanWords(folded []byte) {
 
 // values returns what the condition's field holds. The slice is valid until the next call.
 func (ev *evaluator) values(c *condition) (values []string, present bool) {
-	e := ev.envelope
+	e := &ev.envelope
 	switch c.source {
 	case fromSender:
 		return ev.texts(e.Sender)

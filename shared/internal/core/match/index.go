@@ -156,24 +156,27 @@ func (x *Index) nodeFor(c *condition) *fieldNode {
 // Matching yields the enabled rules that match e, in the order they are tried. Do not change e or a yielded rule
 // during the iteration. To continue with a changed envelope, call Matching again.
 func (x *Index) Matching(e *protocol.Envelope) iter.Seq[*protocol.Rule] {
-	return func(yield func(*protocol.Rule) bool) {
-		if len(x.rules) == 0 {
+	return func(yield func(*protocol.Rule) bool) { x.yieldMatching(e, yield) }
+}
+
+// yieldMatching is a method of its own because, as the body of Matching, it moves its callers' variables to the heap.
+func (x *Index) yieldMatching(e *protocol.Envelope, yield func(*protocol.Rule) bool) {
+	if len(x.rules) == 0 {
+		return
+	}
+	ev := x.newEvaluator(e)
+	defer ev.release()
+	ev.selectCandidates()
+	for rank := range ev.candidates.all() {
+		rule := &x.rules[rank]
+		if ev.firstFailure(rule) == nil && !yield(rule.Rule) {
 			return
-		}
-		ev := x.newEvaluator(e)
-		defer ev.release()
-		ev.selectCandidates()
-		for rank := range ev.candidates.all() {
-			rule := &x.rules[rank]
-			if ev.firstFailure(rule) == nil && !yield(rule.Rule) {
-				return
-			}
 		}
 	}
 }
 
 func (ev *evaluator) selectCandidates() {
-	x, e := ev.index, ev.envelope
+	x, e := ev.index, &ev.envelope
 	ev.candidates = append(ev.candidates[:0], x.unanchored...)
 	ev.selectBy(&x.fields[fromSender], e.Sender)
 	ev.selectBy(&x.fields[fromMsgType], messageType(string(e.MsgType)))

@@ -59,7 +59,7 @@ func appendSimple(out []byte, text string) (folded []byte, rest string) {
 
 func isHan(r rune) bool { return 0x4E00 <= r && r <= 0x9FFF }
 
-func isASCII(text string) bool {
+func isASCII[T string | []byte](text T) bool {
 	for i := range len(text) {
 		if text[i] >= utf8.RuneSelf {
 			return false

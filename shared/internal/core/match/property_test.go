@@ -208,11 +208,39 @@ func TestFoldingTakesNoShortcutThatChangesItsResult(t *testing.T) {
 	characters := strings.Split("aE<1 。、’‘“”—–《》「」【】！，＜Ｅｅ～｟诉訴ßéｶﾞ…😀\u0301\u0338\u3099", "")
 	g := generator{rand.New(rand.NewPCG(5, 5))}
 	for range 20_000 {
-		var text string
-		for range g.IntN(7) {
-			text += g.pick(characters...)
+		picked := make([]string, g.IntN(7))
+		for i := range picked {
+			picked[i] = g.pick(characters...)
 		}
+		text := strings.Join(picked, "")
 		require.Equal(t, naiveFold(text), string(appendFolded(nil, text)), "%+q", text)
+	}
+}
+
+func (g generator) document(depth int) string {
+	quoted := func() string {
+		part := func() string { return g.pick("", "a", ":", " ", `\"`, `\\`, `\n`, `\u0022`, "诉", "{", ",") }
+		return `"` + part() + part() + part() + `"` + g.pick("", " ", "\r\n\t")
+	}
+	switch {
+	case depth == 0:
+		return g.pick(quoted(), quoted(), "1", "null", "[]", "{}")
+	case g.IntN(2) == 0:
+		return "[" + g.document(depth-1) + ", " + g.document(0) + "]"
+	default:
+		return "{" + quoted() + ":" + g.document(depth-1) + "," + quoted() + ": " + g.document(0) + "}"
+	}
+}
+
+func TestNextTextFindsEveryStringValueAndNoKey(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(6, 6))}
+	for range 5000 {
+		document := []byte(g.document(g.IntN(4)))
+		var texts []string
+		for quoted, rest := nextText(document); quoted != nil; quoted, rest = nextText(rest) {
+			texts = append(texts, from[string](t, string(quoted)))
+		}
+		require.Equal(t, slices.Collect(jsontext.Strings(document)), texts, "%s", document)
 	}
 }
 
