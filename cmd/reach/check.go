@@ -45,8 +45,8 @@ func (a *app) check(path string, strict, requireEnv bool) error {
 		return err
 	}
 	findings, err := configfile.Check(document, a.getenv)
-	if err == nil && requireEnv {
-		_, err = configfile.Fill(document, a.getenv)
+	if err == nil && requireEnv && findings.Unset != "" {
+		_, err = configfile.Fill(document, a.getenv) // It gives the error that `reach apply` would.
 	}
 	report := newCheckReport(findings, err)
 	if a.json {

@@ -16,8 +16,6 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-const dryRunUsage = "store nothing; show the diff, and the recent requests that would go elsewhere"
-
 func configCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "config [VERSION]",
@@ -56,8 +54,7 @@ func (a *app) printConfig(ctx context.Context, version int64) error {
 }
 
 func applyCommand(a *app) *cobra.Command {
-	var dryRun bool
-	var ifVersion int64
+	var change changeFlags
 	var maxMoved uint
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
@@ -70,56 +67,41 @@ value or a client_secret is first filled in from the environment.`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			gated := cmd.Flags().Changed("max-moved")
-			if gated && !dryRun {
+			if gated && !change.dryRun {
 				return usagef("--max-moved needs --dry-run")
 			}
 			document, err := readInput(args[0], a.stdin, protocol.MaxConfigBytes)
 			if err != nil {
 				return err
 			}
-			var opts []client.WriteOption
-			if cmd.Flags().Changed("if-version") {
-				opts = append(opts, client.IfVersion(ifVersion))
-			}
-			applied, err := a.apply(cmd.Context(), args[0], document, dryRun, opts...)
+			applied, err := a.apply(cmd.Context(), args[0], document, change)
 			if err != nil || !gated {
 				return err
 			}
 			return judgeMoves(a.notes, applied.Replay, maxMoved)
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	change.addAll(cmd)
 	cmd.Flags().UintVar(&maxMoved, "max-moved", 0, "fail a dry run in which more than `N` requests would go elsewhere")
-	cmd.Flags().Int64Var(&ifVersion, "if-version", 0, "refuse unless the config is still at version `N`")
 	return cmd
 }
 
 // apply stores a config document, which was read from path, and shows the result.
-func (a *app) apply(
-	ctx context.Context, path string, config []byte, dryRun bool, opts ...client.WriteOption,
-) (protocol.Applied, error) {
+func (a *app) apply(ctx context.Context, path string, config []byte, change changeFlags) (protocol.Applied, error) {
 	filled, err := configfile.Fill(config, a.getenv)
 	if err != nil {
 		return protocol.Applied{}, fmt.Errorf("%s: %w", inputName(path), err)
 	}
-	if dryRun {
-		opts = append(opts, client.DryRun())
-	}
-	applied, err := a.client().PutConfig(ctx, filled, opts...)
+	applied, err := a.client().PutConfig(ctx, filled, change.options()...)
 	applied.Diff = configfile.RedactDiff(applied.Diff, config, a.getenv)
-	switch protocol.CodeOf(err) {
-	case protocol.CodeInvalidConfig:
+	if protocol.CodeOf(err) == protocol.CodeInvalidConfig {
 		return applied, fmt.Errorf("%s: %w", inputName(path), err)
-	case protocol.CodeConflict:
-		return applied, advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
-	default:
-		layout := func(p *display.Printer, applied protocol.Applied) { view.Applied(p, applied, dryRun) }
-		return applied, show(a, applied, err, layout)
 	}
+	return applied, a.showChange(applied, err, change.dryRun)
 }
 
 func rollbackCommand(a *app) *cobra.Command {
-	var dryRun bool
+	var change changeFlags
 	cmd := &cobra.Command{
 		Use:   "rollback [VERSION]",
 		Short: "Bring back an earlier config, by default the one before this",
@@ -133,14 +115,14 @@ a second rollback undoes the first. "reach rules history" lists the versions.`,
 			if err != nil {
 				return err
 			}
-			return a.rollback(cmd.Context(), version, dryRun)
+			return a.rollback(cmd.Context(), version, change)
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	change.addDryRun(cmd)
 	return cmd
 }
 
-func (a *app) rollback(ctx context.Context, version int64, dryRun bool) error {
+func (a *app) rollback(ctx context.Context, version int64, change changeFlags) error {
 	router := a.client()
 	// The current version is read from the config itself, because the list of versions may lag.
 	current, err := router.Config(ctx, client.Current)
@@ -153,10 +135,7 @@ func (a *app) rollback(ctx context.Context, version int64, dryRun bool) error {
 	if version == client.Current {
 		version = current.Version - 1
 	}
-	opts := []client.WriteOption{client.IfVersion(current.Version)}
-	if dryRun {
-		opts = append(opts, client.DryRun())
-	}
+	opts := append(change.options(), client.IfVersion(current.Version))
 	var applied protocol.Applied
 	restored := fmt.Sprint("version ", version)
 	if version == 0 {
@@ -167,7 +146,7 @@ func (a *app) rollback(ctx context.Context, version int64, dryRun bool) error {
 	}
 	return show(a, applied, err, func(p *display.Printer, applied protocol.Applied) {
 		p.Linef("Going back to %s:", restored)
-		view.Applied(p, applied, dryRun)
+		view.Applied(p, applied, change.dryRun)
 	})
 }
 

@@ -1,23 +1,18 @@
 package main
 
 import (
-	"context"
 	"math"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/display"
-	"github.com/agent-reach/agent-reach/cmd/reach/internal/view"
-	"github.com/agent-reach/agent-reach/shared/client"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
 func teachCommand(a *app) *cobra.Command {
 	var file string
-	var dryRun bool
-	var ifVersion int64
+	var change changeFlags
 	cmd := &cobra.Command{
 		Use:   "teach INTENT [PHRASE...]",
 		Short: "Add examples to an intent",
@@ -33,16 +28,12 @@ your file up to date with "reach config".`,
 			if err != nil {
 				return err
 			}
-			var opts []client.WriteOption
-			if cmd.Flags().Changed("if-version") {
-				opts = append(opts, client.IfVersion(ifVersion))
-			}
-			return a.teach(cmd.Context(), args[0], phrases, dryRun, opts...)
+			applied, err := a.client().AddExamples(cmd.Context(), args[0], phrases, change.options()...)
+			return a.showChange(applied, err, change.dryRun)
 		},
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "read phrases from `FILE`, one to a line; - for standard input")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
-	cmd.Flags().Int64Var(&ifVersion, "if-version", 0, "refuse unless the config is still at version `N`")
+	change.addAll(cmd)
 	return cmd
 }
 
@@ -66,18 +57,4 @@ func (a *app) phrasesToTeach(arguments []string, file string) ([]string, error) 
 func looksUnquoted(arguments []string) bool {
 	oneWordToALine := regexp.MustCompile(`^[[:graph:]]+(\n[[:graph:]]+)+$`)
 	return oneWordToALine.MatchString(strings.Join(arguments, "\n"))
-}
-
-func (a *app) teach(
-	ctx context.Context, intent string, phrases []string, dryRun bool, opts ...client.WriteOption,
-) error {
-	if dryRun {
-		opts = append(opts, client.DryRun())
-	}
-	applied, err := a.client().AddExamples(ctx, intent, phrases, opts...)
-	if protocol.CodeOf(err) == protocol.CodeConflict {
-		return advisedError{err, "Nothing was changed. `reach rules history` shows who changed what."}
-	}
-	layout := func(p *display.Printer, applied protocol.Applied) { view.Applied(p, applied, dryRun) }
-	return show(a, applied, err, layout)
 }

@@ -53,7 +53,7 @@ func (a *app) export(ctx context.Context) error {
 }
 
 func importCommand(a *app) *cobra.Command {
-	var dryRun bool
+	var change changeFlags
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Replace the config with an exported set-up",
@@ -78,11 +78,11 @@ declared there. Nothing is changed while a header value is still redacted.`,
 				err := fmt.Errorf("%s still has %q for:\n  %s", inputName(args[0]), protocol.Redacted, list)
 				return advisedError{err, advice}
 			}
-			_, err = a.apply(cmd.Context(), args[0], document, dryRun)
+			_, err = a.apply(cmd.Context(), args[0], document, change)
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, dryRunUsage)
+	change.addDryRun(cmd)
 	return cmd
 }
 
