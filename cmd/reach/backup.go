@@ -35,7 +35,7 @@ name only once it is whole. For a router on AWS, see "reach restore-table".`,
 		Example: `  reach backup reach-$(date +%F).tar.gz`,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if args[0] == "-" {
+			if args[0] == stdinPath {
 				return usagef("give a file name: a backup is checked before it is kept, so it cannot go to a pipe")
 			}
 			createdAt, err := a.backUp(cmd.Context(), args[0])
@@ -113,7 +113,7 @@ their agents. Stop the router that was backed up first.`,
 
 func (a *app) restore(ctx context.Context, path, dir string) (createdAt time.Time, err error) {
 	backup := a.stdin
-	if path != "-" {
+	if path != stdinPath {
 		file, err := os.Open(path)
 		if err != nil {
 			return time.Time{}, err

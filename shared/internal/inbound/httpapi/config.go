@@ -25,7 +25,7 @@ func mountConfig(a *API) {
 	a.Handle("GET /config", routes.readConfig)
 	a.Handle("PUT /config", routes.putConfig)
 	a.Handle("POST /config/rollback", routes.rollback)
-	a.Handle("GET /config/versions", routes.listVersions)
+	a.Handle("GET /config/versions", paged(a.Configs.Versions))
 	a.Handle("GET /rules", paged(routes.listRules))
 	a.Handle("GET /rules/{name}", withPathValue("name", routes.readRule))
 	a.Handle("PUT /rules/{name}", withPathValue("name", routes.putRule))
@@ -57,16 +57,6 @@ func (c configRoutes) readConfig(w http.ResponseWriter, r *http.Request, by auth
 		return writeDocument(w, r, version, config.Redact(cfg))
 	}
 	return writeDocument(w, r, version, config.RedactWithQueries(cfg))
-}
-
-func (c configRoutes) listVersions(w http.ResponseWriter, r *http.Request, _ auth.Principal) error {
-	p := params{request: r}
-	cursor, limit := p.page()
-	if p.err != nil {
-		return p.err
-	}
-	list, err := c.configs.Versions(r.Context(), cursor, limit)
-	return answer(w, list, err)
 }
 
 func setETag(w http.ResponseWriter, version int64) {
