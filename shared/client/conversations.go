@@ -9,25 +9,15 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// Conversation reads what the router remembers under a correlation_id. An empty sender stands for the caller, and only
-// one who may read every task may name another.
-func (c *Client) Conversation(ctx context.Context, correlationID, sender string) (protocol.Conversation, error) {
-	return c.UserConversation(ctx, correlationID, sender, "")
-}
-
-// ForgetConversation makes the router forget a conversation's memory and its current agent.
-func (c *Client) ForgetConversation(ctx context.Context, correlationID, sender string) error {
-	return c.ForgetUserConversation(ctx, correlationID, sender, "")
-}
-
-// UserConversation is Conversation for one that the sender has on behalf of the end user with this id.
+// UserConversation reads what the router remembers under a correlation_id. An empty sender stands for the caller, and
+// only one who may read every task may name another. userID is empty unless it is held on behalf of an end user.
 func (c *Client) UserConversation(
 	ctx context.Context, correlationID, sender, userID string,
 ) (protocol.Conversation, error) {
 	return call[protocol.Conversation](ctx, c, conversationRequest(http.MethodGet, correlationID, sender, userID))
 }
 
-// ForgetUserConversation is ForgetConversation for one that the sender has on behalf of the end user with this id.
+// ForgetUserConversation makes the router forget the conversation that UserConversation reads, and its current agent.
 func (c *Client) ForgetUserConversation(ctx context.Context, correlationID, sender, userID string) error {
 	return c.callNoContent(ctx, conversationRequest(http.MethodDelete, correlationID, sender, userID))
 }
