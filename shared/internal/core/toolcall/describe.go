@@ -71,7 +71,7 @@ func Describe(agent protocol.Registration, tools []Tool) (protocol.Registration,
 		tool, found := offered[capability]
 		if !found {
 			return agent, protocol.Errorf(protocol.CodeInvalidParams,
-				"capabilities: the MCP server has no tool %q; it has: %s", capability, List(names))
+				"capabilities: the MCP server has no tool %q; it has: %s", capability, listOf(names))
 		}
 		tool.addTo(&described)
 		if takesHints && (tool.Annotations.ReadOnlyHint || tool.Annotations.IdempotentHint) {
@@ -106,7 +106,7 @@ func (t Tool) addTo(agent *protocol.Registration) {
 }
 
 func (t Tool) takesBareQuestion() bool {
-	name := TextArgument(t.InputSchema)
+	name := textArgument(t.InputSchema)
 	isOther := func(required gjson.Result) bool { return required.Str != name }
 	return name != "" && !slices.ContainsFunc(gjson.GetBytes(t.InputSchema, "required").Array(), isOther)
 }

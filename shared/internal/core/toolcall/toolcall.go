@@ -31,11 +31,11 @@ func Choose(agent *protocol.Registration, role string, message protocol.Envelope
 		return agent.Capabilities[0], nil
 	}
 	return "", protocol.Errorf(protocol.CodeInvalidParams,
-		"the request names no tool of agent %s; set intent to one of: %s", agent.ID, List(agent.Capabilities))
+		"the request names no tool of agent %s; set intent to one of: %s", agent.ID, listOf(agent.Capabilities))
 }
 
-// List names tools in an error message.
-func List(capabilities []string) string {
+// listOf names tools in an error message.
+func listOf(capabilities []string) string {
 	if len(capabilities) <= maxListed {
 		return strings.Join(capabilities, ", ")
 	}
@@ -65,7 +65,7 @@ func Arguments(schema, payload json.RawMessage) (json.RawMessage, error) {
 		return nil, protocol.Errorf(protocol.CodeInvalidParams, "payload must be an object: it is the tool's arguments")
 	}
 	question := given.Get("question")
-	name := TextArgument(schema)
+	name := textArgument(schema)
 	if question.Type == gjson.String && takesNothing(schema) {
 		return sjson.DeleteBytes(payload, "question") // It has served to choose the tool.
 	}
@@ -87,9 +87,9 @@ func takesNothing(schema json.RawMessage) bool {
 		len(gjson.GetBytes(schema, "properties").Map()) == 0
 }
 
-// TextArgument names the argument in which a tool takes a question. That is the one called question, or else its only
+// textArgument names the argument in which a tool takes a question. That is the one called question, or else its only
 // required argument, or its only one, if that takes any text. It is empty if there is none.
-func TextArgument(schema json.RawMessage) string {
+func textArgument(schema json.RawMessage) string {
 	properties := gjson.GetBytes(schema, "properties")
 	if properties.Get("question").Exists() {
 		return "question"

@@ -69,7 +69,7 @@ func (g *Gate) Track(agent string, startedAt time.Time) (done func()) {
 // to finish an open call. It goes by the sender because a sub-request need not name its parent.
 func (g *Gate) Admit(ctx context.Context, t *task.Task) error {
 	sender := t.Request.Sender
-	if !g.Draining() || g.calledBefore(sender, t.CreatedAt) {
+	if !g.draining.Load() || g.calledBefore(sender, t.CreatedAt) {
 		return nil
 	}
 	busy, err := g.busyOnSocket(ctx, protocol.Target{Agent: sender})
@@ -81,9 +81,6 @@ func (g *Gate) Admit(ctx context.Context, t *task.Task) error {
 
 // Close closes the gate for good.
 func (g *Gate) Close() { g.draining.Store(true) }
-
-// Draining reports whether the gate has been closed.
-func (g *Gate) Draining() bool { return g.draining.Load() }
 
 // Drain closes the gate, and waits until the open calls have finished or ctx ends.
 func (g *Gate) Drain(ctx context.Context) error {
