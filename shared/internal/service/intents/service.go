@@ -156,11 +156,6 @@ func byEmbeddings(cached loadedModels, q *query) reading {
 	return found
 }
 
-// ByModel classifies a text with the given built-in model.
-func ByModel(model *classify.Model, text string, settings protocol.RouterConfig) Result {
-	return byAnalysis(model.Analyze(text), settings)
-}
-
 func byAnalysis(analysis classify.Analysis, settings protocol.RouterConfig) Result {
 	return decide(analysis.Rank(maxClosest), settings.IntentThreshold, SourceBuiltIn)
 }
