@@ -100,7 +100,8 @@ type eventFormat interface {
 // relay passes a task's stream on to a client that cannot discard text.
 type relay struct {
 	*turn
-	format eventFormat
+	format  eventFormat
+	batches *batchingWriter
 	// out is nil until the headers have gone out.
 	out  *eventstream.Writer
 	sent strings.Builder
@@ -110,7 +111,7 @@ type relay struct {
 
 // streamAnswer streams the answer. Unless it is to start at once, it holds the headers back for a moment.
 func (t *turn) streamAnswer(ctx context.Context, format eventFormat, atOnce bool) error {
-	r := &relay{turn: t, format: format}
+	r := &relay{turn: t, format: format, batches: &batchingWriter{ResponseWriter: t.w}}
 	if atOnce {
 		r.start()
 	}
@@ -151,10 +152,13 @@ func (r *relay) passOne(event protocol.StreamEvent) (more bool) {
 		if r.sent.Len() == 0 {
 			r.refresh()
 			r.w.Header().Set(agentHeader, r.textAttempt().Agent)
-			r.start()
 		}
 		r.sent.WriteString(event.Text)
-		return r.format.text(event.Text)
+		r.batches.batch(func() {
+			r.start()
+			more = r.format.text(event.Text)
+		})
+		return more
 	case event.Type == protocol.EventReset && r.sent.Len() > 0:
 		r.broken = r.stillOpen(http.StatusBadGateway, codeStreamReset, "the text so far is void: "+event.Reason)
 		return false
@@ -170,9 +174,9 @@ func (r *relay) passOne(event protocol.StreamEvent) (more bool) {
 func (r *relay) start() {
 	if r.out == nil {
 		r.setHeaders()
-		r.out = eventstream.Start(r.w)
-		r.format.start(r.out)
-		_ = http.NewResponseController(r.w).Flush() // A reader that resumes may have had no event yet.
+		r.out = eventstream.Start(r.batches)
+		// This flushes the headers too for a reader that resumes, who may get no event yet.
+		r.batches.batch(func() { r.format.start(r.out) })
 	}
 }
 
@@ -204,5 +208,5 @@ func (r *relay) finish(ctx context.Context) {
 	whole.text = r.sent.String() + rest
 	r.start()
 	r.leaveBookmark(ctx, whole)
-	r.format.finish(whole, rest)
+	r.batches.batch(func() { r.format.finish(whole, rest) })
 }
