@@ -13,7 +13,8 @@ import (
 )
 
 // agent is the Go agent. It answers at once, except at /hang, where it never answers, and at /gate, where it answers
-// once gate is closed. At /history it counts the messages in the history. To a request for a stream it recites a speech.
+// once gate is closed. At /history it counts the messages in the history. To a request for a stream it recites a
+// speech.
 type agent struct {
 	address          string
 	answered, atGate atomic.Int64

@@ -26,7 +26,8 @@ var topics = []topic{
 			"When will the parcel with my ITEM arrive? The order number is NUMBER.",
 		},
 		followUps: []string{
-			"Could it come on DAY instead? I am away until then.", "The tracking page for NUMBER has not changed since DAY.",
+			"Could it come on DAY instead? I am away until then.",
+			"The tracking page for NUMBER has not changed since DAY.",
 			"Please leave the ITEM with the neighbour at number NUMBER.",
 		},
 	},
@@ -41,7 +42,8 @@ var topics = []topic{
 			"How do I return the ITEM and get my money back? The label says NUMBER.",
 		},
 		followUps: []string{
-			"Yes, the ITEM is still in its box, with the sticker NUMBER.", "I could send it back on DAY. Is that soon enough?",
+			"Yes, the ITEM is still in its box, with the sticker NUMBER.",
+			"I could send it back on DAY. Is that soon enough?",
 			"How long does the refund for NUMBER take once you have the ITEM?",
 		},
 	},
@@ -56,7 +58,8 @@ var topics = []topic{
 			"Can you reset my password? I forgot it, and my customer number is NUMBER.",
 		},
 		followUps: []string{
-			"I tried that on DAY, and the code NUMBER did not work.", "Will the ITEM still be on my wish list afterwards?",
+			"I tried that on DAY, and the code NUMBER did not work.",
+			"Will the ITEM still be on my wish list afterwards?",
 			"Yes, my phone number still ends in NUMBER.",
 		},
 	},
@@ -71,7 +74,8 @@ var topics = []topic{
 			"Please send me the invoice for the ITEM, with the reference NUMBER on it.",
 		},
 		followUps: []string{
-			"It is the card that ends in NUMBER, which I used on DAY.", "My bank says that the payment went out on DAY.",
+			"It is the card that ends in NUMBER, which I used on DAY.",
+			"My bank says that the payment went out on DAY.",
 			"Thanks. Can it show the tax on the ITEM separately?",
 		},
 	},
@@ -86,7 +90,8 @@ var topics = []topic{
 			"Where is your nearest shop? My postcode is NUMBER.",
 		},
 		followUps: []string{
-			"Is there parking nearby on DAY, or should I take bus NUMBER?", "Do they have the ITEM on show there?",
+			"Is there parking nearby on DAY, or should I take bus NUMBER?",
+			"Do they have the ITEM on show there?",
 			"Good, then I will come by on DAY after work.",
 		},
 	},

@@ -103,7 +103,8 @@ http {
 
 func (b *bench) startNginxProxy(agent upstream) server {
 	const location = `location / { proxy_pass http://agent; proxy_http_version 1.1; proxy_set_header Connection ""; }`
-	return b.startNginx(fmt.Sprintf("upstream agent { server %s; keepalive 64; }", agent.address), location).before(agent)
+	upstreams := fmt.Sprintf("upstream agent { server %s; keepalive 64; }", agent.address)
+	return b.startNginx(upstreams, location).before(agent)
 }
 
 // configWith returns a config of keyword rules. Only the last rule matches the load.

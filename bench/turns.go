@@ -52,7 +52,7 @@ func conversationTurns(b *bench) {
 	ratioRow(fmt.Sprintf(what, rememberedTurns, longest), m[0], m[1], 0.6)
 }
 
-// turnsAndPlainTraffic gives the turns in the order that turns.lua needs, and a plain request of the same size for each.
+// turnsAndPlainTraffic gives the turns in the order that turns.lua needs, and plain requests of the same sizes.
 func turnsAndPlainTraffic(conversations int) (turns, plain traffic) {
 	turns = traffic{path: "/route", lua: fmt.Sprintf("local conversations = %d\n%s", conversations, turnsScript)}
 	plain = traffic{path: "/route", lua: plainTurnsScript}
