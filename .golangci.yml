@@ -27,6 +27,7 @@ linters:
           files: ["**/shared/internal/core/**", "!$test"]
           allow:
             - github.com/agent-reach/agent-reach/shared/internal/core
+            - github.com/agent-reach/agent-reach/shared/internal/third_party
             - net/url
           deny:
             - {pkg: &internal github.com/agent-reach/agent-reach/shared/internal, desc: The core imports no other layer.}

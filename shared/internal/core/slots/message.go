@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/agent-reach/agent-reach/shared/internal/third_party/jsonschema"
 )
 
 // An error message quotes the caller's keys and values, so the number and the length of its parts are limited.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/agent-reach/agent-reach/shared/internal/third_party/jsonschema"
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/third_party/jsonschema"
 )
 
 // WithoutSurplus leaves out of a payload what only stands for "nothing" or was not meant for this schema: fields that
