@@ -4,18 +4,13 @@ package restapi
 import (
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/tidwall/gjson"
 
-	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 	"github.com/agent-reach/agent-reach/shared/internal/host"
 	"github.com/agent-reach/agent-reach/shared/internal/inbound/httpapi"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/oidc"
-	"github.com/agent-reach/agent-reach/shared/internal/service/agents"
-	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/service/signin"
 )
 
@@ -36,7 +31,7 @@ func Run(mount func(*httpapi.API)) {
 func RunRouting(mount func(*httpapi.API)) {
 	host.Run(func(h *host.Host) handler {
 		api := NewAPI(h, mount)
-		return withPrefetch(api, newHandler(api))
+		return withPrefetch(h, api, newHandler(api))
 	})
 }
 
@@ -46,7 +41,7 @@ func RunStreaming(mount func(*httpapi.API)) {
 	host.Run(func(h *host.Host) host.Handler[Request, any] {
 		api := NewAPI(h, mount)
 		buffered, streamed := newHandler(api), streamer{api: api, exit: h.Exit, sendSpans: h.SendSpans}
-		return withPrefetch(api, func(ctx context.Context, event Request) (any, error) {
+		return withPrefetch(h, api, func(ctx context.Context, event Request) (any, error) {
 			if h.Streaming {
 				return streamed.handle(ctx, event), nil
 			}
@@ -83,43 +78,5 @@ func newHandler(api *httpapi.API) handler {
 			return record(r, func(w http.ResponseWriter, r *http.Request) { api.Fail(w, r, err) })
 		}
 		return response, nil
-	}
-}
-
-// prefetchTime bounds what an unreachable store adds to the first request.
-const prefetchTime = 3 * time.Second
-
-// withPrefetch fills the caches concurrently on an instance's first POST. The router would otherwise read
-// the credential, the config, the agent and the signing seed one after another.
-func withPrefetch[Answer any](api *httpapi.API, serve host.Handler[Request, Answer]) host.Handler[Request, Answer] {
-	var cold sync.Once
-	return func(ctx context.Context, event Request) (Answer, error) {
-		if event.HTTPMethod == http.MethodPost {
-			cold.Do(func() { prefetch(ctx, api, event) })
-		}
-		return serve(ctx, event)
-	}
-}
-
-// prefetch only fills caches. It ignores errors, because the request itself will meet and report them.
-func prefetch(ctx context.Context, api *httpapi.API, event Request) {
-	ctx, cancel := context.WithTimeout(ctx, prefetchTime)
-	defer cancel()
-	secret := httpapi.BearerToken(Header(event.Headers, event.MultiValueHeaders).Get("Authorization"))
-	if secret == "" {
-		return
-	}
-	var reads sync.WaitGroup
-	defer reads.Wait()
-	if auth.Issued(secret) {
-		reads.Go(func() { _, _ = api.Auth.Authenticate(ctx, secret) })
-	} else {
-		reads.Go(func() { _, _ = api.AdminKey(ctx) })
-	}
-	reads.Go(func() { _, _ = api.Configs.Current(ctx) })
-	reads.Go(func() { _, _ = api.Auth.SigningSecrets(ctx, "", auth.Generation{}) })
-	receiver := gjson.Get(event.Body, "receiver").Str
-	if config.CheckID("receiver", receiver) == nil {
-		reads.Go(func() { _, _ = api.Agents.Directory.Lookup(ctx, &config.Snapshot{}, receiver, agents.Cached) })
 	}
 }

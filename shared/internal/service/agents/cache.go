@@ -217,8 +217,13 @@ func (d *Directory) readAll(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list agents: %w", err)
 	}
-	entries, changed := make(map[string]*entry, len(records)), map[string]*entry{}
-	for _, record := range records {
+	return d.keepListing(ctx, began, records, nil)
+}
+
+// keepListing caches all agents, given every heartbeat record and any identities that have been read already.
+func (d *Directory) keepListing(ctx context.Context, began reading, beats, identities []store.Record) (err error) {
+	entries, changed := make(map[string]*entry, len(beats)), map[string]*entry{}
+	for _, record := range beats {
 		id, e := record.Key.Sort, &entry{reading: began, stored: true}
 		if e.heartbeat, err = store.Decode[heartbeatRecord](record); err != nil {
 			return err
@@ -228,6 +233,9 @@ func (d *Directory) readAll(ctx context.Context) error {
 		if e.profile == nil {
 			changed[id] = e
 		}
+	}
+	if err := fillProfiles(changed, identities); err != nil {
+		return err
 	}
 	if len(changed) >= bulkProfiles {
 		if err := d.scanProfiles(ctx, changed); err != nil {
@@ -254,14 +262,19 @@ func (d *Directory) readAll(ctx context.Context) error {
 	return nil
 }
 
-// scanProfiles fills in the entries' profiles, and takes those that it filled out of the map.
 func (d *Directory) scanProfiles(ctx context.Context, entries map[string]*entry) error {
 	records, err := d.store.Scan(ctx, auth.Identities, store.Range{})
 	if err != nil {
 		return fmt.Errorf("list agents: %w", err)
 	}
-	for _, record := range records {
-		if e := entries[record.Key.Sort]; e != nil {
+	return fillProfiles(entries, records)
+}
+
+// fillProfiles fills in the entries' profiles, and takes those that it filled out of the map. It passes over an
+// identity that is older than its heartbeat record.
+func fillProfiles(entries map[string]*entry, identities []store.Record) (err error) {
+	for _, record := range identities {
+		if e := entries[record.Key.Sort]; e != nil && record.Version >= e.heartbeat.Revision {
 			e.profile = &profile{revision: record.Version}
 			if e.profile.Identity, err = store.Decode[auth.Identity](record); err != nil {
 				return err

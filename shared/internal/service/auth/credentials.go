@@ -69,7 +69,7 @@ func (s *Service) issue(ctx context.Context, c credential) (string, error) {
 	if c.Token {
 		prefix = tokenPrefix
 	}
-	secret := prefix + strings.ToLower(rand.Text())
+	secret := prefix + strings.ToLower(rand.Text()[:randomLength]) + nameHint(c.Name)
 	if err := store.Save(ctx, s.store, store.Record{Key: credentialKey(Digest(secret))}, c); err != nil {
 		return "", fmt.Errorf("store credential: %w", err)
 	}

@@ -56,11 +56,13 @@ func (s *Service) deriveSecrets(ctx context.Context, prefix, name string, genera
 	return secrets, nil
 }
 
+var seedKey = store.Key{Partition: "signing-seed"}
+
 func (s *Service) signingSeed(ctx context.Context) ([]byte, error) {
 	if seed := s.seed.Load(); seed != nil {
 		return *seed, nil
 	}
-	seed, _, err := store.Update(ctx, s.store, store.Key{Partition: "signing-seed"}, func(seed *[]byte) error {
+	seed, _, err := store.Update(ctx, s.store, seedKey, func(seed *[]byte) error {
 		if *seed != nil {
 			return store.ErrUnchanged
 		}

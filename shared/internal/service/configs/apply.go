@@ -149,6 +149,7 @@ func (s *Store) attempt(ctx context.Context, change Change) (protocol.Applied, *
 	s.install(base, &cached{next, snapshot, since, now.Add(cacheFor)})
 	s.log.InfoContext(ctx, "config changed", "version", next.Version, "author", next.Author, "note", next.Note)
 	s.record(ctx, change, old, cfg)
+	s.keepCopy(ctx, next, body{cfg, since})
 	return applied, snapshot, nil
 }
 

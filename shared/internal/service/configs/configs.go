@@ -106,6 +106,12 @@ func (s *Store) FreshWithAges(ctx context.Context) (*config.Snapshot, func(rule 
 }
 
 func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached, error) {
+	return s.refreshWith(ctx, checkWithin, s.readBody)
+}
+
+func (s *Store) refreshWith(
+	ctx context.Context, checkWithin time.Duration, readBody func(context.Context, entry) (body, error),
+) (*cached, error) {
 	before := s.cache.Load()
 	until := s.now().Add(cacheFor)
 	checkCtx, cancel := context.WithTimeout(ctx, checkWithin)
@@ -125,7 +131,7 @@ func (s *Store) refresh(ctx context.Context, checkWithin time.Duration) (*cached
 	if c != nil && c.entry.ID == newest.ID {
 		return c, nil
 	}
-	b, err := s.readBody(ctx, newest)
+	b, err := readBody(ctx, newest)
 	if err != nil {
 		return nil, err
 	}

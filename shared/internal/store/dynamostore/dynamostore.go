@@ -67,6 +67,9 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	if key.Check() != nil {
 		return store.Record{}, store.ErrNotFound
 	}
+	if it, found := s.takeReadAhead(ctx, key); found {
+		return s.loadRecord(ctx, it)
+	}
 	it, err := s.getItem(ctx, key)
 	if err != nil {
 		return store.Record{}, err

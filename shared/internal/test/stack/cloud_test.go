@@ -4,6 +4,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -94,7 +95,8 @@ func identify(r *http.Request, body gjson.Result) awsCall {
 	service, resource := path.Base(scope), r.URL.Path
 	switch service {
 	case "dynamodb":
-		if resource = stacktest.ARN(service, "table/"+body.Get("TableName").Str); body.Get("IndexName").Exists() {
+		table := cmp.Or(body.Get("TableName").Str, body.Get("RequestItems.@keys.0").Str)
+		if resource = stacktest.ARN(service, "table/"+table); body.Get("IndexName").Exists() {
 			resource += "/index/" + body.Get("IndexName").Str
 		}
 	case "sqs":

@@ -35,7 +35,9 @@ func BenchmarkColdStart(b *testing.B) {
 	s := deploy(b, nil)
 	s.register("orders", s.serveAgent(always(`{"answer":"today"}`)))
 	const request = `{"receiver":"orders","payload":{"question":"Where is order 12345?"}}`
-	_, event := s.request(s.clientKey(), "POST /route", request)
+	key := s.clientKey()
+	_, event := s.request(key, "POST /route", request)
+	_, laterCalls := s.coldCalls(key, request, 2)
 
 	for _, store := range []struct{ name, endpoint string }{
 		{"moto", s.Endpoint}, {"0ms", replay(b, s.Endpoint, 0)}, {"5ms", replay(b, s.Endpoint, 5*time.Millisecond)},
@@ -63,6 +65,7 @@ func BenchmarkColdStart(b *testing.B) {
 			b.ReportMetric(median(route), "route-ms")
 			b.ReportMetric(median(bare), "bare-ms")
 			b.ReportMetric(median(route)/median(bare), "ratio")
+			b.ReportMetric(float64(1+len(laterCalls)), "round-trips")
 			b.ReportMetric(slices.Max(resident), "resident-MB")
 			b.ReportMetric(strippedMB(b, "route"), "stripped-MB")
 		})

@@ -25,7 +25,7 @@ type tally struct {
 func tallyOf(calls []awsCall) (t tally) {
 	for _, call := range calls {
 		switch {
-		case call.action == "dynamodb:GetItem":
+		case call.action == "dynamodb:GetItem", call.action == batchGet:
 			t.gets++
 		case call.action == "dynamodb:Query":
 			t.queries++
