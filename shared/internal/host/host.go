@@ -78,6 +78,7 @@ type Handler[Event, Answer any] = func(context.Context, Event) (Answer, error)
 
 // Run reads the settings, builds a function's handler and serves it until Lambda ends the instance.
 func Run[Event, Answer any](newHandler func(*Host) Handler[Event, Answer]) {
+	postponeFirstGC()
 	lines := slog.NewJSONHandler(os.Stdout, nil)
 	settings, err := ReadSettings(os.Getenv)
 	if err != nil {
@@ -86,6 +87,7 @@ func Run[Event, Answer any](newHandler func(*Host) Handler[Event, Answer]) {
 		lambda.Start(func() error { return err })
 		return
 	}
+	go warmUp[Event, Answer](settings)
 	log := slog.New(emf.NewHandler(lines, settings.Stack))
 	slog.SetDefault(log)
 	host := New(settings, log)

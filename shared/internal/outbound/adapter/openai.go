@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/core/thinking"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 )
@@ -21,7 +21,7 @@ import (
 const completionsPath = "/chat/completions"
 
 // streamWord finds a refusal to stream. Gateways often keep only the words of an error, and drop its param.
-var streamWord = regexp.MustCompile(`(?i)\bstream(ing)?\b`)
+var streamWord = lazyregexp.New(`(?i)\bstream(ing)?\b`)
 
 // openAIFormat talks to a Chat Completions endpoint.
 type openAIFormat struct{ *httpSender }
@@ -71,7 +71,7 @@ func (f openAIFormat) openChat(
 	switch {
 	case invalid && chat.StreamOptions.IncludeUsage && bytes.Contains(refused.body, []byte("stream_options")):
 		chat.StreamOptions = streamOptions{}
-	case invalid && chat.Stream && streamWord.Match(refused.body):
+	case invalid && chat.Stream && streamWord().Match(refused.body):
 		chat.Stream, chat.StreamOptions = false, streamOptions{}
 		call.Stream = nil // The headers must not ask for a stream either.
 	case refused.status != 0:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/outbound/delivery"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -26,9 +26,9 @@ type QueueSender interface {
 }
 
 var (
-	queueHost = regexp.MustCompile(
+	queueHost = lazyregexp.New(
 		`^(?:sqs(?:-fips)?\.([a-z0-9-]+)|([a-z0-9-]+)\.queue|queue)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)$`)
-	queuePath = regexp.MustCompile(`^/(\d{12})/([\w-]+(?:\.fifo)?)$`)
+	queuePath = lazyregexp.New(`^/(\d{12})/([\w-]+(?:\.fifo)?)$`)
 )
 
 // queueAddress holds the parts of a queue URL. The region is empty for an emulator's URL, and the name is
@@ -41,11 +41,11 @@ func parseQueueURL(raw string) queueAddress {
 		return queueAddress{}
 	}
 	q := queueAddress{host: strings.ToLower(u.Host)}
-	host := queueHost.FindStringSubmatch(strings.ToLower(u.Hostname()))
+	host := queueHost().FindStringSubmatch(strings.ToLower(u.Hostname()))
 	if host != nil {
 		q.region = cmp.Or(host[1], host[2], "us-east-1")
 	}
-	path := queuePath.FindStringSubmatch(u.EscapedPath())
+	path := queuePath().FindStringSubmatch(u.EscapedPath())
 	if path != nil && u.RawQuery == "" {
 		q.account, q.name = path[1], path[2]
 	}

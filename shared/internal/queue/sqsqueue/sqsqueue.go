@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/queue"
 )
 
@@ -39,7 +39,7 @@ var (
 	// SQS refuses these two characters, which JSON encoders leave as they are.
 	noncharacters = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
 	// SQS refuses a message whose trace header is malformed, so a header that does not match is left out.
-	traceHeader = regexp.MustCompile(`^(\w+=[\w:|-]+;)*Root=1-[0-9a-f]{8}-[0-9a-f]{24}(;\w+=[\w:|?-]+)*$`)
+	traceHeader = lazyregexp.New(`^(\w+=[\w:|-]+;)*Root=1-[0-9a-f]{8}-[0-9a-f]{24}(;\w+=[\w:|?-]+)*$`)
 )
 
 // Queue implements queue.Queue.
@@ -89,7 +89,7 @@ func (q *Queue) send(ctx context.Context, queueURL string, message queue.Message
 	}
 	delay := seconds(message.CappedDelay())
 	input := &sqs.SendMessageInput{QueueUrl: &queueURL, MessageBody: &body, DelaySeconds: delay}
-	if traceHeader.MatchString(message.TraceHeader) {
+	if traceHeader().MatchString(message.TraceHeader) {
 		input.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{
 			string(attributeTrace): {DataType: aws.String("String"), StringValue: &message.TraceHeader},
 		}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"regexp"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/internal/service/auth"
 	"github.com/agent-reach/agent-reach/shared/internal/store"
@@ -28,10 +28,10 @@ const (
 var Newest = store.Range{Descending: true, Limit: 1000}
 
 // cursorForm matches what sortAt gives, or one character more.
-var cursorForm = regexp.MustCompile(`^[0-9a-z]{19,20}$`)
+var cursorForm = lazyregexp.New(`^[0-9a-z]{19,20}$`)
 
 func checkCursor(cursor string) error {
-	if cursor != "" && !cursorForm.MatchString(cursor) {
+	if cursor != "" && !cursorForm().MatchString(cursor) {
 		return protocol.Errorf(protocol.CodeInvalidParams, "cursor must be the next of an earlier page")
 	}
 	return nil

@@ -8,9 +8,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/agent-reach/agent-reach/shared/internal/core/lazyregexp"
 )
 
 // Span is a place in a trace.
@@ -44,11 +45,11 @@ func (Off) Annotate(ctx context.Context, _ string) context.Context { return ctx 
 // Call does nothing.
 func (Off) Call(context.Context, string) (Span, func(error)) { return Span{}, func(error) {} }
 
-var (
-	xrayRoot    = regexp.MustCompile(`^1-([0-9a-f]{8})-([0-9a-f]{24})$`)
-	spanID      = regexp.MustCompile(`^[0-9a-f]{16}$`)
-	traceParent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]([0-9a-f])(?:-|$)`)
-)
+var traceParent = lazyregexp.New(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]([0-9a-f])(?:-|$)`)
+
+func isHex(text string, digits int) bool {
+	return len(text) == digits && strings.Trim(text, "0123456789abcdef") == ""
+}
 
 // ParseXRay reads an X-Amzn-Trace-Id header. It gives the zero Span for a malformed one.
 func ParseXRay(header string) Span {
@@ -57,11 +58,14 @@ func ParseXRay(header string) Span {
 		key, value, _ := strings.Cut(strings.TrimSpace(field), "=")
 		switch key {
 		case "Root":
-			if parts := xrayRoot.FindStringSubmatch(value); parts != nil {
+			parts := strings.Split(value, "-")
+			if len(parts) == 3 && parts[0] == "1" && isHex(parts[1], 8) && isHex(parts[2], 24) {
 				span.Trace = parts[1] + parts[2]
 			}
 		case "Parent":
-			span.ID = spanID.FindString(value)
+			if isHex(value, 16) {
+				span.ID = value
+			}
 		case "Sampled":
 			span.Sampled = value == "1"
 		}
@@ -74,7 +78,7 @@ func ParseXRay(header string) Span {
 
 // ParseW3C reads a traceparent header. It gives the zero Span for a malformed one.
 func ParseW3C(header string) Span {
-	parts := traceParent.FindStringSubmatch(header)
+	parts := traceParent().FindStringSubmatch(header)
 	if parts == nil || strings.Trim(parts[1], "0") == "" {
 		return Span{}
 	}
@@ -92,7 +96,7 @@ func Within(traceID string) Span {
 	if len(trace) == 35 && strings.HasPrefix(trace, "1-") {
 		trace = trace[2:10] + trace[11:]
 	}
-	if len(trace) != 32 || strings.Trim(trace, "0123456789abcdef") != "" {
+	if !isHex(trace, 32) {
 		sum := sha256.Sum256([]byte(traceID))
 		trace = hex.EncodeToString(sum[:16])
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -79,6 +80,30 @@ func TestRouteIsSmall(t *testing.T) {
 	require.Equal(t, http.StatusOK, replyOf(s.sample("route")).status)
 	assert.LessOrEqual(t, strippedMB(t, "route"), 28.0)
 	assert.LessOrEqual(t, s.function("route").residentMB(), 64.0)
+}
+
+var initTrace = regexp.MustCompile(`init (\S+) @.* (\d+) allocs`)
+
+// A package's init runs at every cold start, whether or not the package is used. Its allocations are a measure of its
+// work that does not depend on the machine. The dearest are the AWS SDK's, of which DynamoDB's makes 3,200.
+func TestNoFunctionDoesMuchBeforeMain(t *testing.T) {
+	t.Parallel()
+	for _, function := range functions {
+		command := exec.Command(filepath.Join(bootstraps, function))
+		command.Env = []string{"GODEBUG=inittrace=1"}
+		output, _ := command.CombinedOutput() // Outside Lambda, it fails once main has begun.
+		total := 0
+		for _, line := range initTrace.FindAllStringSubmatch(string(output), -1) {
+			allocations, _ := strconv.Atoi(line[2])
+			total += allocations
+			if !strings.HasPrefix(line[1], "github.com/aws/aws-sdk-go-v2/") {
+				assert.LessOrEqual(t, allocations, 1000, "allocations in the init of %s", line[1])
+			}
+		}
+		t.Logf("%s: %d allocations", function, total)
+		assert.Positive(t, total, "%s", output)
+		assert.LessOrEqual(t, total, 15_000, function)
+	}
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
