@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -21,9 +22,10 @@ const (
 	batchGet = "dynamodb:BatchGetItem"
 	put      = "dynamodb:PutItem"
 	query    = "dynamodb:Query"
+	update   = "dynamodb:UpdateItem"
 )
 
-func TestAColdRouteMakesThreeRoundTrips(t *testing.T) {
+func TestAColdRouteReadsInOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	s := deploy(t, nil)
 	for _, id := range []string{"orders", "returns"} {
@@ -37,18 +39,20 @@ func TestAColdRouteMakesThreeRoundTrips(t *testing.T) {
 
 	// One query finds the config's version, and two more list the agents.
 	forOne, forAll := []string{batchGet, query}, []string{batchGet, query, query, query}
+	// An instance writes a rule's first hit at once, so that a rule in use is never disabled as unused.
+	ofTask, ofTaskAndRule := []string{put, put}, []string{put, put, update}
 	for _, c := range []struct {
 		name, key, request string
-		reads              []string
+		reads, writes      []string
 	}{
-		{"a named receiver", key, `{"receiver":"orders","payload":1}`, forOne},
-		{"from an agent", token, `{"receiver":"orders","payload":1}`, forOne},
-		{"a rule to a role", key, `{"payload":{"question":"my parcel"}}`, forAll},
-		{"a rule to an agent", key, `{"payload":{"question":"my refund"}}`, forAll},
+		{"a named receiver", key, `{"receiver":"orders","payload":1}`, forOne, ofTask},
+		{"from an agent", token, `{"receiver":"orders","payload":1}`, forOne, ofTask},
+		{"a rule to a role", key, `{"payload":{"question":"my parcel"}}`, forAll, ofTaskAndRule},
+		{"a rule to an agent", key, `{"payload":{"question":"my refund"}}`, forAll, ofTaskAndRule},
 	} {
 		first, later := s.coldCalls(c.key, c.request, len(c.reads))
 		assert.Equal(t, c.reads, actions(first), c.name)
-		assert.Equal(t, []string{put, put}, actions(later), c.name)
+		assert.Equal(t, c.writes, actions(later), c.name)
 	}
 }
 
@@ -57,8 +61,9 @@ func TestAColdRouteMakesThreeRoundTrips(t *testing.T) {
 func (s *stack) coldCalls(key, request string, atOnce int) (first, later []awsCall) {
 	s.t.Helper()
 	_, event := s.request(key, "POST /route", request)
-	// A busy machine may let a cache's five seconds pass within one request, so this takes the best of three.
-	for try := 0; try < 3 && len(later) != 2; try++ {
+	// A busy machine may let a cache's five seconds pass within one request, so this tries up to three times.
+	readsAgain := func(c awsCall) bool { return c.action != put && c.action != update }
+	for try := 0; try < 3 && (first == nil || slices.ContainsFunc(later, readsAgain)); try++ {
 		aws, endpoint := s.serveCloud("route")
 		gate := newGate(s.t, endpoint, atOnce)
 		instance := emulate(s.t, "route", s.environment("route", gate.url))
