@@ -157,7 +157,15 @@ func assertIntents(t *testing.T, model *Model, texts map[string][]string) {
 	for want, texts := range texts {
 		for _, text := range texts {
 			const message = "%.200q, read as %q: %v"
-			assert.Equal(t, want, intentOf(model, text), message, text, model.Analyze(text).Focus(), model.Rank(text, 2))
+			assert.Equal(
+				t,
+				want,
+				intentOf(model, text),
+				message,
+				text,
+				model.Analyze(text).Focus(),
+				model.Rank(text, 2),
+			)
 		}
 	}
 }

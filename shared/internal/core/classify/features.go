@@ -72,7 +72,10 @@ func termsOf(tokens []token, space []term) []term {
 			if sortsBefore(second, first) {
 				first, second = second, first
 			}
-			terms = append(terms, term{hash(kindNearby, first, second), nearbyWeight * sqrt(earlier.weight()*t.weight())})
+			terms = append(
+				terms,
+				term{hash(kindNearby, first, second), nearbyWeight * sqrt(earlier.weight()*t.weight())},
+			)
 		}
 	}
 	sortByFeature(terms)

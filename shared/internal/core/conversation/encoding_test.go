@@ -55,7 +55,11 @@ func listOf[T any](t *rapid.T) []T {
 
 func TestARecordIsWrittenAndReadAsEncodingJSONDoesIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c := Conversation{Exchanges: listOf[Exchange](t), Questions: listOf[Question](t), Sessions: map[string]Session{}}
+		c := Conversation{
+			Exchanges: listOf[Exchange](t),
+			Questions: listOf[Question](t),
+			Sessions:  map[string]Session{},
+		}
 		for _, session := range listOf[Session](t) {
 			c.Sessions[anyText.Draw(t, "agent")] = session
 		}

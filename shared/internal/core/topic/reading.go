@@ -72,7 +72,7 @@ func read(turn Turn, analysis classify.Analysis, rivals []protocol.IntentScore) 
 	return r
 }
 
-// with adds a cue. It finds only what is weighed: lead and definite for the current topic, all but definite for a rival.
+// with adds a cue. It finds only what is weighed, which differs between the current topic and a rival.
 func (c cues) with(cue classify.Cue, clause wording, before *past, ofRival bool) cues {
 	leads := cue.Lead > c.lead
 	c.lead = max(c.lead, cue.Lead)
