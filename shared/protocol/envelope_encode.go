@@ -13,7 +13,7 @@ import (
 // MarshalJSON writes the envelope as one flat object, with Extra beside the known fields. It writes field
 // by field for speed: a request is encoded three times, and encoding/json scans the payload slowly.
 func (e Envelope) MarshalJSON() ([]byte, error) {
-	w := objectWriter{out: make([]byte, 0, 512+len(e.Payload))}
+	w := objectWriter{out: make([]byte, 0, 512+len(e.Payload)+len(e.Context))}
 	w.text("protocol_version", e.ProtocolVersion)
 	w.text("msg_id", e.MsgID)
 	w.text("correlation_id", e.CorrelationID)

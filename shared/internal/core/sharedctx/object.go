@@ -48,15 +48,23 @@ func (o *object) remove(key string) {
 	o.keys = slices.DeleteFunc(o.keys, func(other string) bool { return other == key })
 }
 
-func (o *object) encode() gjson.Result {
-	members := make([]string, len(o.keys))
-	for i, key := range o.keys {
-		members[i] = quote(key) + ":" + o.values[key].Raw
-	}
-	return gjson.Parse("{" + strings.Join(members, ",") + "}")
-}
+func (o *object) encode() gjson.Result { return gjson.ParseBytes(o.document()) }
 
-func (o *object) document() json.RawMessage { return json.RawMessage(o.encode().Raw) }
+func (o *object) document() json.RawMessage {
+	size := len("{}")
+	for _, key := range o.keys {
+		size += len(key) + len(`"":,`) + len(o.values[key].Raw)
+	}
+	out := append(make([]byte, 0, size), '{')
+	for i, key := range o.keys {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(out, jsontext.Raw(key)...), ':')
+		out = append(out, o.values[key].Raw...)
+	}
+	return append(out, '}')
+}
 
 // documentOrNil gives no context in place of an empty one.
 func (o *object) documentOrNil() json.RawMessage {

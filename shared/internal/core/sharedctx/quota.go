@@ -13,7 +13,7 @@ const ellipsis = "…"
 // Fits reports whether doc, as compact JSON, has at most quota characters. A \uXXXX escape counts
 // as the character that it stands for, so the answer does not depend on who encoded the context.
 func Fits(doc json.RawMessage, quota int) bool {
-	return len(doc) == 0 || len(doc) <= quota || characters(string(doc)) <= quota
+	return len(doc) == 0 || len(doc) <= quota || characters(doc) <= quota
 }
 
 // Trim shortens doc until it fits the quota. It keeps summary and fields first. The remaining space goes to the other
@@ -47,7 +47,7 @@ func Trim(doc json.RawMessage, quota int) json.RawMessage {
 
 // RoomForHistory says how many characters of the quota a context without a history leaves for one.
 func RoomForHistory(doc json.RawMessage, quota int) int {
-	return quota - max(characters(string(doc)), len("{")) - overhead(keyHistory)
+	return quota - max(characters(doc), len("{")) - overhead(keyHistory)
 }
 
 // Condensed returns the context to use after a summarizer has answered: the new summary, and doc's fields.
@@ -153,14 +153,15 @@ func cutString(quoted string, space int) gjson.Result {
 }
 
 // characters returns the length of JSON text, counted in the way that Fits describes.
-func characters(text string) int {
+func characters[Text ~string | ~[]byte](text Text) int {
+	const longestEscape = len(`\uXXXX\uXXXX`)
 	total := 0
 	inString := false
 	for at := 0; at < len(text); {
 		size, count := 1, 1
 		switch c := text[at]; {
 		case c == '\\' || c >= utf8.RuneSelf:
-			size, count = nextCharacter(text[at:])
+			size, count = nextCharacter(string(text[at:min(at+longestEscape, len(text))]))
 		case c == '"':
 			inString = !inString
 		case !inString && (c == ' ' || c == '\t' || c == '\r' || c == '\n'):
