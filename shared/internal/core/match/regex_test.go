@@ -177,3 +177,14 @@ func TestAFieldIsNotSearchedForAFewRegexesAtItsStart(t *testing.T) {
 		require.Equal(t, []string{rules[n-1].Name}, matching(x, e))
 	}
 }
+
+func TestAFieldIsSearchedThoughNoRuleIsAnchoredOnIt(t *testing.T) {
+	e := protocol.Envelope{
+		Sender: "web", Labels: map[string]string{"note": "a refund"},
+		Context: []byte(`"a refund"`), Payload: []byte(`{"text":"a refund"}`),
+	}
+	for _, key := range []string{"context", "payload.text", "labels.note"} {
+		x := indexOf(t, `[{"name":"r","match":{"sender":"web","`+key+`":{"regex":"refund"}}}]`)
+		require.Equal(t, []string{"r"}, matching(x, e), key)
+	}
+}
