@@ -66,11 +66,13 @@ func readBulkRequest(r *http.Request) (request protocol.BulkRequest, _ error) {
 	return request, p.err
 }
 
-// addValue adds a JSON value to a query. Null and "" add nothing.
+// addValue adds a JSON value to a query. Null adds nothing, and neither does the empty cursor of a first page. Any other
+// empty text is refused: it is what a variable that is not set gives, and would drop its part of the filter.
 func addValue(values url.Values, name string, value any) error {
 	var text string
 	switch value := value.(type) {
 	case nil:
+		return nil
 	case string:
 		text = strings.TrimSpace(value)
 	case bool:
@@ -79,7 +81,9 @@ func addValue(values url.Values, name string, value any) error {
 		return Invalid("%s must be one string, or true or false", name)
 	}
 	switch {
+	case text == "" && name == "cursor":
 	case text == "":
+		return Invalid("%s is empty; give it a value, or leave it out", name)
 	case values.Has(name) && values.Get(name) != text:
 		return Invalid("%s is given twice, with different values", name)
 	default:

@@ -37,7 +37,11 @@ func TestABulkRequestThatCouldMeanMoreThanItSaysChangesNothing(t *testing.T) {
 		f.send("POST /tasks", request)
 		for _, c := range []struct{ query, body, message string }{
 			{"", ``, "filter is empty"},
-			{"", `{"filter":{"agent":"","open":false,"since":null}}`, "filter is empty"},
+			{"", `{"filter":{"open":false,"since":null},"cursor":""}`, "filter is empty"},
+			{"", `{"filter":{"open":true,"agent":""}}`, "agent is empty"},
+			{"", `{"filter":{"open":true,"since":" "}}`, "since is empty"},
+			{"", `{"filter":{"open":true},"dry_run":""}`, "dry_run is empty"},
+			{"", `{"filter":{"open":true,"until":"0001-01-01T00:00:00Z"}}`, "until must be a time"},
 			{"", `{"filter":{"open":true,"agnet":"other"}}`, `no field "agnet"`},
 			{"", `{"filter":{"open":true,"dry_run":true}}`, `no field "dry_run"`},
 			{"", `{"filter":{"open":true},"dryrun":true}`, `"dryrun"`},

@@ -14,8 +14,8 @@ func (p *params) moment(name string) time.Time {
 		return time.Time{}
 	}
 	at, ok := parseMoment(text)
-	// JSON cannot write every year that a time zone can lead to.
-	if year := at.UTC().Year(); !ok || year < 1 || year > 9999 {
+	// JSON cannot write every year that a time zone can lead to, and the zero time would count as not given.
+	if !ok || !at.After(time.Time{}) || at.UTC().Year() > 9999 {
 		p.fail(name, "a time such as 2026-03-01T09:00:00Z, or a date such as 2026-03-01")
 		return time.Time{}
 	}
