@@ -36,6 +36,7 @@ type document struct {
 	Info    struct {
 		Title   string `json:"title"`
 		Version string `json:"version"`
+		About   string `json:"description"`
 	} `json:"info"`
 	Servers    []server                        `json:"servers"`
 	Security   json.RawMessage                 `json:"security"`
@@ -84,7 +85,7 @@ type media struct {
 func describe(baseURL string) document {
 	types := newCatalog("#/components/schemas/")
 	d := document{OpenAPI: "3.1.0", Servers: []server{{baseURL}}, Paths: map[string]map[string]operation{}}
-	d.Info.Title, d.Info.Version = "Agent-Reach", protocol.Version
+	d.Info.Title, d.Info.Version, d.Info.About = "Agent-Reach", protocol.Version, aboutInput
 	d.Security = []byte(`[{"key":[]}]`)
 	for _, group := range groups() {
 		for _, r := range group.routes {
@@ -104,6 +105,8 @@ const (
 	securitySchemes = `{"key":{"type":"http","scheme":"bearer","description":"A key, or an agent's token"}}`
 	aboutFailures   = "A refusal, or a failed task. A 429 comes with Retry-After, unless waiting cannot help. " +
 		"A 500 with INTERNAL_ERROR is a bug in the router."
+	aboutInput = "A value in a path or a query is printable text of at most 512 bytes. The schemas give the shape of a " +
+		"request. One that has the shape and breaks another rule gets a 400, whose message names the rule."
 )
 
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
@@ -152,7 +155,7 @@ func (r route) operation(in group, types *catalog) operation {
 		op.Responses[strconv.Itoa(status)] = body{Description: http.StatusText(status), Content: content(t)}
 	}
 	if r.events != "" {
-		kinds := map[string]media{"text/event-stream": {&schema{Type: "string", Description: r.events}}}
+		kinds := map[string]media{"text/event-stream": {eventSchema(r.events)}}
 		maps.Copy(kinds, op.Responses["200"].Content)
 		op.Responses["200"] = body{Description: http.StatusText(http.StatusOK), Content: kinds}
 	}
@@ -168,6 +171,18 @@ func (r route) operation(in group, types *catalog) operation {
 	if in.tag == "openai" {
 		failure = &schema{Type: "object", Description: aboutOpenAIErrors, Required: []string{"error"}}
 	}
+	if in.tag == "mcp" {
+		rpcError := &schema{Type: "object", Description: "A JSON-RPC error", Required: []string{"jsonrpc", "error"}}
+		either := map[string]media{"application/json": {&schema{AnyOf: []*schema{failure, rpcError}}}}
+		op.Responses["400"] = body{Description: http.StatusText(http.StatusBadRequest), Content: either}
+	}
 	op.Responses["default"] = body{Description: aboutFailures, Content: map[string]media{"application/json": {failure}}}
 	return op
+}
+
+// eventSchema describes one server-sent event, which is how tools read the schema of a stream in OpenAPI 3.1.
+func eventSchema(about string) *schema {
+	text := &schema{Type: "string"}
+	fields := map[string]*schema{"id": text, "event": text, "data": text}
+	return &schema{Type: "object", Description: about, Properties: fields, Required: []string{"data"}}
 }

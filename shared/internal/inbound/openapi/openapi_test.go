@@ -36,7 +36,10 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-var placeholder = regexp.MustCompile(`\{\w+\}`)
+var (
+	placeholder = regexp.MustCompile(`\{\w+\}`)
+	eventField  = regexp.MustCompile(`(?m)^(\w+):`)
+)
 
 // operations gives a document's operations by method and path.
 func operations(document string) map[string]gjson.Result {
@@ -102,6 +105,19 @@ func inspect(t *testing.T, r *inboundtest.Router) *inspector {
 
 func (i *inspector) validate(name, part, body string) {
 	i.Helper()
+	assert.NoError(i, i.misfit(name, part, body), "%s %s: %s", name, part, body)
+}
+
+// refuseBoth requires that the router refuses a body, and that the document says so beforehand.
+func (i *inspector) refuseBoth(name, body string, values ...string) {
+	i.Helper()
+	i.call(400, name, body, values...)
+	assert.Error(i, i.misfit(name, "requestBody", body), "%s: %s", name, body)
+}
+
+// misfit says how a body differs from the schema of a part of an operation.
+func (i *inspector) misfit(name, part, body string) error {
+	i.Helper()
 	method, path, _ := strings.Cut(name, " ")
 	pointer := "/paths/" + url.PathEscape(strings.ReplaceAll(path, "/", "~1")) + "/" + strings.ToLower(method) +
 		"/" + part + "/content/application~1json/schema"
@@ -109,7 +125,7 @@ func (i *inspector) validate(name, part, body string) {
 	require.NoError(i, err)
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(body))
 	require.NoError(i, err, body)
-	assert.NoError(i, schema.Validate(value), "%s %s: %s", name, part, body)
+	return schema.Validate(value)
 }
 
 // as calls an operation, with the values for its path, and requires a status.
@@ -129,16 +145,20 @@ func (i *inspector) as(key string, status int, request, body string, values ...s
 	got := i.router.Do(i.T, key, request, body, "Accept", "application/json, text/event-stream")
 	require.Equal(i, status, got.Status, "%s: %s", request, got.Body)
 	answer := strconv.Itoa(status)
-	if status >= 400 {
+	if status >= 400 && !operation.Get("responses."+answer).Exists() {
 		answer = "default"
-	} else if body != "" {
+	}
+	if status < 400 && body != "" {
 		i.validate(name, "requestBody", body)
 	}
 	require.True(i, operation.Get("responses."+answer).Exists(), "%s does not list %d", name, status)
 	i.seen[name+" "+answer] = true
 	switch {
 	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/event-stream"):
-		assert.True(i, operation.Get("responses."+answer+".content.text/event-stream").Exists(), request)
+		event := operation.Get("responses." + answer + ".content.text/event-stream.schema")
+		for _, field := range eventField.FindAllStringSubmatch(got.Body, -1) {
+			assert.True(i, event.Get("properties."+field[1]).Exists(), "%s: an event's %s", request, field[1])
+		}
 	case got.Header.Get("Content-Type") == "application/gzip":
 		assert.True(i, operation.Get("responses."+answer+".content.application/gzip").Exists(), request)
 	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/plain"):
@@ -235,6 +255,7 @@ func (i *inspector) configure() {
 	i.call(200, "DELETE /rules/{name}", "", "closed")
 	i.call(404, "DELETE /rules/{name}", "", "closed")
 	i.call(200, "POST /intents/{name}/examples", `{"examples":["reserve a seat"]}`, "booking")
+	i.refuseBoth("POST /intents/{name}/examples", `{"examples":[]}`, "booking")
 	i.call(200, "POST /config/rollback", `{"version":1}`)
 }
 
@@ -261,6 +282,8 @@ func (i *inspector) runTasks(shop *inboundtest.Agent) {
 	i.call(202, "POST /tasks/{id}/retry", "", failed)
 	i.call(200, "POST /tasks/retry", `{"filter": {"status": "failed", "since": "2020-01-01T00:00:00Z"}}`)
 	i.call(200, "POST /tasks/cancel", `{"filter": {"open": true}, "dry_run": true}`)
+	i.call(200, "POST /tasks/cancel", `{"dry_run": true}`)
+	i.refuseBoth("POST /tasks/cancel", `{"filter": {"open": true, "agent": ""}}`)
 	i.call(200, "GET /tasks?open=true&root=true&error_code=NO_ROUTE&msg_id=m&since=2020-01-01&until=2020-01-02", "")
 	for _, id := range []string{done, failed, open} {
 		i.call(200, "GET /tasks/{id}?wait=1", "", id)
@@ -306,6 +329,8 @@ func (i *inspector) useFrontDoors() {
 	for _, route := range []string{"POST /mcp", "POST /mcp/"} {
 		i.call(200, route, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
 		i.call(202, route, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+		i.call(400, route, `{}`)
+		i.call(400, route, `[]`)
 	}
 }
 

@@ -55,7 +55,7 @@ func query[T any](name, about string) parameter {
 func paged(filters ...parameter) []parameter {
 	return append(filters,
 		query[string]("cursor", "The next of the page before"),
-		query[int]("limit", "The most items to give; 100 by default"))
+		query[int]("limit", "The most items to give, from 1; 100 by default"))
 }
 
 // groups lists every route of the API.

@@ -22,8 +22,10 @@ type schema struct {
 	Pattern     string             `json:"pattern,omitempty"`
 	Minimum     *float64           `json:"minimum,omitempty"`
 	Maximum     float64            `json:"maximum,omitempty"`
+	MinLength   int                `json:"minLength,omitempty"`
 	MaxLength   int                `json:"maxLength,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
+	MinItems    int                `json:"minItems,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	// Patterned holds the properties whose names match a pattern.
@@ -166,6 +168,14 @@ func (c *catalog) refine(t reflect.Type, s *schema) {
 	case of[protocol.RouterConfig](), of[protocol.Config]():
 		s.Properties["rules"] = c.listWith(of[protocol.Rule](), "name")
 		s.Properties["agents"] = c.listWith(of[protocol.Registration](), "id")
+	case of[protocol.BulkRequest]():
+		s.Required = nil // A dry run needs no filter.
+	case of[protocol.TaskFilter]():
+		for _, name := range []string{"agent", "sender", "correlation_id", "msg_id", "error_code"} {
+			s.Properties[name].MinLength = 1
+		}
+	case of[protocol.IntentExamples]():
+		s.Properties["examples"].MinItems = 1
 	case of[protocol.Registered]():
 		s.Properties["heartbeat_interval"] = &schema{Type: "number", Description: "Seconds"} // It is never read.
 	case of[protocol.RegistryConfig]():

@@ -11,7 +11,7 @@ func usageGroup() group {
 			query[protocol.UsageGrouping]("by", "By default agent"),
 			query[string]("since", "An RFC 3339 time, or a date; by default 30 days before until"),
 			query[string]("until", "The first moment that does not count; by default now"),
-			query[int]("limit", "The most rows"),
+			query[int]("limit", "The most rows, from 1"),
 		},
 	}}}
 }

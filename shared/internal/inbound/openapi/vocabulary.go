@@ -39,6 +39,7 @@ var strictTypes = []reflect.Type{
 	of[protocol.Embeddings](), of[protocol.Intent](), of[protocol.Rule](), of[protocol.Action](), of[protocol.Set](),
 	of[protocol.Registration](), of[protocol.Rotation](), of[protocol.Rollback](), of[protocol.AuthConfig](),
 	of[protocol.Issuer](), of[protocol.Policy](), of[protocol.Budget](), of[protocol.Price](), of[protocol.Decision](),
+	of[protocol.BulkRequest](), of[protocol.TaskFilter](), of[protocol.IntentExamples](),
 }
 
 // descriptions explain the fields that people write by hand, where the name alone does not say enough.
