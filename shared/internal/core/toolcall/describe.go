@@ -22,6 +22,9 @@ import (
 // maxDescriptionRunes bounds a description, of which some tools have pages.
 const maxDescriptionRunes = 1000
 
+// maxSchemaNesting leaves room for the levels that a config or a registration puts around a schema.
+const maxSchemaNesting = protocol.MaxNesting - 5
+
 // Tool is what the router reads of an entry of tools/list.
 type Tool struct {
 	Name, Title, Description string
@@ -120,7 +123,7 @@ func Shorten(description string) string {
 // those with \w, which is any letter to a Python server but only an ASCII one here. It gives nil for a schema that is
 // still of no use. The server checks its arguments in any case.
 func usableSchema(schema json.RawMessage) json.RawMessage {
-	if !gjson.ParseBytes(schema).IsObject() {
+	if root := gjson.ParseBytes(schema); !root.IsObject() || !isPlain(root, maxSchemaNesting) {
 		return nil
 	}
 	schema = jsontext.Without(schema, func(path []string, value gjson.Result) bool {
@@ -134,4 +137,23 @@ func usableSchema(schema json.RawMessage) json.RawMessage {
 		return nil
 	}
 	return schema
+}
+
+// isPlain reports whether a value stays within so many levels, and repeats no key. A registration that holds any other
+// is refused whole.
+func isPlain(value gjson.Result, levels int) bool {
+	if value.Type != gjson.JSON {
+		return true
+	}
+	if levels == 0 {
+		return false
+	}
+	seen := map[string]bool{}
+	for key, member := range value.ForEach {
+		if value.IsObject() && seen[key.Str] || !isPlain(member, levels-1) {
+			return false
+		}
+		seen[key.Str] = true
+	}
+	return true
 }
