@@ -20,6 +20,8 @@ const (
 	maxTokenBytes = 16 << 10
 	// clockSkew is how far an issuer's clock may be ahead of the router's.
 	clockSkew = 30 * time.Second
+	// lastSecond ends the year 9999. JSON cannot write a later time, and a far later one overflows.
+	lastSecond = 253_402_300_799
 )
 
 // algorithms are those with a public key. With HMAC, anyone who had read an issuer's keys could sign.
@@ -61,6 +63,9 @@ func Parse(raw string) (Token, error) {
 	token := Token{signed: signed, claims: gjson.ParseBytes(payload)}
 	if josejson.Unmarshal(payload, &token.standard) != nil {
 		return Token{}, errors.New("its claims are malformed")
+	}
+	if max(token.claims.Get("exp").Num, token.claims.Get("nbf").Num) > lastSecond {
+		return Token{}, errors.New("its exp or nbf is past the year 9999; they count seconds, not milliseconds")
 	}
 	return token, nil
 }
