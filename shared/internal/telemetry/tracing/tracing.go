@@ -96,7 +96,8 @@ func Within(traceID string) Span {
 	if len(trace) == 35 && strings.HasPrefix(trace, "1-") {
 		trace = trace[2:10] + trace[11:]
 	}
-	if !isHex(trace, 32) {
+	// All zeros is no valid id. It is what OpenTelemetry gives a program that has no span.
+	if !isHex(trace, 32) || strings.Trim(trace, "0") == "" {
 		sum := sha256.Sum256([]byte(traceID))
 		trace = hex.EncodeToString(sum[:16])
 	}
