@@ -3,6 +3,7 @@
 package eventdata
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -32,7 +33,9 @@ func Marshal(event protocol.StreamEvent) ([]byte, error) {
 	case protocol.EventReset:
 		return jsontext.Marshal(Reset{event.Reason})
 	case protocol.EventResult:
-		return jsontext.Marshal(*event.Result)
+		// A payload may have a lone CR as white space, which would end a line of the stream.
+		data, err := jsontext.Marshal(*event.Result)
+		return bytes.ReplaceAll(data, []byte("\r"), nil), err
 	default:
 		return nil, fmt.Errorf("a stream has no event %q", event.Type)
 	}
