@@ -157,7 +157,7 @@ func unpackFiles(archive *tar.Reader, save func(name string, content io.Reader) 
 			return damaged(err)
 		}
 		database, file, _ := strings.Cut(header.Name, "/")
-		isPlainName := filepath.IsLocal(file) && file == filepath.Base(file)
+		isPlainName := filepath.IsLocal(file) && file == filepath.Base(file) && file != "."
 		if header.Typeflag != tar.TypeReg || !slices.Contains(databaseDirs, database) || !isPlainName {
 			return fmt.Errorf("%w: it holds %.100q", errForeign, header.Name)
 		}
