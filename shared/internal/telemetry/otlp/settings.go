@@ -73,9 +73,12 @@ func (env environment) checkHeaders() error {
 	name, value := env.option("HEADERS")
 	for pair := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
 		header, text, found := strings.Cut(pair, "=")
-		_, err := url.PathUnescape(text)
+		text, err := url.PathUnescape(text)
 		if !found || err != nil || !httpguts.ValidHeaderFieldName(strings.TrimSpace(header)) {
 			return fmt.Errorf("%s must have the form name=value,name=value, with %%25 for a percent sign", name)
+		}
+		if !httpguts.ValidHeaderFieldValue(strings.TrimSpace(text)) {
+			return fmt.Errorf("%s has a line break or another control character, which no header can carry", name)
 		}
 	}
 	return nil
