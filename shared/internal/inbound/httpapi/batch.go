@@ -76,6 +76,9 @@ func addValue(values url.Values, name string, value any) error {
 	case string:
 		text = strings.TrimSpace(value)
 	case bool:
+		if !slices.Contains([]string{"open", "root", "dry_run"}, name) {
+			return Invalid("%s must be a string", name)
+		}
 		text = strconv.FormatBool(value)
 	default:
 		return Invalid("%s must be one string, or true or false", name)

@@ -47,6 +47,7 @@ func TestABulkRequestThatCouldMeanMoreThanItSaysChangesNothing(t *testing.T) {
 			{"", `{"filter":{"open":true},"dryrun":true}`, `"dryrun"`},
 			{"", `{"filter":{"open":true},"dry_run":"perhaps"}`, "dry_run must be true or false"},
 			{"", `{"filter":{"open":true,"agent":["a","b"]}}`, "agent must be one string"},
+			{"", `{"filter":{"open":true,"sender":false}}`, "sender must be a string"},
 			{"", `{"filter":{"status":"waiting"}}`, "status must be one of"},
 			{"", `{"filter":{"open":true},"cursor":"next"}`, "cursor must be"},
 			{"?agent=other", `{"filter":{"open":true}}`, `put "agent" into`},
