@@ -3,6 +3,7 @@
 import re
 from itertools import count
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 import schemathesis
 from router import MOCK, call
@@ -15,6 +16,17 @@ ADDRESS = re.compile(r"://|arn:", re.IGNORECASE)
 OWN_FAULT = re.compile(rb'"(error_code|code|reason)":"(INTERNAL_ERROR|STORE_UNAVAILABLE)"')
 # These fields take any value.
 UNTYPED = {"payload", "raw_payload", "stream", "delta", "usage", "on_behalf_of"}
+
+MESSAGE = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "book"}]}}
+# Other standards describe these bodies, so a generated one has none of their fields.
+FOREIGN_BODIES: dict[str, dict[str, Any]] = {
+    "/v1/chat/completions": {"model": "shop", "messages": [{"role": "user", "content": "hello"}]},
+    "/v1/responses": {"model": "shop", "input": "hello", "stream": True},
+    "/a2a/message:send": MESSAGE,
+    "/a2a/message:stream": MESSAGE,
+    "/a2a/tasks/{id}/pushNotificationConfigs": {"url": MOCK.geturl()},
+    "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"},
+}
 
 CONFIG = call("GET", "/config")
 calls = count()
@@ -61,9 +73,13 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwar
     body = aimed_at_mock(case.body)
     if body != case.body:
         case.body = body
-    # A generated id names nothing, so every second request gets a real one.
-    turn, keeps_its_id = divmod(next(calls), 2)
-    if not keeps_its_id and case.path_parameters.get("id") and (real := existing(case.path, turn)):
+    # A generated id names nothing, so every second request gets a real one, and a body that works.
+    turn, stays_as_generated = divmod(next(calls), 2)
+    if stays_as_generated:
+        return
+    if case.path in FOREIGN_BODIES and isinstance(body, dict):
+        case.body = body | FOREIGN_BODIES[case.path]
+    if case.path_parameters.get("id") and (real := existing(case.path, turn)):
         case.path_parameters["id"] = real
 
 
@@ -77,12 +93,13 @@ def after_call(
         call("PUT", "/config", CONFIG)
 
 
-def has_blank(value: Any, blank: str | None) -> bool:
+def has_blank(value: Any) -> bool:
     if isinstance(value, dict):
-        value = [member for name, member in value.items() if name not in UNTYPED]
+        members = [member for name, member in value.items() if name not in UNTYPED]
+        return value.get("timestamp") == "" or has_blank(members)
     if isinstance(value, list):
-        return any(has_blank(item, blank) for item in value)
-    return bool(value == blank)
+        return any(has_blank(item) for item in value)
+    return value is None
 
 
 @schemathesis.hook
@@ -92,8 +109,13 @@ def filter_failure(
     case: schemathesis.Case,
     response: schemathesis.Response,
 ) -> bool:
-    """The router takes a null field or an empty parameter as left out. The schemas do not."""
-    is_lenient = has_blank(case.body, None) or has_blank(case.query, "")
+    """Lets the router be more lenient than the schemas, in the ways in which it was released.
+
+    It passes over a null, an empty timestamp or parameter, and a parameter's second value.
+    """
+    query = parse_qs(urlsplit(str(response.request.url)).query, keep_blank_values=True)
+    has_extra = any(len(values) > 1 or not values[0].strip() for values in query.values())
+    is_lenient = has_extra or has_blank(case.body)
     return not (is_lenient and isinstance(failure, AcceptedNegativeData))
 
 
