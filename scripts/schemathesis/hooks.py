@@ -2,12 +2,14 @@
 
 import re
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import parse_qs, urlsplit
 
 import schemathesis
 from router import MOCK, call
 from schemathesis.core.failures import AcceptedNegativeData
+
+Case: TypeAlias = "schemathesis.Case[Any]"
 
 ADDRESS_FIELD = re.compile(r"endpoint|issuer|notify|reply_to|ur[il]$", re.IGNORECASE)
 ADDRESS = re.compile(r"://|arn:", re.IGNORECASE)
@@ -32,7 +34,7 @@ CONFIG = call("GET", "/config")
 calls = count()
 
 
-def aimed_at_mock(value: Any, field: str = "") -> Any:
+def aimed_at_mock(value: object, field: str = "") -> object:
     """Replaces each text that is an address, or stands where one belongs."""
     if isinstance(value, dict):
         return {name: aimed_at_mock(member, str(name)) for name, member in value.items()}
@@ -69,10 +71,10 @@ def existing(path: str, turn: int) -> str | None:
 
 
 @schemathesis.hook
-def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwargs: Any) -> None:
+def before_call(context: schemathesis.HookContext, case: Case, kwargs: object) -> None:
     body = aimed_at_mock(case.body)
     if body != case.body:
-        case.body = body
+        case.body = body  # type: ignore[assignment]  # It keeps its type.
     # A generated id names nothing, so every second request gets a real one, and a body that works.
     turn, stays_as_generated = divmod(next(calls), 2)
     if stays_as_generated:
@@ -85,7 +87,7 @@ def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwar
 
 @schemathesis.hook
 def after_call(
-    context: schemathesis.HookContext, case: schemathesis.Case, response: schemathesis.Response
+    context: schemathesis.HookContext, case: Case, response: schemathesis.Response
 ) -> None:
     """Brings back the agents that a generated config has taken away."""
     replaces_config = case.path in ("/config", "/config/rollback") and case.method != "GET"
@@ -93,7 +95,7 @@ def after_call(
         call("PUT", "/config", CONFIG)
 
 
-def has_blank(value: Any) -> bool:
+def has_blank(value: object) -> bool:
     if isinstance(value, dict):
         members = [member for name, member in value.items() if name not in UNTYPED]
         return value.get("timestamp") == "" or has_blank(members)
@@ -106,7 +108,7 @@ def has_blank(value: Any) -> bool:
 def filter_failure(
     context: schemathesis.HookContext,
     failure: Exception,
-    case: schemathesis.Case,
+    case: Case,
     response: schemathesis.Response,
 ) -> bool:
     """Lets the router be more lenient than the schemas, in the ways in which it was released.
@@ -121,7 +123,7 @@ def filter_failure(
 
 @schemathesis.check
 def no_fault_of_the_router(
-    context: schemathesis.CheckContext, response: schemathesis.Response, case: schemathesis.Case
+    context: schemathesis.CheckContext, response: schemathesis.Response, case: Case
 ) -> None:
     if fault := OWN_FAULT.search(response.content):
         raise AssertionError(f"The router answered {fault[2].decode()}")
