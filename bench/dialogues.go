@@ -105,11 +105,12 @@ var (
 func oneOf[T any](list []T) T { return list[letters.IntN(len(list))] }
 
 func intentsConfig() string {
-	config := "intents:\n"
+	var config strings.Builder
+	config.WriteString("intents:\n")
 	for _, t := range topics {
-		config += fmt.Sprintf("  %s: {examples: %s}\n", t.intent, must(json.Marshal(t.examples)))
+		fmt.Fprintf(&config, "  %s: {examples: %s}\n", t.intent, must(json.Marshal(t.examples)))
 	}
-	return config
+	return config.String()
 }
 
 // dialogue makes up what one customer says. Every third turn opens another topic.

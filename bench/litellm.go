@@ -1,11 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const liteLLMKey = "sk-only-for-this-benchmark-0123456789abcdef"
@@ -37,8 +42,23 @@ func (b *bench) startLiteLLM(upstream upstream) server {
 	// It inherits nothing, since a variable such as DATABASE_URL would change what it does.
 	s := b.start(dir, address, "env", slices.Concat([]string{"-i", "HOME=" + dir}, liteLLMEnvironment, command)...)
 	s.key, s.agent = liteLLMKey, upstream
-	for _, m := range models {
-		b.send(s, m.chats(completionsPath, 0), connections) // Each worker loads more code on its first calls.
-	}
+	b.warmUpLiteLLM(s)
 	return s
+}
+
+// warmUpLiteLLM waits for some answers. The port is open before the workers have started, and each of them loads more
+// code on its first calls.
+func (b *bench) warmUpLiteLLM(s server) {
+	ctx, cancel := context.WithTimeout(b.ctx, 10*time.Minute)
+	defer cancel()
+	for _, m := range models {
+		var calls errgroup.Group
+		for _, body := range m.chats(completionsPath, 0).bodies[:connections] {
+			calls.Go(func() error {
+				_, err := post(ctx, http.DefaultClient, s, completionsPath, body)
+				return err
+			})
+		}
+		check(calls.Wait())
+	}
 }

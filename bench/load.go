@@ -129,9 +129,9 @@ func (b *bench) rateOf(s server) func() float64 {
 	return func() float64 { return b.route(s, connections).rate() }
 }
 
-// post sends one request to /route. Any answer but 200 is an error.
-func post(ctx context.Context, web *http.Client, s server, body string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/route", strings.NewReader(body))
+// post sends one request. Any answer but 200 is an error.
+func post(ctx context.Context, web *http.Client, s server, path, body string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

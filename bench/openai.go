@@ -81,16 +81,17 @@ func (g gateway) path(m model) string {
 	return completionsPath
 }
 
+// shortRound is for a scenario with many measurements.
+func (b *bench) shortRound() time.Duration { return max(b.round*2/5, time.Second) }
+
 func openAIDoor(b *bench) {
 	upstream := b.startFixedReplies(models[0].location() + models[1].location())
-	// There are fourteen measurements, so most are short.
-	short := max(b.round*2/5, time.Second)
 	gateways := []gateway{
-		{server: b.startChatRouter(upstream), round: short},
-		{server: b.startCaddy(upstream), name: "Caddy", byPath: true, round: short},
+		{server: b.startChatRouter(upstream), round: b.shortRound()},
+		{server: b.startCaddy(upstream), name: "Caddy", byPath: true, round: b.shortRound()},
 	}
 	if b.liteLLM != "" {
-		// It is slow enough that the requests still open at the end of a short round would count against it.
+		// It would answer too few requests in a short round.
 		gateways = append(gateways, gateway{server: b.startLiteLLM(upstream), name: "LiteLLM", round: b.round})
 	}
 	for _, m := range models {
@@ -121,7 +122,11 @@ func (b *bench) chatRates(gateways []gateway, m model) []float64 {
 	var measurements []func() float64
 	for _, g := range gateways {
 		chats := m.chats(g.path(m), g.round)
-		measurements = append(measurements, func() float64 { return b.send(g.server, chats, connections).rate() })
+		measurements = append(measurements, func() float64 {
+			f := b.send(g.server, chats, connections)
+			f.Requests += connections // A slow server has done much of the work for those that are open at the end.
+			return f.rate()
+		})
 	}
 	return b.medians(measurements...)
 }
@@ -129,12 +134,7 @@ func (b *bench) chatRates(gateways []gateway, m model) []float64 {
 // addedChatDelays gives the milliseconds that each gateway adds to the median time until an answer's end.
 func (b *bench) addedChatDelays(gateways []gateway, m model, upstream upstream) (delays []float64) {
 	median := func(g gateway) float64 {
-		chats := m.chats(g.path(m), max(b.round/5, time.Second))
-		medians := make([]float64, b.rounds)
-		for i := range medians {
-			medians[i] = b.send(g.server, chats, 1).MedianUS / 1000
-		}
-		return percentile(medians, 50)
+		return b.send(g.server, m.chats(g.path(m), b.shortRound()), 1).MedianUS / 1000
 	}
 	direct := median(gateway{server: upstream.direct(), byPath: true})
 	for _, g := range gateways {

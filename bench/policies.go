@@ -56,7 +56,13 @@ func policiesAndTokens(b *bench) {
 // checkPoliciesBind sends a request that only one of the last policies denies.
 func (b *bench) checkPoliciesBind(s server, token string) {
 	s.key = token
-	_, err := post(b.ctx, http.DefaultClient, s, refundStart+"About CASE-108-2291 and my "+keyword+questionEnd)
+	_, err := post(
+		b.ctx,
+		http.DefaultClient,
+		s,
+		"/route",
+		refundStart+"About CASE-108-2291 and my "+keyword+questionEnd,
+	)
 	if err == nil || !strings.Contains(err.Error(), "policy policy_98 denies") {
 		check(fmt.Errorf("policy_98 did not deny a request that it matches; the error was: %w", err))
 	}

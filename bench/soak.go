@@ -101,7 +101,7 @@ func (b *bench) sendSteadily(s server, rate float64, sent *atomic.Int64) error {
 			for time.Since(began) < b.soak {
 				n := sent.Add(1)
 				time.Sleep(time.Until(began.Add(time.Duration(float64(n) / rate * float64(time.Second)))))
-				if _, err := post(ctx, web, s, bodies[int(n)%len(bodies)]); err != nil {
+				if _, err := post(ctx, web, s, "/route", bodies[int(n)%len(bodies)]); err != nil {
 					return err
 				}
 			}

@@ -88,7 +88,7 @@ func (b *bench) fillConversations(s server, turns []string) {
 	for conversation := range b.conversations {
 		senders.Go(func() error {
 			for turn := conversation; turn < len(turns); turn += b.conversations {
-				if _, err := post(ctx, web, s, turns[turn]); err != nil {
+				if _, err := post(ctx, web, s, "/route", turns[turn]); err != nil {
 					return err
 				}
 			}
@@ -119,7 +119,7 @@ func (b *bench) checkRoutedByMeaning(s server) {
 func (b *bench) checkHistory(s server, turns []string) (longest int) {
 	b.registerTopics(s.before(b.agent.upstream()), "/history")
 	for i := range sampled {
-		answer := must(post(b.ctx, http.DefaultClient, s, turns[i*b.conversations/sampled]))
+		answer := must(post(b.ctx, http.DefaultClient, s, "/route", turns[i*b.conversations/sampled]))
 		got := int(gjson.GetBytes(answer, "payload.messages").Int()) / 2
 		if got < rememberedTurns {
 			check(fmt.Errorf("an agent got %d turns of history, not %d: %s", got, rememberedTurns, answer))

@@ -44,7 +44,8 @@ func (b *bench) startFixedReplies(locations string) upstream {
 
 // requestsSeenBy reads nginx's stub_status page.
 func requestsSeenBy(nginx server) int64 {
-	response := must(http.Get(nginx.url + "/status"))
+	response, err := http.Get(nginx.url + "/status")
+	check(err)
 	defer response.Body.Close()
 	_, counters, _ := strings.Cut(string(must(io.ReadAll(response.Body))), "requests\n")
 	var accepted, handled, requests int64
