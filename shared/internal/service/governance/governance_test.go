@@ -185,8 +185,9 @@ func TestWhenAutoDisableLeavesRulesEnabled(t *testing.T) {
 	t.Run("when it is off", func(t *testing.T) {
 		f := setup(t, false)
 		f.pass(12)
+		before := f.reads.Load()
 		require.Empty(t, f.sweep())
-		require.Zero(t, f.reads.Load())
+		require.Equal(t, before, f.reads.Load())
 	})
 	t.Run("after a day without traffic", func(t *testing.T) {
 		f := setup(t, true)
