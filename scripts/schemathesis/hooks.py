@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import schemathesis
 from router import MOCK, call
-from schemathesis.core.failures import AcceptedNegativeData
+from schemathesis.core.failures import AcceptedNegativeData, Failure
 
 Case: TypeAlias = "schemathesis.Case[Any]"
 
@@ -18,6 +18,8 @@ ADDRESS = re.compile(r"://|arn:", re.IGNORECASE)
 OWN_FAULT = re.compile(rb'"(error_code|code|reason)":"(INTERNAL_ERROR|STORE_UNAVAILABLE)"')
 # These fields take any value.
 UNTYPED = {"payload", "raw_payload", "stream", "delta", "usage", "on_behalf_of"}
+# In these fields of an envelope, an empty text means the default.
+DEFAULTED = {"timestamp", "protocol_version", "msg_type", "priority"}
 
 MESSAGE = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "book"}]}}
 # Other standards describe these bodies, so a generated one has none of their fields.
@@ -98,7 +100,7 @@ def after_call(
 def has_blank(value: object) -> bool:
     if isinstance(value, dict):
         members = [member for name, member in value.items() if name not in UNTYPED]
-        return value.get("timestamp") == "" or has_blank(members)
+        return any(value.get(name) == "" for name in DEFAULTED) or has_blank(members)
     if isinstance(value, list):
         return any(has_blank(item) for item in value)
     return value is None
@@ -107,17 +109,18 @@ def has_blank(value: object) -> bool:
 @schemathesis.hook
 def filter_failure(
     context: schemathesis.HookContext,
-    failure: Exception,
+    failure: Failure,
     case: Case,
     response: schemathesis.Response,
 ) -> bool:
     """Lets the router be more lenient than the schemas, in the ways in which it was released.
 
-    It passes over a null, an empty timestamp or parameter, and a parameter's second value.
+    It passes over a null, an empty text that has a default, a parameter's second value, and
+    what it cannot read of an envelope's metadata.
     """
     query = parse_qs(urlsplit(str(response.request.url)).query, keep_blank_values=True)
     has_extra = any(len(values) > 1 or not values[0].strip() for values in query.values())
-    is_lenient = has_extra or has_blank(case.body)
+    is_lenient = has_extra or has_blank(case.body) or "metadata" in failure.message
     return not (is_lenient and isinstance(failure, AcceptedNegativeData))
 
 

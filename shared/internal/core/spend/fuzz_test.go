@@ -10,7 +10,8 @@ import (
 
 func FuzzUsageFigures(f *testing.F) {
 	for _, seed := range []string{
-		`{"input_tokens":3,"output_tokens":5e2,"cost":0.25,"model":"m"}`, `{"cost":-1}`, `{"cost":1,"cost":null}`, `[1]`,
+		`{"input_tokens":3,"output_tokens":5e2,"cost":0.25,"model":"m"}`,
+		`{"cost":-1}`, `{"cost":1,"cost":null}`, `[1]`,
 	} {
 		f.Add(seed)
 	}

@@ -10,7 +10,8 @@ import (
 
 func FuzzFilterIgnoresWhereThePiecesAreCut(f *testing.F) {
 	for _, seed := range []string{
-		"<think>a</think>\n\nb", "a <THINKING>b</thinking> c", "`<think>` é", "a\n</think>\nb", " <seed:think>a", "a <thi",
+		"<think>a</think>\n\nb", "a <THINKING>b</thinking> c", "`<think>` é",
+		"a\n</think>\nb", " <seed:think>a", "a <thi",
 	} {
 		f.Add(seed, uint8(1))
 	}

@@ -20,7 +20,11 @@ func FuzzAFrameReadsAsItWasWritten(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		frame, err := Parse(data)
 		if err != nil {
-			require.Contains(t, []protocol.Code{protocol.CodeInvalidEnvelope, protocol.CodeTooLarge}, protocol.CodeOf(err))
+			require.Contains(
+				t,
+				[]protocol.Code{protocol.CodeInvalidEnvelope, protocol.CodeTooLarge},
+				protocol.CodeOf(err),
+			)
 			return
 		}
 		if whole, _ := new(Assembler).Add(frame); whole != nil && frame.Type != TypeEnvelope {

@@ -66,8 +66,8 @@ func readBulkRequest(r *http.Request) (request protocol.BulkRequest, _ error) {
 	return request, p.err
 }
 
-// addValue adds a JSON value to a query. Null adds nothing, and neither does the empty cursor of a first page. Any other
-// empty text is refused: it is what a variable that is not set gives, and would drop its part of the filter.
+// addValue adds a JSON value to a query. Null adds nothing, and neither does the empty cursor of a first page. Any
+// other empty text is refused: it is what a variable that is not set gives, and would drop its part of the filter.
 func addValue(values url.Values, name string, value any) error {
 	var text string
 	switch value := value.(type) {

@@ -25,8 +25,10 @@ func FuzzACompletionRequestReachesItsAgentWhole(f *testing.F) {
 func FuzzAResponseRequestReachesItsAgentWhole(f *testing.F) {
 	f.Add(`{"input":"hi","instructions":"be brief","tools":[{"type":"function","name":"f"}],
 		"tool_choice":{"type":"function","name":"f"},"text":{"format":{"type":"json_schema","schema":{}}}}`)
-	f.Add(`{"input":[{"role":"user","content":[{"type":"input_text","text":"a"},{"type":"input_image","image_url":"u"}]},
-		{"type":"function_call","call_id":"c"},{"type":"function_call_output","call_id":"c","output":"1"}]}`)
+	f.Add(
+		`{"input":[{"role":"user","content":[{"type":"input_text","text":"a"},{"type":"input_image","image_url":"u"}]},
+		{"type":"function_call","call_id":"c"},{"type":"function_call_output","call_id":"c","output":"1"}]}`,
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		checkRequest(t, text, func(body responseRequest) (request, error) { return body.request(nil) })
 	})

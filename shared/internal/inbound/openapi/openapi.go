@@ -105,8 +105,8 @@ const (
 	securitySchemes = `{"key":{"type":"http","scheme":"bearer","description":"A key, or an agent's token"}}`
 	aboutFailures   = "A refusal, or a failed task. A 429 comes with Retry-After, unless waiting cannot help. " +
 		"A 500 with INTERNAL_ERROR is a bug in the router."
-	aboutInput = "A value in a path or a query is printable text of at most 512 bytes. The schemas give the shape of a " +
-		"request. One that has the shape and breaks another rule gets a 400, whose message names the rule."
+	aboutInput = "A value in a path or a query is printable text of at most 512 bytes. " +
+		"The schemas give a request's shape. One that breaks another rule gets a 400, whose message names the rule."
 )
 
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
