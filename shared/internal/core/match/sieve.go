@@ -95,9 +95,14 @@ func (s *Sifting) fails(c *condition) bool {
 	}
 	// Running a regex is left to Strict.Test, so that none runs twice.
 	runsRegex := c.runsRegex()
+	// A plain value is in doubt only where it has to be a number.
+	mayDoubt := c.hasBounds() && field != missing
 	for i := range field.readings {
 		reading := &field.readings[i]
-		if c.doubtAbout(reading.field) != "" || !runsRegex && c.holds(reading.values, reading.field.Exists()) {
+		if mayDoubt && c.doubtAbout(reading.field) != "" {
+			return false
+		}
+		if !runsRegex && c.holds(reading.values, reading.field.Exists()) {
 			return false
 		}
 	}
@@ -105,6 +110,8 @@ func (s *Sifting) fails(c *condition) bool {
 }
 
 func (t *test) runsRegex() bool { return t.regex != nil || t.not != nil && t.not.runsRegex() }
+
+func (t *test) hasBounds() bool { return t.bounds != nil || t.not != nil && t.not.hasBounds() }
 
 func (s *Sifting) field(c *condition) *siftedField {
 	if known, found := s.fields[c.key]; found {
