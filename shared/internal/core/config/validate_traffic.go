@@ -18,9 +18,10 @@ func (c *checker) traffic(cfg *protocol.Config) {
 	if !c.limit(path{"traffic"}, len(cfg.Traffic), maxSplits, "traffic splits") {
 		return
 	}
+	rulesTo := rulesToSplitAgents(cfg)
 	for _, capability := range slices.Sorted(maps.Keys(cfg.Traffic)) {
 		c.split(path{"traffic", capability}, capability, cfg.Traffic[capability])
-		c.warnOfRulesAround(capability, cfg)
+		c.warnOfRulesAround(capability, cfg, rulesTo)
 	}
 }
 
@@ -40,14 +41,36 @@ func (c *checker) split(at path, capability string, shares protocol.Split) {
 	}
 }
 
-// warnOfRulesAround names the rules that would go on sending to one side of a split, whatever its share.
-func (c *checker) warnOfRulesAround(capability string, cfg *protocol.Config) {
-	for i, rule := range cfg.Rules {
-		agent := rule.Action.Target.Agent
-		if _, named := cfg.Traffic[capability][agent]; named && match.Enabled(&rule) {
-			c.warnf(path{"rules"}.item(i).key("action", "target"),
-				"rule %q names %s, so traffic.%s does not split its requests; the target role:%[3]s would",
-				rule.Name, agent, capability)
+// rulesToSplitAgents gives, for each agent of a split, the places of the enabled rules that name it as their target.
+func rulesToSplitAgents(cfg *protocol.Config) map[string][]int {
+	rulesTo := map[string][]int{}
+	for _, shares := range cfg.Traffic {
+		for agent := range shares {
+			rulesTo[agent] = nil
 		}
+	}
+	for i := range cfg.Rules {
+		agent := cfg.Rules[i].Action.Target.Agent
+		if places, inSplit := rulesTo[agent]; inSplit && match.Enabled(&cfg.Rules[i]) {
+			rulesTo[agent] = append(places, i)
+		}
+	}
+	return rulesTo
+}
+
+// warnOfRulesAround names the rules that would go on sending to one side of a split, whatever its share.
+func (c *checker) warnOfRulesAround(capability string, cfg *protocol.Config, rulesTo map[string][]int) {
+	if len(c.warnings) >= maxWarnings {
+		return
+	}
+	var places []int
+	for agent := range cfg.Traffic[capability] {
+		places = append(places, rulesTo[agent]...)
+	}
+	slices.Sort(places)
+	for _, i := range places {
+		c.warnf(path{"rules"}.item(i).key("action", "target"),
+			"rule %q names %s, so traffic.%s does not split its requests; the target role:%[3]s would",
+			cfg.Rules[i].Name, cfg.Rules[i].Action.Target.Agent, capability)
 	}
 }
