@@ -15,8 +15,7 @@ import (
 // Fill gives a config file with its variables filled in, for Parse to read. It fails if one is not set. The values are
 // put into the parsed document, so they cannot change its structure, and each key stays on its line.
 func Fill(src []byte, getenv func(string) string) ([]byte, error) {
-	text, f := readText(src, protocol.MaxConfigBytes)
-	if f != nil || variablesIn(string(text)) == nil {
+	if !hasVariables(src) {
 		return src, nil // Whoever parses it will report any fault.
 	}
 	root, f := readDocument(src)
@@ -38,6 +37,12 @@ func Fill(src []byte, getenv func(string) string) ([]byte, error) {
 	w := flowWriter{line: 1}
 	w.write(written)
 	return w.out, nil
+}
+
+// hasVariables tells without parsing a file whether it may have something to fill in.
+func hasVariables(src []byte) bool {
+	text, f := readText(src, protocol.MaxConfigBytes)
+	return f == nil && variablesIn(string(text)) != nil
 }
 
 // fill puts the values of the variables into cfg and into the document. It leaves a value that has an unset one.
@@ -65,6 +70,9 @@ func (c *checker) fill(cfg *protocol.Config) {
 // RedactFilledPaths hides, in the diff of a config file, the path of each address if a variable gave any of it. A
 // webhook has its secret there, and the router cannot tell it from any other path.
 func RedactFilledPaths(diff string, src []byte, getenv func(string) string) string {
+	if diff == "" || !hasVariables(src) {
+		return diff
+	}
 	c := checker{getenv: getenv}
 	var hidden []string
 	root, _ := readDocument(src)
