@@ -65,7 +65,7 @@ func (t *turn) refresh() {
 // failure says why the round has no answer. It is nil if there is one.
 func (t *turn) failure() *failure {
 	switch approval := t.round.Approval; {
-	case t.round.Result == nil && approval != nil && approval.State == protocol.ApprovalPending:
+	case t.round.Result == nil && approval.Pending():
 		return t.stillOpen(http.StatusGatewayTimeout, codeTaskPending,
 			"the request waits for approval under policy "+approval.Policy)
 	case t.round.Result == nil:
