@@ -69,7 +69,7 @@ func (j journal) write(lazy bool, fill func(*pebble.Batch) error) error {
 	if err := fill(batch); err != nil {
 		return err
 	}
-	return batch.Commit(pebbledir.Durability(lazy))
+	return j.db.Commit(batch, lazy)
 }
 
 func setState(batch *pebble.Batch, id string, s state) error {

@@ -30,7 +30,8 @@ type Options struct {
 // DB is a database and the lock on its folder.
 type DB struct {
 	*pebble.DB
-	lock *pebble.Lock
+	lock  *pebble.Lock
+	syncs syncGroups
 }
 
 // Open opens the database in dir. It creates the folder if necessary, and makes it private to the current user.
@@ -69,7 +70,7 @@ func open(dir string, options Options, exit func()) (*DB, error) {
 		return nil, fmt.Errorf("open the data folder %s: %w", dir, err)
 	}
 	watch.serving.Store(true)
-	db := &DB{inner, lock}
+	db := &DB{DB: inner, lock: lock}
 	if err := db.checkFormat(options.Format); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), db.Close())
 	}
@@ -111,12 +112,3 @@ func (db *DB) checkFormat(format string) error {
 
 // Close writes out what is pending and unlocks the folder.
 func (db *DB) Close() error { return errors.Join(db.DB.Close(), db.lock.Close()) }
-
-// Durability returns the options for a write, which waits for the disk unless it is lazy. Pebble lets writers that
-// wait at the same time share one fsync.
-func Durability(lazy bool) *pebble.WriteOptions {
-	if lazy {
-		return pebble.NoSync
-	}
-	return pebble.Sync
-}

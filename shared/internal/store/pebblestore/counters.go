@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
@@ -43,7 +41,7 @@ func (s *Store) sync(ctx context.Context) error {
 		return err
 	}
 	defer s.leave()
-	return errors.Join(s.flushBuffer(), s.db.LogData(nil, pebble.Sync))
+	return errors.Join(s.flushBuffer(), s.db.Sync())
 }
 
 // Counters implements store.Store.

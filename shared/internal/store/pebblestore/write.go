@@ -9,7 +9,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/agent-reach/agent-reach/shared/internal/store"
-	"github.com/agent-reach/agent-reach/shared/internal/store/pebbledir"
 )
 
 // transition is the change of one row, with the index and expiry entries that follow from it.
@@ -29,7 +28,7 @@ func (s *Store) commit(t transition, lazy bool) error {
 	if err := errors.Join(t.writeRow(batch), t.writeEntries(batch), t.writeExpiry(batch)); err != nil {
 		return err
 	}
-	return batch.Commit(pebbledir.Durability(lazy))
+	return s.db.Commit(batch, lazy)
 }
 
 func (t transition) writeRow(batch *pebble.Batch) error {
