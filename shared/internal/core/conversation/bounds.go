@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/phrase"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -74,7 +75,7 @@ func (e *Exchange) cutTo(limit int) {
 	text, answer := shortenBoth(e.Text, e.Answer, limit) // A huge text is gone through only once.
 	for share := limit; share > 1; share = share * 9 / 10 {
 		e.Text, e.Answer = shortenBoth(text, answer, share)
-		if sharedctx.Fits(encodeHistory(e.appendMessages(nil)), limit) {
+		if sharedctx.Fits(jsontext.Raw(e.appendMessages(nil)), limit) {
 			return
 		}
 	}
@@ -110,7 +111,7 @@ func FitLastExchange(context json.RawMessage, quota int) json.RawMessage {
 		history = append(history, messageOf(entry))
 	}
 	request.Content, reply.Content = exchange.Text, exchange.Answer
-	return sharedctx.PrependHistory(rest, encodeHistory(append(history, request, reply)))
+	return sharedctx.PrependHistory(rest, jsontext.Raw(append(history, request, reply)))
 }
 
 func messageOf(entry gjson.Result) message {

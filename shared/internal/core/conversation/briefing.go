@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/agent-reach/agent-reach/shared/internal/core/chat"
+	"github.com/agent-reach/agent-reach/shared/internal/core/jsontext"
 	"github.com/agent-reach/agent-reach/shared/internal/core/sharedctx"
 	"github.com/agent-reach/agent-reach/shared/internal/core/task"
 	"github.com/agent-reach/agent-reach/shared/protocol"
@@ -55,7 +56,7 @@ func (c *Conversation) Brief(t *task.Task, reader Reader) Briefing {
 		briefing.Remote = session.Remote
 	}
 	if history := c.historyFor(reader, t); len(history) > 0 {
-		briefing.Context = sharedctx.PrependHistory(briefing.Context, encodeHistory(history))
+		briefing.Context = sharedctx.PrependHistory(briefing.Context, jsontext.Raw(history))
 	}
 	return briefing
 }
@@ -122,5 +123,5 @@ func (c *Conversation) WithoutEcho(t *task.Task, replied json.RawMessage) json.R
 	for _, e := range c.Exchanges {
 		given = e.appendMessages(given)
 	}
-	return sharedctx.DropEntries(replied, encodeHistory(given))
+	return sharedctx.DropEntries(replied, jsontext.Raw(given))
 }

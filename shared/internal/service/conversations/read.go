@@ -1,7 +1,6 @@
 package conversations
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -75,21 +74,11 @@ func (s *Service) Read(
 }
 
 func snapshotOf(cfg *config.Snapshot, id conversation.ID, record store.Record) (*conversation.Snapshot, error) {
-	stored, err := decode(record)
+	stored, err := store.Decode[conversation.Conversation](record)
 	if !cfg.Settings.Memory {
 		stored.EraseText() // It may date from when memory was on.
 	}
 	return &conversation.Snapshot{Conversation: stored, ID: id, Version: record.Version, Begun: true}, err
-}
-
-// decode is store.Decode, but quicker for a record as this release writes it.
-func decode(record store.Record) (conversation.Conversation, error) {
-	if body, known := bytes.CutPrefix(record.Data, []byte{store.FormatVersion}); known {
-		if stored, ok := conversation.DecodeUsual(body); ok {
-			return stored, nil
-		}
-	}
-	return store.Decode[conversation.Conversation](record)
 }
 
 // Refresh reads one of a conversation's tasks, and makes the snapshot agree with it. The task is nil if it is gone.

@@ -100,15 +100,11 @@ func (s *Service) save(
 	if !snapshot.Unsaved {
 		return nil
 	}
-	data, err := snapshot.AppendJSON([]byte{store.FormatVersion})
-	if err != nil {
-		return fmt.Errorf("encode a conversation: %w", err)
-	}
 	expires := snapshot.KeepUntil(cfg.Settings.TaskRetention, s.Now())
 	record := store.Record{
-		Key: keyOf(snapshot.ID), Version: snapshot.Version, Data: data, Expires: expires, Ahead: when == aheadOfTask,
+		Key: keyOf(snapshot.ID), Version: snapshot.Version, Expires: expires, Ahead: when == aheadOfTask,
 	}
-	if err := s.Records.Put(ctx, record); err != nil {
+	if err := store.Save(ctx, s.Records, record, &snapshot.Conversation); err != nil {
 		return fmt.Errorf("write a conversation: %w", err)
 	}
 	snapshot.Version, snapshot.Unsaved = snapshot.Version+1, false
