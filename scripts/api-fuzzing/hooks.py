@@ -74,9 +74,9 @@ def existing(path: str, turn: int) -> str | None:
 
 @schemathesis.hook
 def before_call(context: schemathesis.HookContext, case: Case, kwargs: object) -> None:
-    body = aimed_at_mock(case.body)
+    body: Any = aimed_at_mock(case.body)
     if body != case.body:
-        case.body = body  # type: ignore[assignment]  # It keeps its type.
+        case.body = body
     # A generated id names nothing, so every second request gets a real one, and a body that works.
     turn, stays_as_generated = divmod(next(calls), 2)
     if stays_as_generated:
