@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"slices"
+	"time"
 	"weak"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -11,7 +12,8 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/core/config"
 )
 
-// maxVerified is how many tokens an instance remembers, at about 1 KB each. Only a token whose signature holds gets in.
+// maxVerified is how many tokens an instance remembers. Each takes about 1 KB, and more with many groups. Only a token
+// whose signature holds gets in.
 const maxVerified = 4096
 
 // tokenDigest stands for a token, which is not kept.
@@ -22,6 +24,8 @@ type tokenDigest [sha256.Size]byte
 type verified struct {
 	who  identity
 	keys *published
+	// checked is by the wall clock. If that is set back, the token may not be valid yet.
+	checked time.Time
 	// config is weak, so that a token which is never sent again does not keep an old config in memory.
 	config weak.Pointer[config.Snapshot]
 }
@@ -38,7 +42,7 @@ func (s *Service) verifiedTokens() *lru.Cache[tokenDigest, verified] {
 func (s *Service) recall(ctx context.Context, digest tokenDigest) (identity, bool) {
 	known, found := s.verifiedTokens().Get(digest)
 	now := s.Now()
-	if !found || !now.Before(known.who.expires) {
+	if !found || now.Before(known.checked) || !now.Before(known.who.expires) {
 		return identity{}, false
 	}
 	cfg, err := s.Configs.Current(ctx)
@@ -53,7 +57,8 @@ func (s *Service) recall(ctx context.Context, digest tokenDigest) (identity, boo
 }
 
 func (s *Service) remember(digest tokenDigest, who identity, keys *published, cfg *config.Snapshot) {
-	s.verifiedTokens().Add(digest, verified{who: who.unshared(), keys: keys, config: weak.Make(cfg)})
+	known := verified{who: who.unshared(), keys: keys, checked: s.Now().UTC(), config: weak.Make(cfg)}
+	s.verifiedTokens().Add(digest, known)
 }
 
 // unshared gives a copy whose user one request may change without changing another's.

@@ -30,6 +30,14 @@ func TestAKnownTokenStopsWhenItExpires(t *testing.T) {
 	assert.Contains(t, f.refusal(token).Message, "expired")
 }
 
+func TestAKnownTokenIsNotValidBeforeItsStartOnceTheClockIsSetBack(t *testing.T) {
+	f := start(t)
+	token := f.issuer.TokenWith("ada", jwt.MapClaims{"nbf": f.now().Unix()})
+	require.True(t, f.accepts(token))
+	f.advance(-time.Minute)
+	assert.False(t, f.accepts(token))
+}
+
 func TestAKnownTokenStopsWithItsKey(t *testing.T) {
 	f := start(t)
 	token := f.knownToken(time.Hour)
