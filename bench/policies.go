@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"strings"
@@ -56,14 +57,9 @@ func policiesAndTokens(b *bench) {
 // checkPoliciesBind sends a request that only one of the last policies denies.
 func (b *bench) checkPoliciesBind(s server, token string) {
 	s.key = token
-	_, err := post(
-		b.ctx,
-		http.DefaultClient,
-		s,
-		"/route",
-		refundStart+"About CASE-108-2291 and my "+keyword+questionEnd,
-	)
-	if err == nil || !strings.Contains(err.Error(), "policy policy_98 denies") {
-		check(fmt.Errorf("policy_98 did not deny a request that it matches; the error was: %w", err))
+	body := refundStart + "About CASE-108-2291 and my " + keyword + questionEnd
+	answer, _ := post(b.ctx, http.DefaultClient, s, "/route", body) // A denial is an error too.
+	if !bytes.Contains(answer, []byte("policy policy_98 denies")) {
+		check(fmt.Errorf("policy_98 did not deny a request that it matches; the answer was %q", answer))
 	}
 }

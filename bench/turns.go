@@ -40,7 +40,11 @@ func conversationTurns(b *bench) {
 		b.fillConversations(s, turns.bodies)
 		rate := b.send(s, turns, connections).rate()
 		b.checkRoutedByMeaning(s)
-		longest = max(longest, b.checkHistory(s, turns.bodies))
+		longest = max(longest, b.checkHistory(s))
+		// Four in five of those last turns were on another topic. A router that never left one must not pass.
+		if opened := b.checkRoutedByMeaning(s); opened < sampled/3 {
+			check(fmt.Errorf("only %d of %d openers changed the topic", opened, sampled))
+		}
 		return rate
 	}, func() float64 {
 		s := b.startPlainRouter(agent)
@@ -59,12 +63,17 @@ func turnsAndPlainTraffic(conversations int) (turns, plain traffic) {
 	turns.bodies = make([]string, conversations*rememberedTurns)
 	for conversation := range conversations {
 		for turn, sentence := range dialogue(rememberedTurns) {
-			body := fmt.Sprintf(`{"correlation_id":"chat-%d","payload":{"question":%q}}`, conversation+1, sentence)
+			body := turnBody(conversation, sentence)
 			turns.bodies[turn*conversations+conversation] = body
 			plain.bodies = append(plain.bodies, bodyOf(len(body), questionStart, questionEnd))
 		}
 	}
 	return turns, plain
+}
+
+// turnBody numbers the conversations from 1, as Lua does.
+func turnBody(conversation int, sentence string) string {
+	return fmt.Sprintf(`{"correlation_id":"chat-%d","payload":{"question":%q}}`, conversation+1, sentence)
 }
 
 // startHelpDesk starts a router with no rules, and an agent for each intent.
@@ -100,26 +109,32 @@ func (b *bench) fillConversations(s server, turns []string) {
 }
 
 // checkRoutedByMeaning requires that the text decided each of the newest turns, as a new topic or as the same one.
-func (b *bench) checkRoutedByMeaning(s server) {
+// It counts the new topics.
+func (b *bench) checkRoutedByMeaning(s server) (opened int) {
 	seen := 0
 	for task, err := range s.admin().Tasks(b.ctx, client.TaskFilter{}) {
 		check(err)
 		if task.Stage != protocol.StageSemantic && task.Stage != protocol.StageConversation {
 			check(fmt.Errorf("task %s was routed by the stage %q, not by meaning", task.TaskID, task.Stage))
 		}
+		if task.Stage == protocol.StageSemantic {
+			opened++
+		}
 		seen++
 		if seen == sampled {
 			break
 		}
 	}
+	return opened
 }
 
-// checkHistory sends a last turn in some conversations, to an agent that counts what it gets. It gives the most turns
-// that any of them had.
-func (b *bench) checkHistory(s server, turns []string) (longest int) {
+// checkHistory opens a random topic in some conversations, with an agent that counts what it gets. It gives the most
+// turns that any of them had.
+func (b *bench) checkHistory(s server) (longest int) {
 	b.registerTopics(s.before(b.agent.upstream()), "/history")
 	for i := range sampled {
-		answer := must(post(b.ctx, http.DefaultClient, s, "/route", turns[i*b.conversations/sampled]))
+		opener := turnBody(i*b.conversations/sampled, dialogue(1)[0])
+		answer := must(post(b.ctx, http.DefaultClient, s, "/route", opener))
 		got := int(gjson.GetBytes(answer, "payload.messages").Int()) / 2
 		if got < rememberedTurns {
 			check(fmt.Errorf("an agent got %d turns of history, not %d: %s", got, rememberedTurns, answer))
