@@ -72,10 +72,8 @@ func termsOf(tokens []token, space []term) []term {
 			if sortsBefore(second, first) {
 				first, second = second, first
 			}
-			terms = append(
-				terms,
-				term{hash(kindNearby, first, second), nearbyWeight * sqrt(earlier.weight()*t.weight())},
-			)
+			weight := nearbyWeight * sqrt(earlier.weight()*t.weight())
+			terms = append(terms, term{hash(kindNearby, first, second), weight})
 		}
 	}
 	sortByFeature(terms)

@@ -91,8 +91,8 @@ func userHeader(call delivery.Call) string {
 	return fields.Encode()
 }
 
-// sign adds a Standard Webhooks signature. That standard's library would copy the body twice, so only the tests use it,
-// to verify.
+// sign adds a Standard Webhooks signature. That standard's library, with which the tests verify it, would copy the
+// body twice.
 func sign(header http.Header, call delivery.Call, body []byte, now time.Time) error {
 	if len(call.Secrets) == 0 {
 		return nil
