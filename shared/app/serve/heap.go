@@ -13,7 +13,7 @@ const (
 	modestMemory = 288 << 20
 	// pebbleMemory is what the store and the queue keep. With cgo, Go's collector does not count it.
 	pebbleMemory = 112 << 20
-	// leastGarbage may build up between collections. A small heap would otherwise be collected dozens of times a second.
+	// leastGarbage may build up between collections. Go would collect a small heap dozens of times a second.
 	leastGarbage = 48 << 20
 	// smallestHeap is the size that Go's collector takes any smaller heap to have.
 	smallestHeap = 4 << 20

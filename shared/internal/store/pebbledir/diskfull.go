@@ -81,6 +81,18 @@ func (w *watchdog) onDiskFull() {
 	}
 }
 
+// guard runs a write, and stops if it panics. That is how Pebble reports that an earlier write, which waited for no
+// sync, did not reach its log.
+func (w *watchdog) guard(write func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("write the log: %v", cause)
+			w.stop(err)
+		}
+	}()
+	return write()
+}
+
 // stop exits instead of panicking, because the HTTP server would recover from a panic and go on to answer from data
 // that is not on disk.
 func (w *watchdog) stop(cause error) {

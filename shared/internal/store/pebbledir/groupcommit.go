@@ -28,7 +28,8 @@ type syncGroup struct {
 
 // Commit applies a batch. Unless it is lazy, it then waits until the batch is on disk.
 func (db *DB) Commit(batch *pebble.Batch, lazy bool) error {
-	if err := batch.Commit(pebble.NoSync); err != nil || lazy {
+	err := db.watch.guard(func() error { return batch.Commit(pebble.NoSync) })
+	if err != nil || lazy {
 		return err
 	}
 	return db.Sync()
@@ -49,7 +50,7 @@ func (db *DB) Sync() error {
 		runtime.Gosched()
 	}
 	db.syncs.stopGathering()
-	group.err = db.LogData(nil, pebble.Sync)
+	group.err = db.watch.guard(func() error { return db.LogData(nil, pebble.Sync) })
 	return group.err
 }
 

@@ -31,6 +31,7 @@ type Options struct {
 type DB struct {
 	*pebble.DB
 	lock  *pebble.Lock
+	watch *watchdog
 	syncs syncGroups
 }
 
@@ -70,7 +71,7 @@ func open(dir string, options Options, exit func()) (*DB, error) {
 		return nil, fmt.Errorf("open the data folder %s: %w", dir, err)
 	}
 	watch.serving.Store(true)
-	db := &DB{DB: inner, lock: lock}
+	db := &DB{DB: inner, lock: lock, watch: watch}
 	if err := db.checkFormat(options.Format); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), db.Close())
 	}
