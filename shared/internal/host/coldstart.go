@@ -17,6 +17,7 @@ const firstGCPercent = 400
 // that collection, Go's usual rule holds again.
 func postponeFirstGC() {
 	usual := debug.SetGCPercent(firstGCPercent)
+	// Nothing refers to this object, so its cleanup runs after the first collection.
 	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 

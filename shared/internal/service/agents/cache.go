@@ -149,6 +149,9 @@ func (d *Directory) complete(ctx context.Context, id string, e *entry) (*entry, 
 	e.profile = d.profileAt(id, e.heartbeat.Revision)
 	if e.profile == nil {
 		who, version, err := store.Load[auth.Identity](ctx, d.store, auth.IdentityKey(id))
+		if err == nil && version < e.heartbeat.Revision { // It was read ahead, just before a registration.
+			who, version, err = store.Load[auth.Identity](ctx, d.store, auth.IdentityKey(id))
+		}
 		if err != nil {
 			return nil, fmt.Errorf("read agent %q: %w", id, err)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/agent-reach/agent-reach/shared/internal/store"
 )
 
-// smallFleet bounds the records that PrefetchFleet reads from each of two partitions.
+// smallFleet bounds the records that PrefetchFleet reads of heartbeats, and of identities, which keys have too.
 const smallFleet = 50
 
 // FirstReads are the records that Prefetch gets.
@@ -23,7 +23,7 @@ func (d *Directory) Prefetch(ctx context.Context, id string) error {
 }
 
 // PrefetchFleet puts all agents into the cache in one round trip, if they are few. It is for a request whose agent is
-// not known yet. That may need only one of them, so a large fleet is left unread.
+// not known yet. That may need only one of them, and its key is not checked yet, so more records are left unread.
 func (d *Directory) PrefetchFleet(ctx context.Context) error {
 	select {
 	case d.listing <- struct{}{}:
@@ -45,7 +45,7 @@ func (d *Directory) PrefetchFleet(ctx context.Context) error {
 	if err := reads.Wait(); err != nil {
 		return fmt.Errorf("list agents: %w", err)
 	}
-	if len(beats) == smallFleet {
+	if len(beats) == smallFleet || len(identities) == smallFleet {
 		return nil
 	}
 	return d.keepListing(ctx, began, beats, identities)

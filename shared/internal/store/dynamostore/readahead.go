@@ -16,6 +16,8 @@ import (
 //
 // Each mention of a key serves one Get, so a writer that has lost a race reads the record anew. A Get also makes its
 // own call if the common one has failed, or has left its record out.
+//
+// The records are no snapshot: each is read at its own moment, whatever the order of the Gets.
 func (s *Store) ReadAhead(ctx context.Context, keys ...store.Key) context.Context {
 	b := &batch{mentions: map[store.Key]int{}}
 	var distinct []store.Key
