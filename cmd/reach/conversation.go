@@ -24,7 +24,7 @@ func conversationCommand(a *app) *cobra.Command {
 			if forget {
 				return adviseOnUnknownConversation(a.forgetConversation(cmd.Context(), args[0], sender, user))
 			}
-			conversation, err := a.client().UserConversation(cmd.Context(), args[0], sender, user)
+			conversation, err := a.client().Conversation(cmd.Context(), args[0], sender, user)
 			return show(a, conversation, adviseOnUnknownConversation(err), view.Conversation)
 		},
 	}
@@ -39,8 +39,8 @@ func conversationCommand(a *app) *cobra.Command {
 func (a *app) forgetConversation(ctx context.Context, id, sender, user string) error {
 	// The router forgets an unknown conversation too, whose first turn may be under way. But a mistyped id or sender
 	// must not look like a success.
-	_, unknown := a.client().UserConversation(ctx, id, sender, user)
-	if err := cmp.Or(a.client().ForgetUserConversation(ctx, id, sender, user), unknown); err != nil {
+	_, unknown := a.client().Conversation(ctx, id, sender, user)
+	if err := cmp.Or(a.client().ForgetConversation(ctx, id, sender, user), unknown); err != nil {
 		return err
 	}
 	a.confirm("Forgot", id)

@@ -9,16 +9,16 @@ import (
 	"github.com/agent-reach/agent-reach/shared/protocol"
 )
 
-// UserConversation reads what the router remembers under a correlation_id. An empty sender stands for the caller, and
+// Conversation reads what the router remembers under a correlation_id. An empty sender stands for the caller, and
 // only one who may read every task may name another. userID is empty unless it is held on behalf of an end user.
-func (c *Client) UserConversation(
+func (c *Client) Conversation(
 	ctx context.Context, correlationID, sender, userID string,
 ) (protocol.Conversation, error) {
 	return call[protocol.Conversation](ctx, c, conversationRequest(http.MethodGet, correlationID, sender, userID))
 }
 
-// ForgetUserConversation makes the router forget the conversation that UserConversation reads, and its current agent.
-func (c *Client) ForgetUserConversation(ctx context.Context, correlationID, sender, userID string) error {
+// ForgetConversation makes the router forget the conversation that Conversation reads, and its current agent.
+func (c *Client) ForgetConversation(ctx context.Context, correlationID, sender, userID string) error {
 	return c.callNoContent(ctx, conversationRequest(http.MethodDelete, correlationID, sender, userID))
 }
 

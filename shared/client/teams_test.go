@@ -107,7 +107,7 @@ func TestQueriesHoldOnlyWhatWasGiven(t *testing.T) {
 	noon := time.Date(2026, 3, 1, 12, 0, 0, 0, time.FixedZone("", 3600))
 	_, err := c.UsageReport(t.Context(), client.UsageQuery{By: protocol.ByUser, Since: noon})
 	require.NoError(t, err)
-	_, err = c.UserConversation(t.Context(), "chat", "", "ann&bo")
+	_, err = c.Conversation(t.Context(), "chat", "", "ann&bo")
 	require.NoError(t, err)
 	assert.Equal(t, "by=user&since=2026-03-01T11%3A00%3A00Z", s.requests[0].URL.RawQuery)
 	assert.Equal(t, "user=ann%26bo", s.requests[1].URL.RawQuery)

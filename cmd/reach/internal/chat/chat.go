@@ -98,7 +98,7 @@ func (c *Chat) open(ctx context.Context) {
 	}
 	// An unknown id starts a conversation, and any other failure shows at the first turn.
 	user, _ := c.Request.OnBehalfOf()
-	earlier, _ := c.Router.UserConversation(ctx, c.Request.CorrelationID, c.Request.Sender, user.ID)
+	earlier, _ := c.Router.Conversation(ctx, c.Request.CorrelationID, c.Request.Sender, user.ID)
 	view.Turns(c.Notes, earlier.Turns[max(len(earlier.Turns)-recalledMessages, 0):])
 	c.resumable = len(earlier.Turns) > 0
 }
