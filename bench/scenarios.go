@@ -122,7 +122,7 @@ func hangingAgent(b *bench) {
 		}
 		what := "Other agents while one hangs with 1,000 tasks, all in its hands"
 		if maxConcurrency > 0 {
-			what = fmt.Sprintf("The same with `max_concurrency: %d`, the rest in line", maxConcurrency)
+			what = fmt.Sprintf("The same with `max_concurrency: %d`, the rest in its queue", maxConcurrency)
 		}
 		b.againstSmall(what, s)
 		s.stop()

@@ -109,7 +109,7 @@ func longLine(b *bench) {
 		return tasks / time.Since(began).Seconds()
 	}
 	m := b.medians(long, short)
-	ratioRow("3,000 queued for an agent with `max_concurrency: 8` that comes up later, against a line of 10",
+	ratioRow("3,000 queued for an agent with `max_concurrency: 8` that comes up later, against a queue of 10",
 		m[0], m[1], 0.8)
 }
 
