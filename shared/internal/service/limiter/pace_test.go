@@ -76,12 +76,14 @@ func (s *server) call(ctx context.Context, call delivery.Call) (delivery.Reply, 
 		defer s.mu.Unlock()
 		s.inFlight--
 	}()
-	select {
-	case <-time.After(s.takes):
-		return servicetest.Says(`"done"`)(ctx, call)
-	case <-ctx.Done():
+	// With time.After(0), calls that end together can crash Go's race detector, whose timers share state in a bubble.
+	working, stop := context.WithTimeout(ctx, s.takes)
+	defer stop()
+	<-working.Done()
+	if ctx.Err() != nil {
 		return delivery.Reply{}, &delivery.Failure{Err: protocol.Errorf(protocol.CodeAgentTimeout, "no answer")}
 	}
+	return servicetest.Says(`"done"`)(ctx, call)
 }
 
 func (s *server) seen() (calls, peak int) {
