@@ -69,7 +69,7 @@ func termsOf(tokens []token, space []term) []term {
 		}
 		for _, earlier := range tokens[max(0, i-maxPairDistance):i] {
 			first, second := earlier.text, t.text
-			if sortsBefore(second, first) {
+			if second < first {
 				first, second = second, first
 			}
 			weight := nearbyWeight * sqrt(earlier.weight()*t.weight())
@@ -79,9 +79,6 @@ func termsOf(tokens []token, space []term) []term {
 	sortByFeature(terms)
 	return keepHeaviest(terms)
 }
-
-// sortsBefore is a < b for texts that are not empty. Most differ in their first byte, which is quicker to compare.
-func sortsBefore(a, b string) bool { return a[0] < b[0] || a[0] == b[0] && a < b }
 
 // sortByFeature is a radix sort, which takes a fraction of the time that comparing hashes does.
 func sortByFeature(terms []term) {

@@ -119,7 +119,10 @@ func (ev *evaluator) dropFiltered() {
 }
 
 // rulesOut reports whether the literals that were found show that c does not hold.
-func (ev *evaluator) rulesOut(c *condition) bool {
-	has := func(literal string) bool { return ev.literals.has(ev.index.prefilter.literals.ids[literal]) }
-	return c.filtered && !c.regex.requires.isMet(has)
+func (ev *evaluator) rulesOut(c *condition) bool { return c.filtered && !ev.foundLiteralsOf(c.regex) }
+
+// foundLiteralsOf reports whether the searches so far have found the literals that a regex requires.
+func (ev *evaluator) foundLiteralsOf(regex *pattern) bool {
+	ids := ev.index.prefilter.literals.ids
+	return regex.requires.isMet(func(literal string) bool { return ev.literals.has(ids[literal]) })
 }

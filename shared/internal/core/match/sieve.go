@@ -162,6 +162,5 @@ func (s *Sifting) lacksLiterals(field *siftedField, regex *pattern) bool {
 			}
 		}
 	}
-	ids := s.ev.index.prefilter.literals.ids
-	return !regex.requires.isMet(func(literal string) bool { return s.ev.literals.has(ids[literal]) })
+	return !s.ev.foundLiteralsOf(regex)
 }
